@@ -1,0 +1,1 @@
+"""A folder or a table in, a Dataset out; its groups and splits."""

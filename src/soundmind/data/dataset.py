@@ -1,0 +1,47 @@
+"""A data set: labelled items and what is known about who or what they came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from soundmind.findings import Finding
+from soundmind.recording import Modality, Recording
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One thing to classify: a recording, one trial of it, or a span of it."""
+
+    path: str
+    """As the table gives it, or relative to the folder, with forward slashes."""
+    recording: Recording
+    """Already cut to the trial and span."""
+    label: str | None
+    subject: str | None = None
+    session: str | None = None
+    source: str | None = None
+    fold: str | None = None
+    split: str | None = None
+    """`train`, `validation` or `test`."""
+    trial: int | None = None
+    start: float | None = None
+    stop: float | None = None
+    text: str | None = None
+    face: Path | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Items of one modality. Those without a label are kept, with `label` None."""
+
+    name: str
+    items: tuple[Item, ...]
+    findings: tuple[Finding, ...] = ()
+    """What loading passed over, merged or guessed."""
+
+    @property
+    def modality(self) -> Modality:
+        return self.items[0].recording.modality
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted({item.label for item in self.items if item.label is not None}))

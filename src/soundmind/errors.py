@@ -1,0 +1,28 @@
+"""The errors that users can act on. Each message gives the file, the cause and the fix."""
+
+from collections.abc import Sequence
+
+
+class SoundmindError(Exception):
+    """The root of our errors. The command prints the message and exits with status 2."""
+
+
+class InputError(SoundmindError, ValueError):
+    """A recording, table or setting that cannot be used."""
+
+
+class ModelFileError(SoundmindError):
+    """A model file that is damaged, or newer than this version can read."""
+
+
+class WeightsError(SoundmindError):
+    """Pretrained weights that cannot be had."""
+
+
+def raise_together(problems: Sequence[str]) -> None:
+    """Raise one error that lists every problem, so that all can be mended in one go."""
+    distinct = list(dict.fromkeys(problems))
+    if len(distinct) == 1:
+        raise InputError(distinct[0])
+    if distinct:
+        raise InputError("\n  ".join([f"{len(distinct)} problems:", *distinct]))

@@ -1,0 +1,1 @@
+"""The fold runner, metrics, intervals and the audit."""

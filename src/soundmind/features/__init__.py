@@ -1,0 +1,1 @@
+"""Windows in, numbers out. Time is the last axis and leading axes pass through."""

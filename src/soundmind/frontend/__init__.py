@@ -1,0 +1,1 @@
+"""Recordings in, arrays of windows out. Nothing here sees a label."""

@@ -1,0 +1,43 @@
+"""Long work: spread over the cores, with a progress bar on standard error."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def core_count() -> int:
+    """The cores that this process may use, which on a cluster are fewer than the machine has."""
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def track(steps: Iterable[T], description: str, *, total: int | None = None) -> Iterator[T]:
+    """Yield the steps, showing a bar once they have taken half a second."""
+    from tqdm import tqdm
+
+    # A log file keeps every redraw, so it gets few.
+    interval_s = 0.1 if sys.stderr.isatty() else 5.0
+    yield from tqdm(steps, description, total, leave=False, delay=0.5, mininterval=interval_s)
+
+
+def in_parallel(work: Callable[[T], R], jobs: Sequence[T], description: str) -> Iterator[R]:
+    """Yield `work(job)` for each job in order, with one thread for each core.
+
+    Threads suffice because the decoders, NumPy, onnxruntime and scikit-learn's trees release the
+    interpreter lock. BLAS is held to one thread meanwhile, so the cores are not oversubscribed
+    and the results do not depend on their number.
+    """
+    from threadpoolctl import threadpool_limits
+
+    pool = ThreadPoolExecutor(core_count())
+    try:
+        with threadpool_limits(1):
+            yield from track(pool.map(work, jobs), description, total=len(jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)

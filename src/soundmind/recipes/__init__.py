@@ -1,0 +1,1 @@
+"""The named models, each a front end and a learner."""

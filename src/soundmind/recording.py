@@ -1,0 +1,111 @@
+"""A recording: what is known from its header, and its samples on demand."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from soundmind.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+Modality: TypeAlias = Literal["eeg", "sound"]
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A marked stretch, or an event if it starts where it stops."""
+
+    start_s: float
+    stop_s: float
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """EEG in microvolts, or sound with full scale at 1.
+
+    Opening one reads no more than it must. `blocks` streams the samples in bounded memory and
+    `data` holds them all.
+    """
+
+    name: str
+    """What messages call it."""
+    modality: Modality
+    rate: float
+    channels: tuple[str, ...]
+    n_samples: int
+    fetch: Callable[[int, int], Iterator[Array]] = field(repr=False)
+    """Yields samples `start` to `stop` of the whole file as (channels, samples) blocks."""
+    files: tuple[Path, ...] = ()
+    """Every file that the samples depend on; empty for a recording in memory."""
+    format: str = "array"
+    recorded: datetime | None = None
+    gaps: tuple[tuple[int, int], ...] = field(default=(), repr=False)
+    """Sorted, disjoint sample ranges that are lost or marked bad. An empty range is a break."""
+    annotations: tuple[Annotation, ...] = field(default=(), repr=False)
+    trials: tuple[Annotation, ...] = field(default=(), repr=False)
+    """In a file of many trials, laid end to end with a break between: where each lies, and its
+    event name or an empty text."""
+    offset: int = 0
+    """Where this span starts in its file, in samples."""
+
+    @property
+    def duration_s(self) -> float:
+        return self.n_samples / self.rate
+
+    @cached_property
+    def data(self) -> Array:
+        """All samples, as (channels, samples)."""
+        return np.concatenate(list(self.blocks()), axis=-1)
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Array]:
+        """Yield samples `start` to `stop` as consecutive (channels, samples) blocks."""
+        stop = self.n_samples if stop is None else stop
+        return self.fetch(self.offset + start, self.offset + stop)
+
+    def stretches(self) -> list[tuple[int, int]]:
+        """The sample ranges between the gaps. No window may leave its stretch."""
+        starts = [0, *(stop for _, stop in self.gaps)]
+        stops = [*(start for start, _ in self.gaps), self.n_samples]
+        return [(start, stop) for start, stop in zip(starts, stops, strict=True) if stop > start]
+
+    def span(self, start_s: float | None = None, stop_s: float | None = None) -> Self:
+        """The part between two times, as a recording of its own without annotations."""
+        start = 0 if start_s is None else round(start_s * self.rate)
+        stop = self.n_samples if stop_s is None else round(stop_s * self.rate)
+        # People round the end time up, so a little past the end means the end.
+        if self.n_samples < stop <= self.n_samples + max(1, 0.05 * self.rate):
+            stop = self.n_samples
+        if not 0 <= start < stop <= self.n_samples:
+            raise InputError(
+                f"{self.name} lasts {self.duration_s:g} s, so it has no span from "
+                f"{start / self.rate:g} to {stop / self.rate:g} s. Give start and stop in seconds."
+            )
+        gaps = tuple(
+            (max(low, start) - start, min(high, stop) - start)
+            for low, high in self.gaps
+            if high > start and low < stop
+        )
+        return replace(
+            self,
+            n_samples=stop - start,
+            offset=self.offset + start,
+            gaps=gaps,
+            annotations=(),
+            trials=(),
+        )
+
+    def trial(self, number: int) -> Self:
+        """One trial of a file of many, counted from 1."""
+        if not 1 <= number <= len(self.trials):
+            raise InputError(
+                f"{self.name} holds {len(self.trials)} trials, so it has no trial {number}. "
+                "Trials are counted from 1."
+            )
+        trial = self.trials[number - 1]
+        return self.span(trial.start_s, trial.stop_s)

@@ -1,0 +1,1 @@
+"""The model file, and predicting from it. Neither torch nor scikit-learn is needed."""
