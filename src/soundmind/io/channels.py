@@ -1,0 +1,61 @@
+"""What a file's channels are called, which are kept, and in what unit they are."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from soundmind.io.refusals import Refusal
+from soundmind.recording import Modality
+from soundmind.signal.electrodes import canonical, eeg_indices
+
+_MICROVOLTS = {"v": 1e6, "volts": 1e6, "mv": 1e3, "millivolts": 1e3, "nv": 1e-3}
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about files that do not say it themselves."""
+
+    rate: float | None = None
+    channel_names: tuple[str, ...] | None = None
+    modality: Modality | None = None
+
+    def rate_or(self, stated: float | None) -> float:
+        """The rate that the file states, or else the user's."""
+        rate = self.rate if stated is None else stated
+        if rate is None:
+            raise Refusal("has no sampling rate. Pass --rate, for example --rate 128.")
+        return float(rate)
+
+    def names(self, count: int) -> tuple[str, ...]:
+        """Names for `count` channels that have none."""
+        if self.channel_names is None:
+            return numbered(count)
+        if len(self.channel_names) != count:
+            raise Refusal(
+                f"has {count} channels, but --channel-names gives {len(self.channel_names)}. "
+                "Give one name for each channel, in the file's order."
+            )
+        return self.channel_names
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"ch{number}" for number in range(1, count + 1))
+
+
+def pick_eeg(names: Sequence[str]) -> dict[int, str]:
+    """The index and canonical name of each EEG channel."""
+    names = [name.strip() or f"ch{number}" for number, name in enumerate(names, 1)]
+    indices = eeg_indices(names)
+    return dict(zip(indices, _distinct(canonical(names[i]) for i in indices), strict=True))
+
+
+def microvolts_per(unit: str) -> float:
+    """The factor to microvolts. A missing or unknown unit is taken to be microvolts."""
+    return _MICROVOLTS.get(unit.strip().lower(), 1.0)
+
+
+def _distinct(names: Iterable[str]) -> Iterable[str]:
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name}#{seen[name]}"

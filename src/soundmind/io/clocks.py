@@ -1,0 +1,71 @@
+"""What time stamps and packet counters tell: the rate, and where samples were lost.
+
+Wireless headsets stamp samples as they arrive, in bunches, so one long step between stamps is no
+loss. A loss is a delay that is never made up.
+"""
+
+import numpy as np
+
+from soundmind.recording import Array
+
+_COMMON_RATES_HZ = (100, 125, 128, 160, 200, 220, 250, 256, 500, 512, 1000, 1024, 2000, 2048)
+_LONGEST_BUNCH_S = 2.0
+_LASTING_DELAY_S = 0.1
+
+
+def measured_rate(times_s: Array) -> float | None:
+    """The rate that the stamps show, rounded to a common one if that is within their precision."""
+    reach = max(1, len(times_s) // 8)
+    steps = np.diff(times_s)
+    if len(steps) == 0:
+        return None
+    is_even = _is_even(steps, float(np.median(steps)))
+    period = np.median(steps) if is_even else np.median(times_s[reach:] - times_s[:-reach]) / reach
+    if not period > 0:
+        return None
+    # One slope through all the unbroken pieces, each with its own start.
+    covariance = variance = 0.0
+    for piece in np.split(times_s, clock_breaks(times_s, 1 / period)):
+        count = np.arange(len(piece)) - (len(piece) - 1) / 2
+        covariance += count @ (piece - piece[0])
+        variance += count @ count
+    if not covariance > 0:
+        return None
+    rate = variance / covariance
+    common = min(_COMMON_RATES_HZ, key=lambda each: abs(each / rate - 1))
+    return float(common if abs(common / rate - 1) < (0.005 if is_even else 0.03) else f"{rate:.5g}")
+
+
+def clock_breaks(times_s: Array, rate: float) -> list[int]:
+    """The samples before which some were lost, or the clock was set."""
+    steps = np.diff(times_s)
+    if _is_even(steps, 1 / rate):
+        return (np.flatnonzero(abs(steps * rate - 1) > 0.75) + 1).tolist()
+    # The least delay in each stretch is that of a sample which did not wait for its bunch.
+    size = max(2, round(_LONGEST_BUNCH_S * rate))
+    starts = np.arange(0, max(len(times_s) - size, 0) + 1, size)
+    delays_s = times_s - np.arange(len(times_s)) / rate
+    shifts_s = np.diff(np.minimum.reduceat(delays_s, starts))
+    drift_s = np.median(shifts_s) if len(shifts_s) > 4 else 0.0
+    breaks = set(np.flatnonzero(abs(steps) > _LONGEST_BUNCH_S + 2 / rate) + 1)
+    for index in np.flatnonzero(abs(shifts_s - drift_s) > _LASTING_DELAY_S):
+        nearby = steps[starts[index] : starts[index] + 2 * size]
+        breaks.add(starts[index] + np.argmax(abs(nearby)) + 1)
+    return sorted(map(int, breaks))
+
+
+def counter_breaks(counter: Array) -> list[int] | None:
+    """The samples before which a wrapping counter skips, or None if this does not count."""
+    steps = np.diff(counter)
+    if len(steps) == 0:
+        return None
+    step = np.median(steps)
+    if not step > 0 or np.mean(steps == step) < 0.8:
+        return None
+    wraps = (counter[:-1] == counter.max()) & (counter[1:] == counter.min())
+    return (np.flatnonzero((steps != step) & ~wraps) + 1).tolist()
+
+
+def _is_even(steps: Array, period: float) -> bool:
+    """Whether each sample has its own stamp: nearly all steps are one period, and none is 0."""
+    return len(steps) > 0 and period > 0 and np.mean(abs(steps / period - 1) < 0.5) > 0.98

@@ -1,0 +1,118 @@
+"""Delimited text as people save it: the separator, the decimal mark, title rows and blank rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile
+from pathlib import Path
+
+from soundmind.io.refusals import Refusal, naming
+
+ENCODING = "utf-8-sig"
+SPACES = " "
+"""As a separator, any run of spaces."""
+
+_SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 2**16
+_NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.I)
+_COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.I)
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    decimal: str
+    width: int
+    """How many cells most rows have, not counting empty ones at their end."""
+    opening: dict[int, list[str]]
+    """The first rows that are not blank, titles too, by their line counted from 0."""
+
+
+def read_rows(path: str | Path) -> list[list[str]]:
+    """A small table's rows from its header on, all equally long, without the blank ones.
+
+    Cells are trimmed and stay text, but a decimal comma becomes a point.
+    """
+    with naming(str(path)):
+        dialect = sniff(Path(path))
+        with Path(path).open(encoding=ENCODING) as file:
+            rows = [row for _, row in _split(file, dialect.separator)]
+    narrowest = dialect.width if dialect.width > 1 else min(2, max(map(len, rows), default=0))
+    rows = list(dropwhile(lambda row: len(row) < narrowest and not is_number(row[0]), rows))
+    if dialect.decimal == ",":
+        rows = [[_with_point(cell) for cell in row] for row in rows]
+    width = max(map(len, rows), default=0)
+    return [row + [""] * (width - len(row)) for row in rows]
+
+
+def sniff(path: Path) -> Dialect:
+    """Work out a file's dialect from its first lines."""
+    with path.open(encoding=ENCODING) as file:
+        lines = file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
+    if any("\0" in line for line in lines):
+        raise Refusal("is not UTF-8 text. Save it as UTF-8; in Excel that is 'CSV UTF-8'.")
+    # Of equally good separators the first wins: commas also occur inside numbers and names.
+    separator = max(("\t", ";", "|", SPACES, ","), key=lambda each: _fitness(lines, each))
+    if not _fitness(lines, separator):
+        separator = ","
+    opening = dict(_split(lines, separator))
+    width = _commonest(len(row) for row in opening.values())
+    return Dialect(separator, _decimal_mark(opening.values(), separator), width, opening)
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def _cells(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    if separator == SPACES:
+        lines = (line.strip() for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 0
+    for row in reader:
+        yield line, row
+        line = reader.line_num
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank with its line, trimmed, and without empty cells at its end."""
+    for line, row in _cells(lines, separator):
+        cells = [cell.strip() for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield line, cells
+
+
+def _fitness(lines: Sequence[str], separator: str) -> int:
+    """How many rows a separator splits into the commonest number of cells above one."""
+    if not any(separator in line for line in lines):
+        return 0
+    rows = [row for _, row in _cells(lines, separator) if len(row) > 1]
+    if separator == SPACES:
+        # Spaces also occur in names and sentences, so they separate only rows of numbers.
+        numeric = [row for row in rows if 2 * sum(map(is_number, row[:16])) > len(row[:16])]
+        rows = rows if 2 * len(numeric) > len(rows) else []
+    return max(Counter(map(len, rows)).values(), default=0)
+
+
+def _commonest(widths: Iterable[int]) -> int:
+    counts = Counter(widths)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _decimal_mark(rows: Iterable[list[str]], separator: str) -> str:
+    commas = [cell for row in rows for cell in row if "," in cell and _COMMA_NUMBER.fullmatch(cell)]
+    # Between commas, a quoted "1,234" may as well be a thousand: it stays text, and is refused
+    # where a number is needed.
+    if separator == "," and all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
+        return "."
+    return "," if commas else "."
+
+
+def _with_point(cell: str) -> str:
+    return cell.replace(",", ".") if _COMMA_NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,159 @@
+"""EDF, EDF+ and BDF, streamed record by record.
+
+This is the one binary format that we decode ourselves. edfio loads a BDF file whole and keeps an
+EDF file mapped; MNE is slow to import and joins the pieces of a discontinuous file without a
+mark. The tests compare us with both.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from soundmind.io.channels import Hints, pick_eeg
+from soundmind.io.edf_header import Header, Signal, read_header
+from soundmind.io.limits import BLOCK_VALUES, block_ranges, check_size
+from soundmind.io.marks import MARKER_NAME, marker_events
+from soundmind.io.refusals import Refusal, cut_short
+from soundmind.recording import Annotation, Array, Recording
+
+_SLOWEST_EEG_HZ = 50
+# A time-stamped annotation list: onset, perhaps a duration, then texts that each end in 0x14.
+_ANNOTATION_LIST = re.compile(rb"([+-]\d+\.?\d*)(?:\x15(\d*\.?\d*))?\x14([^\0]*)")
+
+
+def open_file(path: Path, hints: Hints) -> Recording:
+    header = read_header(path)
+    signals = [signal for signal in header.signals if signal.length and not signal.is_annotations]
+    if not signals:
+        raise Refusal(
+            "holds annotations and no signal. Give the recording that they belong to instead."
+        )
+    if not header.record_s > 0:
+        raise Refusal(f"has records of {header.record_s:g} s, so it has no rate. Export it again.")
+    eeg = {signals[i]: name for i, name in pick_eeg([signal.label for signal in signals]).items()}
+    length = max(signal.length for signal in eeg or signals)
+    slowest = min(length, _SLOWEST_EEG_HZ * header.record_s)
+    eeg = {signal: name for signal, name in eeg.items() if signal.length >= slowest}
+    # A record's length has eight characters, so 1/3 s is not exact and nor would the rate be.
+    rate = float(f"{length / header.record_s:.6g}")
+    check_size(len(eeg), header.n_records * length, rate)
+
+    annotations, resumptions = _annotations(header, rate)
+    for signal in signals:
+        if MARKER_NAME.fullmatch(signal.label):
+            annotations += marker_events(_codes(header, signal), rate * signal.length / length)
+    return Recording(
+        name=path.name,
+        modality="eeg",
+        rate=rate,
+        channels=tuple(eeg.values()),
+        n_samples=header.n_records * length,
+        fetch=partial(_fetch, header, list(eeg), length),
+        files=(path,),
+        format="BDF" if header.sample_bytes == 3 else "EDF",
+        recorded=header.recorded,
+        gaps=tuple((record * length, record * length) for record in resumptions),
+        annotations=tuple(annotations),
+    )
+
+
+def _fetch(
+    header: Header, signals: Sequence[Signal], length: int, start: int, stop: int
+) -> Iterator[Array]:
+    step = max(1, BLOCK_VALUES * header.sample_bytes // header.record_bytes)
+    end = -(-stop // length)
+    gains = np.array([signal.gain_uv for signal in signals])[:, None]
+    offsets = np.array([signal.offset_uv for signal in signals])[:, None]
+    for first in range(start // length, end, step):
+        records = _records(header, first, min(step, end - first))
+        samples = np.empty((len(signals), len(records), length))
+        for row, signal in zip(samples, signals, strict=True):
+            digital = records[:, signal.first : signal.first + signal.length]
+            if signal.length < length:
+                # A slower channel holds each value until its next.
+                digital = digital[:, np.arange(length) * signal.length // length]
+            row[:] = digital
+        block = samples.reshape(len(signals), len(records) * length)
+        block *= gains
+        block += offsets
+        low, high = max(start - first * length, 0), min(stop - first * length, block.shape[1])
+        # A single record can be longer than a block.
+        for part in block_ranges(low, high, len(signals)):
+            yield block[:, slice(*part)]
+
+
+def _records(header: Header, first: int, count: int) -> Array:
+    """The stored integers, as (records, samples of all signals)."""
+    with header.path.open("rb") as file:
+        file.seek(header.record_position(first))
+        raw = file.read(count * header.record_bytes)
+    if len(raw) < count * header.record_bytes:
+        held = first + len(raw) // header.record_bytes
+        raise cut_short(f"{header.n_records:,} records", f"{held:,}")
+    return _integers(raw, header.sample_bytes).reshape(count, -1)
+
+
+def _integers(raw: bytes, sample_bytes: int) -> Array:
+    if sample_bytes == 2:
+        return np.frombuffer(raw, "<i2")
+    # Each 24-bit sample is read with the byte before it, which the shift drops, keeping the sign.
+    return np.ndarray(len(raw) // 3, "<i4", b"\0" + raw, strides=3) >> 8
+
+
+def _bytes_by_record(header: Header, signal: Signal) -> Iterator[bytes]:
+    """One signal's part of each record, without reading the others'."""
+    with header.path.open("rb", buffering=0) as file:
+        for record in range(header.n_records):
+            file.seek(header.record_position(record) + signal.first * header.sample_bytes)
+            yield file.read(signal.length * header.sample_bytes)
+
+
+def _codes(header: Header, signal: Signal) -> Iterator[Array]:
+    for raw in _bytes_by_record(header, signal):
+        digital = _integers(raw, header.sample_bytes)
+        if header.sample_bytes == 3 and signal.label.lower() == "status":
+            # BioSemi keeps the amplifier's state in the bits above the 16 trigger lines.
+            yield digital & 0xFFFF
+        else:
+            yield np.rint(digital * signal.gain_uv + signal.offset_uv).astype(int)
+
+
+def _annotations(header: Header, rate: float) -> tuple[list[Annotation], list[int]]:
+    """The annotations, timed by the samples that are there, and the records that follow a pause."""
+    marks = []
+    # Each piece of the recording: its first record, and that record's time on the file's clock.
+    records, clock_s = [0], [0.0]
+    signals = [signal for signal in header.signals if signal.is_annotations]
+    for signal in signals:
+        for record, raw in enumerate(_bytes_by_record(header, signal)):
+            for place, (onset, duration, texts) in enumerate(_ANNOTATION_LIST.findall(raw)):
+                onset_s = float(onset)
+                # A record's first list has an empty first text, and gives the record's own time.
+                if place == 0 and signal is signals[0] and texts.startswith(b"\x14"):
+                    due_s = clock_s[-1] + (record - records[-1]) * header.record_s
+                    if record == 0:
+                        clock_s[0] = onset_s
+                    elif not header.is_continuous and abs(onset_s - due_s) > 1 / rate:
+                        records.append(record)
+                        clock_s.append(onset_s)
+                marks += [(onset_s, duration, text) for text in texts.split(b"\x14") if text]
+
+    def without_pauses(time_s: float) -> float:
+        piece = max(bisect_right(clock_s, time_s) - 1, 0)
+        time_s += records[piece] * header.record_s - clock_s[piece]
+        is_last = piece + 1 == len(records)
+        return time_s if is_last else min(time_s, records[piece + 1] * header.record_s)
+
+    annotations = [
+        Annotation(
+            without_pauses(onset_s),
+            without_pauses(onset_s + float(duration or 0)),
+            text.decode(errors="replace").strip(),
+        )
+        for onset_s, duration, text in marks
+    ]
+    return annotations, records[1:]

@@ -1,0 +1,41 @@
+"""How reading fails: every failure becomes an InputError that starts with the file's name."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from soundmind.errors import InputError, SoundmindError
+
+
+class Refusal(Exception):
+    """Why a file cannot be used and what to do, worded to follow its name: "has no rate. ..."."""
+
+
+def cut_short(claimed: str, held: str) -> Refusal:
+    return Refusal(
+        f"is cut short: its header claims {claimed}, but it holds {held}. "
+        "Copy or download it again."
+    )
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Turn whatever goes wrong inside into an InputError about `name`."""
+    try:
+        yield
+    except SoundmindError:
+        raise
+    except Refusal as refusal:
+        raise InputError(f"{name} {refusal}") from None
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{name} is not UTF-8 text. Save it as UTF-8; in Excel that is 'CSV UTF-8'."
+        ) from error
+    except PermissionError as error:
+        raise InputError(f"{name} may not be read by this user. Check its permissions.") from error
+    # On a damaged file the libraries raise anything from IndexError to a bare Exception.
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        raise InputError(
+            f"{name} cannot be read ({cause}). It may be damaged, or not what its name says. "
+            "Copy or export it again."
+        ) from error
