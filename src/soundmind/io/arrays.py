@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from soundmind.io.channels import Hints, pick_eeg
-from soundmind.io.limits import block_ranges
+from soundmind.io.limits import block_ranges, trial_ranges
 from soundmind.io.marks import end_to_end
 from soundmind.io.refusals import Refusal
 from soundmind.recording import Array, Recording
@@ -31,6 +31,16 @@ def from_stored(take: Slicer, shape: tuple[int, ...], hints: Hints) -> Recording
     return from_slices(take, shape, _axes(shape, hints.channel_names), hints)
 
 
+def from_eeg(microvolts: Array, channels: tuple[str, ...], rate: float) -> Recording:
+    """(channels, samples) that are known to be EEG and already have their names."""
+
+    def fetch(start: int, stop: int) -> Iterator[Array]:
+        for low, high in block_ranges(start, stop, len(channels)):
+            yield microvolts[:, low:high].copy()
+
+    return Recording("", "eeg", rate, channels, microvolts.shape[1], fetch)
+
+
 def from_slices(
     take: Slicer, shape: tuple[int, ...], axes: Sequence[int], hints: Hints
 ) -> Recording:
@@ -49,14 +59,12 @@ def from_slices(
     rows = list(picks)
 
     def fetch(start: int, stop: int) -> Iterator[Array]:
-        for trial in range(start // length, (stop - 1) // length + 1):
-            first, last = max(start - trial * length, 0), min(stop - trial * length, length)
-            for low, high in block_ranges(first, last, n_channels):
-                wanted = (slice(trial, trial + 1), slice(None), slice(low, high))[-len(shape) :]
-                part = take(tuple(wanted[axes.index(axis)] for axis in range(len(shape))))
-                # Picking rows copies, so no block is a view of a cache or a mapped file.
-                block = np.asarray(part).transpose(axes).reshape(n_channels, -1)[rows]
-                yield _full_scale(block) if modality == "sound" else block
+        for trial, low, high in trial_ranges(start, stop, length, n_channels):
+            wanted = (slice(trial, trial + 1), slice(None), slice(low, high))[-len(shape) :]
+            part = take(tuple(wanted[axes.index(axis)] for axis in range(len(shape))))
+            # Picking rows copies, so no block is a view of a cache or a mapped file.
+            block = np.asarray(part).transpose(axes).reshape(n_channels, -1)[rows]
+            yield _full_scale(block) if modality == "sound" else block
 
     recording = Recording("", modality, rate, tuple(picks.values()), n_trials * length, fetch)
     if has_trials and rate > 0:

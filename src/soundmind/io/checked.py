@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from soundmind.io.limits import check_size
-from soundmind.io.marks import annotated_gaps, merge_gaps
+from soundmind.io.marks import merge_gaps
 from soundmind.io.refusals import Refusal, cut_short, naming
 from soundmind.recording import Array, Recording
 
@@ -21,12 +21,11 @@ def checked(recording: Recording, name: str) -> Recording:
     rate = recording.rate
     check_size(len(recording.channels), recording.n_samples, rate)
     joins = [round(trial.start_s * rate) for trial in recording.trials]
-    gaps = [*recording.gaps, *annotated_gaps(recording.annotations, rate)]
     recording = replace(
         recording,
         name=name,
         recorded=_real_date(recording.recorded),
-        gaps=merge_gaps([*gaps, *zip(joins, joins, strict=True)], recording.n_samples),
+        gaps=merge_gaps([*recording.gaps, *zip(joins, joins, strict=True)], recording.n_samples),
         annotations=tuple(sorted(recording.annotations, key=lambda mark: mark.start_s)),
     )
     return replace(recording, fetch=partial(_fetch, recording))

@@ -13,6 +13,11 @@ _LONGEST_BUNCH_S = 2.0
 _LASTING_DELAY_S = 0.1
 
 
+def is_unix_time(time_s: float) -> bool:
+    """Whether this many seconds after 1970 is a date on which EEG may have been saved."""
+    return 9e8 < time_s < 4e9
+
+
 def measured_rate(times_s: Array) -> float | None:
     """The rate that the stamps show, rounded to a common one if that is within their precision."""
     reach = max(1, len(times_s) // 8)

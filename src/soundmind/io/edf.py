@@ -16,7 +16,7 @@ import numpy as np
 from soundmind.io.channels import Hints, pick_eeg
 from soundmind.io.edf_header import Header, Signal, read_header
 from soundmind.io.limits import BLOCK_VALUES, block_ranges, check_size
-from soundmind.io.marks import MARKER_NAME, marker_events
+from soundmind.io.marks import MARKER_NAME, annotated_gaps, marker_events
 from soundmind.io.refusals import Refusal, cut_short
 from soundmind.recording import Annotation, Array, Recording
 
@@ -43,6 +43,8 @@ def open_file(path: Path, hints: Hints) -> Recording:
     check_size(len(eeg), header.n_records * length, rate)
 
     annotations, resumptions = _annotations(header, rate)
+    gaps = [(record * length, record * length) for record in resumptions]
+    gaps += annotated_gaps(annotations, rate)
     for signal in signals:
         if MARKER_NAME.fullmatch(signal.label):
             annotations += marker_events(_codes(header, signal), rate * signal.length / length)
@@ -56,7 +58,7 @@ def open_file(path: Path, hints: Hints) -> Recording:
         files=(path,),
         format="BDF" if header.sample_bytes == 3 else "EDF",
         recorded=header.recorded,
-        gaps=tuple((record * length, record * length) for record in resumptions),
+        gaps=tuple(gaps),
         annotations=tuple(annotations),
     )
 
@@ -130,7 +132,9 @@ def _annotations(header: Header, rate: float) -> tuple[list[Annotation], list[in
     signals = [signal for signal in header.signals if signal.is_annotations]
     for signal in signals:
         for record, raw in enumerate(_bytes_by_record(header, signal)):
-            for place, (onset, duration, texts) in enumerate(_ANNOTATION_LIST.findall(raw)):
+            # Nihon Kohden leaves out the zero byte that ends a record's first list.
+            lists = _ANNOTATION_LIST.findall(raw.replace(b"\x14\x14+", b"\x14\x14\0+"))
+            for place, (onset, duration, texts) in enumerate(lists):
                 onset_s = float(onset)
                 # A record's first list has an empty first text, and gives the record's own time.
                 if place == 0 and signal is signals[0] and texts.startswith(b"\x14"):

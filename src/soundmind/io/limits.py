@@ -48,3 +48,13 @@ def block_ranges(start: int, stop: int, n_channels: int) -> Iterator[tuple[int, 
     step = max(1, BLOCK_VALUES // max(1, n_channels))
     for low in range(start, stop, step):
         yield low, min(low + step, stop)
+
+
+def trial_ranges(
+    start: int, stop: int, length: int, n_channels: int
+) -> Iterator[tuple[int, int, int]]:
+    """The same for trials of `length` samples laid end to end: the trial, and a range in it."""
+    for trial in range(start // length, (stop - 1) // length + 1):
+        first, last = max(start - trial * length, 0), min(stop - trial * length, length)
+        for low, high in block_ranges(first, last, n_channels):
+            yield trial, low, high

@@ -6,10 +6,14 @@ their samples, so thousands can be open at once, and a file of many trials is st
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
+
+from soundmind.io.limits import check_whole
+from soundmind.recording import Array, Recording
 
 T = TypeVar("T")
 
@@ -43,7 +47,19 @@ def parsed(parse: Callable[..., T], path: Path, *arguments: Hashable) -> T:
         return value
 
 
+def unpinned(parse: Callable[..., Recording], path: Path, *arguments: Hashable) -> Recording:
+    """The recording that `parse` builds in memory, but holding none of its samples."""
+
+    def fetch(start: int, stop: int) -> Iterator[Array]:
+        return parsed(parse, path, *arguments).fetch(start, stop)
+
+    check_whole(path.stat().st_size)
+    return replace(parsed(parse, path, *arguments), fetch=fetch)
+
+
 def _n_bytes(value: object) -> int:
+    if isinstance(value, Recording):
+        return 8 * len(value.channels) * value.n_samples
     if isinstance(value, Mapping):
         return sum(map(_n_bytes, value.values()))
     if isinstance(value, tuple):

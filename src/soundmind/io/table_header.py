@@ -6,11 +6,17 @@ This is also where the exports of Emotiv, OpenBCI, Muse and BrainFlow are told a
 import os
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
+from soundmind.io.clocks import is_unix_time
 from soundmind.io.delimited import Dialect, is_number, sniff
 from soundmind.io.refusals import Refusal
 from soundmind.signal.electrodes import eeg_indices, is_electrode
+
+UNNAMED = "EEG"
+PLAIN = "text table"
+"""The format of a table that is no headset's export."""
 
 _RATE = re.compile(
     r"\b(?:sampl(?:e|ing)[\s_]*(?:rate|freq\w*)|sampling|s?rate|fs|sfreq)\s*(?:[(\[]hz[)\]])?"
@@ -20,7 +26,6 @@ _RATE = re.compile(
 _UNIT = re.compile(r"[(\[]?([uµμmn]?v|m?s|sec|g|hz|-|)[)\]]?", re.I)
 _CLOCK_TIME = re.compile(r"[\d/.: T-]*\d:\d\d[\d:.,+Z APM-]*")
 _ITEM_COLUMNS = {"path", "file", "filename", "file_name", "start", "stop", "onset", "duration"}
-_UNIX_TIMES = (1e9, 4e9)
 # BrainFlow writes no header: a counter, the EEG, other sensors, a Unix time and a marker.
 # By the number of columns: Ganglion, Cyton and Cyton with Daisy, as (EEG channels, usual rate).
 _BRAINFLOW_BOARDS = {15: (4, 200.0), 24: (8, 250.0), 32: (16, 125.0)}
@@ -33,14 +38,11 @@ class TableHeader:
     """Where the samples start, counted from 0."""
     width: int
     names: tuple[str, ...] | None
-    """One for each column. An EEG channel that the headset does not name is `UNNAMED`."""
-    format: str = "text table"
+    """One for each column. `UNNAMED` stands for a channel that has only a number."""
+    format: str = PLAIN
     rate: float | None = None
     usual_rate: float | None = None
     """The headset's, which can be set otherwise."""
-
-
-UNNAMED = "EEG"
 
 
 def looks_like_signal_table(path: str | os.PathLike[str]) -> bool:
@@ -117,7 +119,7 @@ def _are_spans(rows: list[list[str]]) -> bool:
     spans = [row for row in rows if row[0] != "\\"]
     return all(
         _are_numbers(row, [0, 1]) and 0 <= _value(row[0]) <= _value(row[1]) for row in spans
-    ) and all(_value(a[0]) <= _value(b[0]) for a, b in zip(spans, spans[1:], strict=False))
+    ) and all(_value(a[0]) <= _value(b[0]) for a, b in pairwise(spans))
 
 
 def _value(cell: str) -> float:
@@ -161,7 +163,7 @@ def _openbci_names(names: list[str] | None, preamble: str, width: int) -> list[s
 def _brainflow_board(row: list[str]) -> tuple[int, float] | None:
     if len(row) < 5 or not _are_numbers(row, [0, len(row) - 2]):
         return None
-    if not (_UNIX_TIMES[0] < _value(row[-2]) < _UNIX_TIMES[1] and _value(row[0]).is_integer()):
+    if not (is_unix_time(_value(row[-2])) and _value(row[0]).is_integer()):
         return None
     if len(row) not in _BRAINFLOW_BOARDS:
         raise Refusal(
@@ -178,4 +180,4 @@ def _headset(names: list[str]) -> tuple[str, float | None]:
         return "Mind Monitor", 256.0
     if names[:3] == ["timestamps", "TP9", "AF7"]:
         return "muse-lsl", 256.0
-    return "text table", None
+    return PLAIN, None
