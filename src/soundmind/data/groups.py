@@ -1,0 +1,120 @@
+"""Groups: the items that must stay on one side of every split."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from soundmind.data.dataset import Item
+from soundmind.errors import InputError
+from soundmind.recording import Array
+
+Unseen: TypeAlias = Literal["subject", "source", "session", "recording", "block"]
+
+
+def labels_are_people(items: Sequence[Item]) -> bool:
+    return all(
+        item.subject is not None and item.label.casefold() == item.subject.casefold()
+        for item in items
+        if item.label is not None
+    )
+
+
+def fewest_groups(unseen: Unseen, items: Sequence[Item]) -> int:
+    """The groups that a class needs: one to test on, and two to choose settings between.
+
+    Within one person, blocks of time can stand in for the second training group.
+    """
+    return 2 if unseen in ("session", "block") or labels_are_people(items) else 3
+
+
+def choose_unseen(items: Sequence[Item], asked: str | None, *, per_subject: bool) -> Unseen:
+    """What the test folds hold out: the strongest claim that the data can support."""
+    if per_subject and (asked == "subject" or not items[0].subject):
+        raise InputError(
+            "--per-subject needs a subject column, and holds out sessions, recordings or blocks "
+            "of each person. Add the column or --pattern, and leave out --unseen subject."
+        )
+    if asked is not None:
+        return _checked(asked, items)
+    subjects = {item.subject for item in items}
+    if None in subjects:
+        for column in ("source", "session"):
+            if any(getattr(item, column) for item in items):
+                return column
+        return "recording" if len({item.path for item in items}) > 1 else "block"
+    if len(subjects) > 1 and not per_subject and not labels_are_people(items):
+        return "subject"
+    for unseen in ("session", "recording"):
+        units = defaultdict(set)
+        for item in items:
+            if item.label is not None:
+                units[item.subject if per_subject else None, item.label].add(unit(item, unseen))
+        known = unseen == "recording" or all(item.session for item in items)
+        if known and min(map(len, units.values())) >= fewest_groups(unseen, items):
+            return unseen
+    return "block"
+
+
+def _checked(asked: str, items: Sequence[Item]) -> Unseen:
+    for unseen in get_args(Unseen):
+        if unseen != asked:
+            continue
+        if unseen not in ("recording", "block") and not all(getattr(i, unseen) for i in items):
+            raise InputError(
+                f"--unseen {unseen} needs the {unseen} of every item. Add a {unseen} column to "
+                f"the table, or {{{unseen}}} to --pattern."
+            )
+        return unseen
+    raise InputError(f"--unseen takes {', '.join(get_args(Unseen))}, not {asked!r}.")
+
+
+def unit(item: Item, unseen: Unseen) -> str:
+    """The name of the person, source, session or recording that an item belongs to."""
+    if unseen == "session" and item.session:
+        return f"{item.subject}/{item.session}" if item.subject else item.session
+    return {"subject": item.subject, "source": item.source}.get(unseen) or item.path
+
+
+def link_groups(
+    items: Sequence[Item],
+    units: Sequence[str],
+    duplicates: Iterable[Sequence[int]],
+    *,
+    whole_files: bool,
+) -> tuple[Array, tuple[str, ...]]:
+    """Each item's group number, and the groups' names.
+
+    Items are in one group if a chain of shared units, duplicated signals or, with `whole_files`,
+    shared files and sources joins them.
+    """
+    sharing: dict[Hashable, list[int]] = defaultdict(list)
+    for index, (item, name) in enumerate(zip(items, units, strict=True)):
+        sharing["unit", name].append(index)
+        if whole_files:
+            sharing["file", item.path].append(index)
+            if item.source:
+                sharing["source", item.source].append(index)
+
+    leaders = list(range(len(items)))
+
+    def leader(index: int) -> int:
+        while leaders[index] != index:
+            leaders[index] = leaders[leaders[index]]
+            index = leaders[index]
+        return index
+
+    for first, *others in (*sharing.values(), *duplicates):
+        for other in others:
+            leaders[leader(other)] = leader(first)
+
+    members = defaultdict(set)
+    for index, name in enumerate(units):
+        members[leader(index)].add(name)
+    # Numbered by name, so that the order of a table's rows does not change its folds.
+    named = {key: " + ".join(sorted(names)) for key, names in members.items()}
+    order = sorted(named, key=named.__getitem__)
+    numbers = {key: number for number, key in enumerate(order)}
+    groups = np.array([numbers[leader(index)] for index in range(len(items))])
+    return groups, tuple(named[key] for key in order)

@@ -1,0 +1,243 @@
+"""Folds that keep every group on one side."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from soundmind.data.blocks import cut_into_blocks
+from soundmind.data.dataset import Dataset, Item
+from soundmind.data.groups import (
+    Unseen,
+    choose_unseen,
+    fewest_groups,
+    labels_are_people,
+    link_groups,
+    unit,
+)
+from soundmind.data.listing import counted, examples
+from soundmind.errors import InputError, raise_together
+from soundmind.findings import Finding
+from soundmind.recording import Array
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: Array
+    """Item numbers. Unlabelled items are among them, unless their group is tested."""
+    test: Array
+
+
+@dataclass(frozen=True)
+class Split:
+    unseen: Unseen
+    groups: Array
+    """Each item's group, as an index into `group_names`."""
+    group_names: tuple[str, ...]
+    clusters: Array
+    """What the interval treats as independent: the person where there are many, else the group."""
+    folds: tuple[Fold, ...]
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The items to evaluate and what to hold out, which follow from the table alone."""
+
+    dataset: Dataset
+    unseen: Unseen
+    per_subject: bool
+    units: tuple[str, ...]
+    """The person, source, session, recording or block of each item."""
+    fixed_folds: tuple[str | None, ...] | None
+    """The fold that tests each item, where that is not ours to draw."""
+
+    @property
+    def labels(self) -> Array:
+        """Each item's class number, or -1."""
+        numbers = {name: number for number, name in enumerate(self.dataset.classes)}
+        return np.array([numbers.get(item.label or "", -1) for item in self.dataset.items])
+
+    @property
+    def cohorts(self) -> dict[str | None, Array]:
+        """The items that share a model: each person's, or all of them under the key None."""
+        members = defaultdict(list)
+        for index, item in enumerate(self.dataset.items):
+            members[item.subject if self.per_subject else None].append(index)
+        return {person: np.array(indices) for person, indices in members.items()}
+
+
+def plan_split(dataset: Dataset, unseen: str | None = None, *, per_subject: bool = False) -> Plan:
+    if len(dataset.classes) < 2:
+        found = f"only one class, {dataset.classes[0]}" if dataset.classes else "no labels"
+        raise InputError(
+            f"{dataset.name} has {found}. A classifier needs two or more: give each class a "
+            "folder, or use a table with a label column."
+        )
+    items: Sequence[Item] = dataset.items
+    chosen = choose_unseen(items, unseen, per_subject=per_subject)
+    fixed = _given_folds(items)
+    units = [unit(item, chosen) for item in items]
+    if chosen == "block":
+        if fixed is None:
+            items, blocks = cut_into_blocks(items, FOLDS)
+            fixed = [str(block + 1) for block in blocks]
+        units = [f"{item.path} #{fold or 0}" for item, fold in zip(items, fixed, strict=True)]
+    elif chosen == "session" and fixed is None and len({item.subject for item in items}) > 1:
+        fixed = _session_ranks(items)
+    return Plan(
+        replace(dataset, items=tuple(items)),
+        chosen,
+        per_subject,
+        tuple(units),
+        None if fixed is None else tuple(fixed),
+    )
+
+
+def make_split(plan: Plan, duplicates: Iterable[Sequence[int]] = (), *, seed: int = 0) -> Split:
+    """Draw the folds. `duplicates` are sets of item numbers that share a signal."""
+    items, labels = plan.dataset.items, plan.labels
+    groups, names = link_groups(items, plan.units, duplicates, whole_files=plan.unseen != "block")
+    _require_enough_groups(plan, groups, names)
+
+    folds, left_out = [], set()
+    for person, cohort in plan.cohorts.items():
+        labelled = cohort[labels[cohort] >= 0]
+        if plan.fixed_folds is None:
+            drawn = deal_groups(groups[labelled], labels[labelled], FOLDS, seed=seed)
+            tested_in = np.array([str(fold + 1) for fold in drawn])
+        else:
+            tested_in = np.array([plan.fixed_folds[index] or "" for index in labelled])
+        for name in sorted(set(tested_in.tolist()) - {""}, key=natural_order):
+            test = labelled[tested_in == name]
+            shares_a_group = np.isin(groups[cohort], groups[test])
+            left_out |= set(labelled[np.isin(groups[labelled], groups[test])]) - set(test)
+            folds.append(
+                Fold(f"{person}/{name}" if person else name, cohort[~shares_a_group], test)
+            )
+    _require_every_class(plan, folds)
+
+    subjects = [item.subject or "" for item in items]
+    by_person = plan.unseen not in ("subject", "source") and len(set(subjects)) > 1
+    clusters = np.unique(subjects, return_inverse=True)[1] if by_person else groups
+    findings = _left_out_findings([items[index].path for index in sorted(left_out)])
+    return Split(plan.unseen, groups, names, clusters, tuple(folds), findings)
+
+
+def deal_groups(groups: Array, labels: Array, folds: int, *, seed: int) -> Array:
+    """Each row's fold: groups stay whole, and every class is spread as evenly as they allow."""
+    _, group_of_row = np.unique(groups, return_inverse=True)
+    shares = np.zeros((group_of_row.max() + 1, labels.max() + 1))
+    np.add.at(shares, (group_of_row, labels), 1)
+    shares /= np.maximum(shares.sum(axis=0), 1)
+
+    order = np.random.default_rng(seed).permutation(len(shares))
+    # Large groups go first, while there are still small ones to even things out.
+    order = order[np.argsort(-np.round(np.log2(shares[order].sum(axis=1))), kind="stable")]
+    held = np.zeros((folds, shares.shape[1]))
+    fold_of_group = np.empty(len(shares), dtype=int)
+    for group in order:
+        fold = np.lexsort((held.sum(axis=1), np.round(held @ shares[group], 12)))[0]
+        fold_of_group[group] = fold
+        held[fold] += shares[group]
+    return fold_of_group[group_of_row]
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key under which `fold2` comes before `fold10`."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def _given_folds(items: Sequence[Item]) -> list[str | None] | None:
+    splits = {item.split for item in items if item.label is not None}
+    if splits - {None}:
+        tested = "test" if "test" in splits else "validation"
+        if tested in splits:
+            return [tested if item.split == tested else None for item in items]
+    if any(item.fold for item in items):
+        if bare := [item.path for item in items if item.label is not None and not item.fold]:
+            raise InputError(
+                f"The fold column is empty for {examples(bare)}. Fill it in, or remove the column "
+                "to have folds drawn."
+            )
+        return [item.fold for item in items]
+    if splits - {None}:
+        raise InputError(
+            "The split column marks no row as test or validation. Mark some, or remove the column "
+            "to have folds drawn."
+        )
+    return None
+
+
+def _session_ranks(items: Sequence[Item]) -> list[str | None]:
+    """Everybody's first session is one fold, everybody's second the next, and so on."""
+    sessions = defaultdict(set)
+    for item in items:
+        sessions[item.subject].add(item.session or "")
+    ranks = {
+        (subject, session): rank
+        for subject, names in sessions.items()
+        for rank, session in enumerate(sorted(names, key=natural_order))
+    }
+    return [str(ranks[item.subject, item.session or ""] % FOLDS + 1) for item in items]
+
+
+def _require_enough_groups(plan: Plan, groups: Array, names: Sequence[str]) -> None:
+    items, labels = plan.dataset.items, plan.labels
+    needed = fewest_groups(plan.unseen, items)
+    problems = []
+    for person, cohort in plan.cohorts.items():
+        for number, label in enumerate(plan.dataset.classes):
+            present = np.unique(groups[cohort[labels[cohort] == number]])
+            if len(present) >= needed:
+                continue
+            found = counted(len(present), plan.unseen)
+            if len(present):
+                found += f" ({examples(names[group] for group in present)})"
+            if any(" + " in names[group] for group in present):
+                found += ", counting those that share a file, a source or a signal as one"
+            weaker = plan.unseen != "block" and not labels_are_people(items)
+            problems.append(
+                f"Class {label}{f' of {person}' if person else ''} has too few groups: {found}. "
+                f"A score on unseen {plan.unseen}s needs {needed} or more. Add recordings"
+                + (
+                    ", leave the class out, or settle for the weaker claim of --unseen block."
+                    if weaker
+                    else " or leave the class out."
+                )
+            )
+    raise_together(problems)
+
+
+def _require_every_class(plan: Plan, folds: Sequence[Fold]) -> None:
+    labels, classes = plan.labels, plan.dataset.classes
+    tested = labels[np.concatenate([fold.test for fold in folds])]
+    problems = [
+        f"No test row has class {name}, so it cannot be scored. Put some in the test split."
+        for number, name in enumerate(classes)
+        if number not in tested
+    ]
+    for fold in folds:
+        if missing := [n for number, n in enumerate(classes) if number not in labels[fold.train]]:
+            problems.append(
+                f"Fold {fold.name} leaves no {examples(missing)} to train on, since no "
+                f"{plan.unseen} may be on both sides. Change or remove the fold or split column, "
+                "or choose what to hold out with --unseen."
+            )
+    raise_together(problems)
+
+
+def _left_out_findings(paths: Sequence[str]) -> tuple[Finding, ...]:
+    if not paths:
+        return ()
+    message = (
+        f"{counted(len(paths), 'training row')} share a group with a test fold, and were left out "
+        f"of that fold's training: {examples(paths)}."
+    )
+    next_step = "Keep each person, source and duplicate within one fold."
+    return (Finding("overlap", message, tuple(dict.fromkeys(paths)), next_step),)
