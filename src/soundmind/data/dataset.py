@@ -24,6 +24,7 @@ class Item:
     """`train`, `validation` or `test`."""
     trial: int | None = None
     start: float | None = None
+    """Seconds from the start of the trial if there is one, or else of the file."""
     stop: float | None = None
     text: str | None = None
     face: Path | None = None
@@ -37,6 +38,8 @@ class Dataset:
     items: tuple[Item, ...]
     findings: tuple[Finding, ...] = ()
     """What loading passed over, merged or guessed."""
+    channels: tuple[str, ...] = ()
+    """The chosen EEG channels that every item has, in the first item's order. Empty for sound."""
 
     @property
     def modality(self) -> Modality:

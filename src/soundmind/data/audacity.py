@@ -1,0 +1,46 @@
+"""Audacity label tracks, exported to a `.txt` file named like the recording."""
+
+from pathlib import Path
+
+from soundmind.data.cells import read_numbers
+from soundmind.data.listing import Listing, Row
+from soundmind.errors import InputError
+from soundmind.io.delimited import read_rows
+from soundmind.recording import Annotation
+
+
+def attach_label_track(row: Row, listing: Listing) -> None:
+    if not isinstance(row.origin, Path) or not row.origin.name:
+        return
+    beside = row.origin.with_suffix(".txt")
+    if beside == row.origin or "label" in row.cells or not beside.is_file():
+        return
+    try:
+        track = read_label_track(beside)
+    except InputError as error:
+        listing.reject(row, str(error))
+        return
+    if track:
+        row.events = track
+        listing.unlisted.pop(beside, None)
+
+
+def read_label_track(path: Path) -> tuple[Annotation, ...]:
+    """The lines of start, stop and label. Empty if the file has no such line."""
+    lines = {
+        number: [*(cell.strip() for cell in cells), "", ""]
+        for number, cells in enumerate(read_rows(path), 1)
+        # A backslash starts the frequency range of the label above it.
+        if any(cells) and cells[0].strip() != "\\"
+    }
+    seconds = read_numbers(cell for cells in lines.values() for cell in cells[:2])
+    marks = []
+    for number, (start, stop, *words) in lines.items():
+        if start in seconds and stop in seconds and seconds[start] <= seconds[stop]:
+            marks.append(Annotation(seconds[start], seconds[stop], " ".join(filter(None, words))))
+        elif marks or (start in seconds and stop in seconds):
+            raise InputError(
+                f"{path}, line {number} is not a start, a later stop and a label. "
+                "Mend it, or export the labels from Audacity again."
+            )
+    return tuple(marks)

@@ -1,0 +1,57 @@
+"""The text of a cell: making it from a value, comparing it, and reading a number from it."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
+_GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
+_GROUPED_BY_POINTS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+,[0-9]*")
+_CLOCK = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:[.,][0-9]+)?)")
+
+
+def as_text(value: object) -> str:
+    """A value from Excel, pandas or NumPy as its author would write it: 7.0 is `7`, NaN empty."""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return "" if value != value else str(value).removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip()
+    return "" if value is None else str(value).strip()
+
+
+def spelling_key(text: str) -> str:
+    """Equal for texts that differ only by case, spaces, Unicode form or a number's `.0`."""
+    key = "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", key)
+
+
+def read_numbers(texts: Iterable[str]) -> dict[str, float]:
+    """The value of each text that is a number or a time such as `1:30`.
+
+    The texts are read together because `1,500` alone could be either of two numbers. It has a
+    value only where the others show whether their decimal mark is a comma or a point.
+    """
+    plain = {text: "".join(text.split()).replace("\N{MINUS SIGN}", "-") for text in set(texts)}
+    has_points = any("." in text and NUMBER.fullmatch(text) for text in plain.values())
+    has_commas = any(
+        "," in text and NUMBER.fullmatch(text.replace(",", "."))
+        for text in plain.values()
+        if not _GROUPED_BY_COMMAS.fullmatch(text)
+    )
+    values = {}
+    for text, digits in plain.items():
+        if clock := _CLOCK.fullmatch(digits):
+            hours, minutes, seconds = clock.groups("0")
+            values[text] = 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
+            continue
+        if _GROUPED_BY_POINTS.fullmatch(digits):
+            digits = digits.replace(".", "")
+        elif _GROUPED_BY_COMMAS.fullmatch(digits):
+            if "." in digits or (has_points and not has_commas):
+                digits = digits.replace(",", "")
+            elif has_points == has_commas:
+                continue
+        if NUMBER.fullmatch(digits := digits.replace(",", ".")):
+            values[text] = float(digits)
+    return values

@@ -1,0 +1,165 @@
+"""From a row and its recording to items: trials, labelled spans, and epochs around events."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from soundmind.data.cells import as_text, spelling_key
+from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.options import DataOptions
+from soundmind.errors import InputError
+from soundmind.recording import Annotation, Recording
+
+_BOOKKEEPING = re.compile(r"(bad|edge)([_ ].*)?|boundary|new segment.*|", re.IGNORECASE)
+
+
+def event_codes(text: str) -> list[str]:
+    """What an event may be called: `Stimulus/S  1` answers to that, to `S1` and to `1`."""
+    whole = spelling_key(text)
+    tags = whole.split("/")[::-1]
+    number = re.fullmatch(r"s([0-9]+)", tags[0])
+    return [whole, *tags, *([str(int(number[1]))] if number else [])]
+
+
+class Cutter:
+    """Cuts each row into the rows of its items, and keeps count of what it leaves out."""
+
+    def __init__(self, options: DataOptions) -> None:
+        self._epoch = options.epoch
+        events = {as_text(code): as_text(name) for code, name in (options.events or {}).items()}
+        self._codes = {spelling_key(code): code for code in events}
+        self._classes = {spelling_key(code): name for code, name in events.items()}
+        self._seen: Counter[str] = Counter()
+        self._left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._only_markers: list[str] = []
+
+    def cut(self, row: Row, recording: Recording) -> list[Row]:
+        cells = row.cells
+        if recording.trials or "trial" in cells:
+            return list(self._trials(row, recording))
+        if "start" in cells and not (self._codes and "label" not in cells):
+            # The row is an event itself.
+            onset_s, text = float(cells["start"]), cells.get("label", "")
+            if self._epoch:
+                return list(self._pieces(row, recording, [Annotation(onset_s, onset_s, text)]))
+            return list(self._relabelled(row, text))
+        if "label" in cells and not (self._epoch or self._codes):
+            return [row]
+
+        start_s, stop_s = float(cells.get("start", "-inf")), float(cells.get("stop", "inf"))
+        marks = [
+            mark
+            for mark in (recording.annotations if row.events is None else row.events)
+            if start_s <= mark.start_s < stop_s
+            and not (row.events is None and _BOOKKEEPING.fullmatch(mark.text))
+        ]
+        if not (self._epoch or self._codes or any(_lasts(mark, recording) for mark in marks)):
+            if marks:
+                self._only_markers.append(row.path)
+            return [row]
+        if not marks:
+            self._left_out["recording", "with no events"].append(row.path)
+        return list(self._pieces(row, recording, marks))
+
+    def report(self, listing: Listing) -> None:
+        """Say what was left out, and raise if the options ask for events that are not there."""
+        seen = examples((f"{text} ({n})" for text, n in self._seen.most_common()), 20)
+        called = {code for text in self._seen for code in event_codes(text)}
+        if absent := [name for code, name in self._codes.items() if code not in called]:
+            raise InputError(
+                f"--events names {', '.join(absent)}, which no recording has. "
+                + (f"Choose among: {seen}." if seen else "They have no events at all.")
+            )
+        told = []
+        for (noun, why), paths in self._left_out.items():
+            told.append(f"{counted(len(paths), noun)} {why}")
+            listing.note("skipped", f"Left out {told[-1]}, in {examples(paths)}.", paths)
+        if not listing.rows:
+            raise InputError(
+                f"No items are left after leaving out {'; '.join(told)}. Check --epoch "
+                "TMIN,TMAX, which cuts an item around each event, in seconds."
+            )
+        if self._only_markers:
+            listing.note(
+                "skipped",
+                f"The events in {examples(self._only_markers)} have no length, so they label "
+                "nothing.",
+                self._only_markers,
+                "To cut an item around each, pass --epoch TMIN,TMAX and --events CODE=CLASS,...",
+            )
+
+    def _trials(self, row: Row, recording: Recording) -> Iterator[Row]:
+        count = len(recording.trials)
+        asked = row.cells.get("trial")
+        if asked and not (asked.isdecimal() and 1 <= int(asked) <= count):
+            raise InputError(
+                f"{row.path} holds {counted(count, 'trial')}, so it has no trial {asked}. Count "
+                "trials from 1, or give a part of a continuous recording by its start and stop."
+            )
+        if self._epoch:
+            raise InputError(f"{row.path} is cut into trials already. Leave out --epoch.")
+        if "label" in row.cells and not self._codes:
+            yield row
+            return
+        for number in [int(asked)] if asked else range(1, count + 1):
+            text = recording.trials[number - 1].text or row.cells.get("label", "")
+            yield from self._relabelled(_with(row, trial=str(number)), text)
+
+    def _relabelled(self, row: Row, text: str) -> Iterator[Row]:
+        """The row with the class of its event, unless `--events` leaves that event out."""
+        self._seen[text] += 1
+        if not self._codes:
+            yield row if "label" in row.cells or not text else _with(row, label=text)
+        elif code := next((code for code in event_codes(text) if code in self._classes), None):
+            yield _with(row, label=self._classes[code])
+        else:
+            self._left_out["event", "that --events does not name"].append(row.path)
+
+    def _pieces(self, row: Row, recording: Recording, marks: Sequence[Annotation]) -> Iterator[Row]:
+        for mark in marks:
+            for piece in self._relabelled(row, mark.text):
+                bounds = (
+                    self._epoch_bounds(row, recording, mark.start_s, *self._epoch)
+                    if self._epoch
+                    else self._span_bounds(row, recording, mark)
+                )
+                if bounds:
+                    start, stop = (str(round(sample / recording.rate, 9)) for sample in bounds)
+                    yield _with(piece, start=start, stop=stop)
+
+    def _epoch_bounds(
+        self, row: Row, recording: Recording, onset_s: float, tmin: float, tmax: float
+    ) -> tuple[int, int] | None:
+        # Rounded apart, so that all epochs have one length and their event on the same sample.
+        start = round(onset_s * recording.rate) + round(tmin * recording.rate)
+        stop = start + max(1, round((tmax - tmin) * recording.rate))
+        if start < 0 or stop > recording.n_samples:
+            self._left_out["epoch", "reaching outside the recording"].append(row.path)
+        elif any(low < stop and high > start for low, high in recording.gaps):
+            self._left_out["epoch", "touching a gap or a bad stretch"].append(row.path)
+        else:
+            return start, stop
+        return None
+
+    def _span_bounds(
+        self, row: Row, recording: Recording, mark: Annotation
+    ) -> tuple[int, int] | None:
+        start = max(0, round(mark.start_s * recording.rate))
+        stop = min(recording.n_samples, round(mark.stop_s * recording.rate))
+        if not _lasts(mark, recording):
+            self._left_out["event", "with no length"].append(row.path)
+        elif stop <= start or any(low <= start and stop <= high for low, high in recording.gaps):
+            self._left_out["span", "outside the recording or within a gap"].append(row.path)
+        else:
+            return start, stop
+        return None
+
+
+def _lasts(mark: Annotation, recording: Recording) -> bool:
+    # Some formats give a marker the length of one sample.
+    return (mark.stop_s - mark.start_s) * recording.rate > 1.5
+
+
+def _with(row: Row, **cells: str) -> Row:
+    return replace(row, cells=row.cells | cells)

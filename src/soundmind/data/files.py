@@ -1,0 +1,76 @@
+"""Finding files: all those of a folder, and the one that a table's path means."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from soundmind.io import is_recording
+
+_CLUTTER = re.compile(
+    r"\..*|~\$.*|__macosx|__pycache__|thumbs\.db|desktop\.ini"
+    r"|(.*[_ -])?(readme|licen[cs]e|changes|citation)(\.(txt|md|rst|pdf|html|cff))?",
+    re.IGNORECASE,
+)
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """Every file by its sorted path in the folder, without clutter and our own finished runs."""
+    files = {}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        is_loop = here.is_symlink() and here.parent.resolve().is_relative_to(here.resolve())
+        if is_loop or {"results.json", "predictions.csv"} <= set(names):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not _CLUTTER.fullmatch(name)]
+        inside = here.relative_to(folder)
+        for name in names:
+            if not _CLUTTER.fullmatch(name):
+                files[(inside / name).as_posix()] = here / name
+    return dict(sorted(files.items()))
+
+
+class Finder:
+    """Finds a table's files, even if it was written on another machine or gives bare names."""
+
+    def __init__(self, table_folder: Path, search_folder: Path | None) -> None:
+        self._table_folder = table_folder
+        self._search_folder = search_folder
+        self.searched_for: dict[str, Path] = {}
+        """The paths that did not lead to a file as written, and the file that was found."""
+
+    def find(self, path: str) -> Path:
+        """The one file that the path can mean, or else the path as it stands."""
+        written = self._table_folder / os.path.expanduser(path)  # noqa: PTH111 (Path's may raise)
+        if os.path.lexists(written):
+            return written
+        wanted = _comparable(path)
+        is_absolute = bool(PureWindowsPath(path).anchor)
+        # One path must end with the whole of the other, or a missing sad/1.wav would be taken
+        # for happy/1.wav.
+        matches = [
+            file
+            for parts, file in self._by_name.get(wanted[-1] if wanted else "", [])
+            if parts[-len(wanted) :] == wanted or (is_absolute and wanted[-len(parts) :] == parts)
+        ]
+        if len(matches) != 1:
+            return written
+        self.searched_for[path] = matches[0]
+        return matches[0]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[tuple[tuple[str, ...], Path]]]:
+        index = defaultdict(list)
+        for path, file in (files_in(self._search_folder) if self._search_folder else {}).items():
+            if is_recording(file):
+                for spelling in (path, path.removesuffix(file.suffix)):
+                    parts = _comparable(spelling)
+                    index[parts[-1]].append((parts, file))
+        return index
+
+
+def _comparable(path: str) -> tuple[str, ...]:
+    return PurePosixPath(unicodedata.normalize("NFC", path).casefold()).parts

@@ -1,0 +1,110 @@
+"""A folder: a known layout, a label table that lies in it, or else its recordings one by one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from soundmind.data.audacity import attach_label_track
+from soundmind.data.columns import SPLITS, column_key
+from soundmind.data.files import files_in
+from soundmind.data.layouts.bids import list_bids
+from soundmind.data.layouts.catalogues import list_catalogue
+from soundmind.data.layouts.deap import list_deap
+from soundmind.data.layouts.dresden import list_dresden
+from soundmind.data.layouts.file_names import RAVDESS_SILENT_VIDEO
+from soundmind.data.listing import Listing, Row, examples
+from soundmind.data.options import DataOptions
+from soundmind.data.paths import fill_from_paths
+from soundmind.data.pattern import Pattern
+from soundmind.data.rosters import join_people
+from soundmind.data.sheets import EXCEL_SUFFIXES, Sheet
+from soundmind.data.table import list_table, locate_columns, open_table
+from soundmind.errors import InputError
+from soundmind.io import TEXT_SUFFIXES, is_recording, looks_like_signal_table
+
+_LAYOUTS = (list_bids, list_catalogue, list_deap, list_dresden)
+
+
+def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
+    files = files_in(folder)
+    listing.unlisted = {file: path for path, file in files.items()}
+    if not options.pattern:
+        for list_layout in _LAYOUTS:
+            list_layout(files, options, listing)
+            if listing.rows:
+                return
+
+    recordings = _recordings(files)
+    tables = list(_tables({p: file for p, file in files.items() if p not in recordings}, options))
+    of_files = {file: sheet for file, sheet, columns in tables if "path" in columns}
+    if len(of_files) > 1 and not all(file.stem.casefold() in SPLITS for file in of_files):
+        raise InputError(
+            f"Several tables list recordings: {examples(map(str, of_files), 8)}. "
+            "Give the one to use in place of the folder."
+        )
+    for file, sheet in of_files.items():
+        listing.note("layout", f"The items are those that {listing.unlisted.pop(file)} lists.")
+        first = len(listing.rows)
+        list_table(sheet, file.parent, folder, options, listing)
+        if len(of_files) > 1:
+            for row in listing.rows[first:]:
+                row.cells.setdefault("split", file.stem)
+    if not of_files:
+        listing.rows = [Row(path, file) for path, file in recordings.items()]
+    if not listing.rows:
+        listing.raise_problems()
+        held = f"only {examples(files)}" if files else "no files"
+        raise InputError(
+            f"{folder} holds no recordings that can be read: it has {held}. Give a folder of "
+            "EEG or sound files, with a folder for each class."
+        )
+    complete_rows(listing, options, from_table=bool(of_files))
+    for file, sheet, columns in tables:
+        if columns & {"path", "subject"} == {"subject"} and join_people(sheet, options, listing):
+            del listing.unlisted[file]
+
+
+def complete_rows(listing: Listing, options: DataOptions, *, from_table: bool) -> None:
+    """Add what the files beside each recording and its path have to say."""
+    for row in listing.rows:
+        attach_label_track(row, listing)
+    pattern = Pattern(options.pattern) if options.pattern else None
+    fill_from_paths(listing, pattern, from_table=from_table)
+
+
+def is_table(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    return suffix in EXCEL_SUFFIXES or (
+        suffix in TEXT_SUFFIXES and not looks_like_signal_table(file)
+    )
+
+
+def _recordings(files: dict[str, Path]) -> dict[str, Path]:
+    named = {
+        path: file
+        for path, file in files.items()
+        if is_recording(file) and not RAVDESS_SILENT_VIDEO.fullmatch(file.name)
+    }
+    texts = {file for file in named.values() if file.suffix.lower() in TEXT_SUFFIXES}
+    stems = {file.with_suffix("") for file in named.values() if file not in texts}
+    signals = {file for file in texts if file.with_suffix("") not in stems and not is_table(file)}
+    # Among a class's signal tables, a file that does not look like one is a damaged one.
+    kinds = {(file.parent, file.suffix) for file in signals}
+    return {
+        path: file
+        for path, file in named.items()
+        if file not in texts
+        or file in signals
+        or ("/" in path and (file.parent, file.suffix) in kinds)
+    }
+
+
+def _tables(files: dict[str, Path], options: DataOptions) -> Iterator[tuple[Path, Sheet, set[str]]]:
+    """Each table in the folder or one below, with those of our columns that it has."""
+    for path, file in files.items():
+        if path.count("/") > 1 or file.suffix.lower() == ".txt" or not is_table(file):
+            continue
+        sheet = open_table(file, options)
+        keys = set(map(column_key, sheet.header))
+        mapped = {o: t for o, t in (options.columns or {}).items() if column_key(t) in keys}
+        if "predicted" not in keys:
+            yield file, sheet, set(locate_columns(sheet, mapped))

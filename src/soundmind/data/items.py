@@ -1,0 +1,90 @@
+"""From clean rows to items: each file is opened once, and each row takes its part of it."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from soundmind.data.dataset import Item
+from soundmind.data.events import Cutter
+from soundmind.data.listing import Listing, Row
+from soundmind.data.options import DataOptions
+from soundmind.errors import InputError
+from soundmind.io import read
+from soundmind.progress import in_parallel
+from soundmind.recording import Recording
+
+
+def open_row(row: Row, options: DataOptions) -> Recording:
+    in_memory = not isinstance(row.origin, Path)
+    try:
+        recording = read(row.origin, rate=options.rate, channel_names=options.channel_names)
+    except InputError as error:
+        if in_memory:
+            raise InputError(f"{row.path}: {error}") from error
+        raise
+    return replace(recording, name=row.path) if in_memory else recording
+
+
+def open_recordings(listing: Listing, options: DataOptions) -> None:
+    """Fill `listing.opened`. A file that fails leaves its problem on the listing instead."""
+
+    def attempt(row: Row) -> Recording | InputError:
+        try:
+            return open_row(row, options)
+        except InputError as error:
+            return error
+
+    rows = list({row.path: row for row in listing.rows if row.path not in listing.opened}.values())
+    for row, result in zip(rows, in_parallel(attempt, rows, "Opening recordings"), strict=True):
+        if isinstance(result, InputError):
+            listing.reject(row, str(result))
+        else:
+            listing.opened[row.path] = result
+
+
+def cut_recordings(listing: Listing, options: DataOptions) -> list[Recording]:
+    """Replace the rows by one for each item, and return the part of a recording that each is."""
+    cutter = Cutter(options)
+    rows = [row for row in listing.rows if row.path in listing.opened]
+    rows_in_file = Counter(row.path for row in rows)
+    listing.rows, parts = [], []
+    for row in rows:
+        recording = listing.opened[row.path]
+        if not recording.trials and (rows_in_file[row.path] == 1 or "start" in row.cells):
+            # The file or the span is the trial, and the column only numbers it.
+            row.cells.pop("trial", None)
+        try:
+            for piece in cutter.cut(row, recording):
+                parts.append(_part(piece, recording))
+                listing.rows.append(piece)
+        except InputError as error:
+            listing.reject(row, str(error))
+    listing.raise_problems()
+    cutter.report(listing)
+    return parts
+
+
+def make_item(row: Row, part: Recording) -> Item:
+    cells = {column: text for column, text in row.cells.items() if text}
+    return Item(
+        row.path,
+        part,
+        label=cells.get("label"),
+        subject=cells.get("subject"),
+        session=cells.get("session"),
+        source=cells.get("source"),
+        fold=cells.get("fold"),
+        split=cells.get("split"),
+        trial=int(cells["trial"]) if "trial" in cells else None,
+        start=row.seconds("start"),
+        stop=row.seconds("stop"),
+        text=cells.get("text"),
+        face=Path(cells["face"]) if "face" in cells else None,
+    )
+
+
+def _part(row: Row, recording: Recording) -> Recording:
+    if "trial" in row.cells:
+        recording = recording.trial(int(row.cells["trial"]))
+    start_s, stop_s = row.seconds("start"), row.seconds("stop")
+    return recording if start_s is None and stop_s is None else recording.span(start_s, stop_s)

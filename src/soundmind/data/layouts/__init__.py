@@ -1,0 +1,1 @@
+"""Public data sets and standards, recognised as they are downloaded."""

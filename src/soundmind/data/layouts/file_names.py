@@ -1,0 +1,87 @@
+"""Corpora whose file names say who or what was recorded: EmoDB, RAVDESS, ESC and UrbanSound8K.
+
+The names are read wherever the files lie, because people sort such files into folders and
+tables of their own, and the speaker or the source must still be kept to one side of a split.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from soundmind.data.listing import Listing, counted
+
+# The letters start the German words: Wut, Langeweile, Ekel, Angst, Freude, Trauer.
+_EMODB_EMOTIONS = {
+    "W": "anger",
+    "L": "boredom",
+    "E": "disgust",
+    "A": "fear",
+    "F": "happiness",
+    "T": "sadness",
+    "N": "neutral",
+}
+_RAVDESS_EMOTIONS = ("neutral", "calm", "happy", "sad", "angry", "fearful", "disgust", "surprised")
+RAVDESS_SILENT_VIDEO = re.compile(r"02(-0[1-8]){5}-[0-9]{2}\.mp4")
+
+
+@dataclass(frozen=True)
+class _Scheme:
+    name: str
+    path_end: str
+    cells: Callable[[re.Match[str]], dict[str, str]]
+
+
+_SCHEMES = (
+    _Scheme(
+        "EmoDB",
+        r"([0-9]{2})([ab][0-9]{2})([WLEAFTN])[a-z]",
+        lambda m: {"subject": m[1], "sentence": m[2], "emotion": _EMODB_EMOTIONS[m[3]]},
+    ),
+    _Scheme(
+        "RAVDESS",
+        r"0[13]-0([12])-0([1-8])-0([12])-0([12])-0[12]-([0-9]{2})",
+        lambda m: {
+            "subject": f"Actor_{m[5]}",
+            "voice": "speech" if m[1] == "1" else "song",
+            "emotion": _RAVDESS_EMOTIONS[int(m[2]) - 1],
+            "intensity": "normal" if m[3] == "1" else "strong",
+            "sentence": m[4],
+        },
+    ),
+    _Scheme(
+        "ESC",
+        r"(?:[0-9]{3} - ([^/]+)/)?([1-5])-([0-9]{3,})-[A-Z](?:-[0-9]{1,2})?",
+        lambda m: {"fold": m[2], "source": m[3]} | ({"category": m[1]} if m[1] else {}),
+    ),
+    _Scheme(
+        "UrbanSound8K",
+        # Four digits are left out, since 2024-3-14-1 is a date.
+        r"([0-9]{5,6})-[0-9]-[0-9]+-[0-9]+",
+        lambda m: {"source": m[1]},
+    ),
+)
+
+
+def apply_naming_schemes(listing: Listing, *, keep_labels: bool, folds: bool) -> None:
+    """Fill empty columns from the names. Class folders that hold the files outrank the names."""
+    for scheme in _SCHEMES:
+        regex = re.compile(rf"(?:^|/){scheme.path_end}\.\w+$")
+        named = [(row, match) for row in listing.rows if (match := regex.search(row.path))]
+        filled: set[str] = set()
+        for row, match in named:
+            cells = scheme.cells(match)
+            if not folds or len(named) < len(listing.rows):
+                cells.pop("fold", None)
+            in_class_folder = f"/{row.cells.get('label')}{match[0]}" in f"/{row.path}"
+            label = cells.get("emotion") or cells.get("category")
+            if label and not keep_labels and not in_class_folder:
+                row.cells["label"] = label
+                filled.add("label")
+            filled |= {"subject", "source", "fold"} & (cells.keys() - row.cells.keys())
+            row.cells = cells | row.cells
+        if filled:
+            listing.note(
+                "layout",
+                f"The names of {counted(len(named), 'file')} follow {scheme.name} and give the "
+                f"{', '.join(sorted(filled))}.",
+            )

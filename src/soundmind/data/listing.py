@@ -1,0 +1,84 @@
+"""What every source of data is read into before any recording is opened."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from soundmind.errors import raise_together
+from soundmind.findings import Finding
+from soundmind.recording import Annotation, Recording
+
+MOST_LISTED_ALIKE = 20
+
+
+@dataclass(eq=False)
+class Row:
+    """One line of the table format, still as text."""
+
+    path: str
+    origin: object
+    """What `soundmind.io.read` opens: a `Path`, or something in memory."""
+    cells: dict[str, str] = field(default_factory=dict)
+    """By column. An empty `label` means unlabelled; with none, the recording's own are used."""
+    place: str = ""
+    """Where a table has this row, as `labels.csv, row 3`."""
+    events: tuple[Annotation, ...] | None = None
+    """From a file beside the recording. They replace the recording's own."""
+    fallback_label: str | None = None
+    """A weak guess, for when neither the cells nor the recording give a label."""
+
+    def seconds(self, column: str) -> float | None:
+        """The start or the stop, once the cells have been checked."""
+        return float(self.cells[column]) if column in self.cells else None
+
+
+@dataclass
+class Listing:
+    """The rows of a data set, and all that there is to say about them so far."""
+
+    rows: list[Row] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unlisted: dict[Path, str] = field(default_factory=dict)
+    """Files of the folder that no row names, each with its path in the folder."""
+    opened: dict[str, Recording] = field(default_factory=dict)
+    """By path. A reader that must open a recording to list its trials leaves it here."""
+    event_column: str | None = None
+    """The column of a layout's event tables that gave the rows' events their texts."""
+    not_eeg: set[str] = field(default_factory=set)
+    """Channels that the layout declares to be something else."""
+    _problems: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
+
+    def note(
+        self, kind: str, message: str, files: Iterable[str] = (), next_step: str | None = None
+    ) -> None:
+        self.findings.append(Finding(kind, message, tuple(dict.fromkeys(files)), next_step))
+
+    def reject(self, row: Row, message: str) -> None:
+        """Keep a problem for later, so that one error can list them all."""
+        name = str(row.origin) if isinstance(row.origin, Path) else row.path
+        cause = message.replace(name, "").replace(row.path, "")
+        placed = f"{row.place}: {message}" if row.place else message
+        self._problems[cause].setdefault(row.path or row.place, placed)
+
+    def raise_problems(self) -> None:
+        lines: list[str] = []
+        for alike in self._problems.values():
+            if len(alike) <= MOST_LISTED_ALIKE:
+                lines += alike.values()
+            else:
+                first, *others = alike
+                lines.append(
+                    f"{alike[first]} The same goes for {len(others):,} more: {examples(others)}."
+                )
+        raise_together(lines)
+
+
+def examples(names: Iterable[str], most: int = 3) -> str:
+    """The first few distinct names, for a message."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + (" and others" if len(distinct) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,49 @@
+"""The EEG channels that a data set can be trained on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from soundmind.data.dataset import Item
+from soundmind.data.listing import Listing, counted, examples
+from soundmind.errors import InputError
+from soundmind.signal.electrodes import select
+
+
+def common_channels(
+    items: Sequence[Item], wanted: Sequence[str] | None, listing: Listing
+) -> tuple[str, ...]:
+    """The wanted channels that every item has, in the first item's order."""
+    if items[0].recording.modality == "sound":
+        if wanted:
+            raise InputError("--channels picks EEG electrodes, but this is sound. Leave it out.")
+        return ()
+    montages: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for path, channels in {item.path: item.recording.channels for item in items}.items():
+        montages[channels].append(path)
+    offered = list(
+        dict.fromkeys(name for names in montages for name in names if name not in listing.not_eeg)
+    )
+    chosen = set(select(offered, wanted) if wanted else offered)
+    lacking = {
+        name: [path for names, paths in montages.items() if name not in names for path in paths]
+        for name in offered
+        if name in chosen
+    }
+    common = tuple(name for name, paths in lacking.items() if not paths)
+    if not common:
+        described = (f"{paths[0]} has {examples(names, 6)}" for names, paths in montages.items())
+        raise InputError(
+            f"No {'chosen ' if wanted else ''}channel is in every recording: "
+            f"{'; '.join(list(described)[:4])}. Name the channels of files that state none with "
+            "--channel-names, or leave out the recordings that differ."
+        )
+    if dropped := [name for name, paths in lacking.items() if paths]:
+        paths = list(dict.fromkeys(path for name in dropped for path in lacking[name]))
+        listing.note(
+            "channels",
+            f"Using the {counted(len(common), 'channel')} that every recording has. Dropped "
+            f"{', '.join(dropped)}, not all of which are in {examples(paths)}.",
+            paths,
+            "To keep more channels, leave out the recordings that lack them.",
+        )
+    return common

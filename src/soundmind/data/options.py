@@ -1,0 +1,41 @@
+"""The settings that say how to read a data set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import isfinite
+
+from soundmind.errors import InputError
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """How to find recordings, label them and cut them into items. See docs/data.md."""
+
+    rate: float | None = None
+    """In Hz, for files that state none."""
+    channel_names: Sequence[str] | None = None
+    """For files that state none."""
+    channels: Sequence[str] | None = None
+    """The electrodes or scalp regions to use."""
+    pattern: str | None = None
+    """Reads columns from paths, as in `{label}/{subject}_{}.wav`."""
+    columns: Mapping[str, str] | None = None
+    """Our name for a column -> the name that it has in the user's table."""
+    label: str | None = None
+    """The column to predict."""
+    cut: float | None = None
+    """Splits a score into `low` and, from this value up, `high`."""
+    epoch: tuple[float, float] | None = None
+    """Where an item starts and stops, in seconds after its event."""
+    events: Mapping[str, str] | Mapping[int, str] | None = None
+    """Event code -> class. Other events are left out."""
+
+    def __post_init__(self) -> None:
+        if self.epoch is None:
+            return
+        tmin, tmax = self.epoch
+        if not (isfinite(tmax - tmin) and tmin < tmax):
+            raise InputError(
+                f"An epoch cannot run from {tmin:g} to {tmax:g} s. Give its start and then its "
+                "end, in seconds after the event, for example --epoch -0.2,0.8."
+            )

@@ -1,0 +1,47 @@
+"""People and sessions that a path names outright, as `sub-01/ses-2` or `Subject07_1.edf` do."""
+
+import re
+from collections.abc import Sequence
+
+from soundmind.data.cells import spelling_key
+
+# The word starts a name, follows a separator or digit, or is the hump of `restSubject07`.
+_WORD_START = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
+_PERSON_WORDS = "subject|subj|sub|participant|actor|speaker|spk|patient|person|user|被试|受试者"
+PERSON = re.compile(
+    # Without a number, only after the words that cannot begin a sound: not `person_sneeze`.
+    rf"{_WORD_START}(?i:(?:{_PERSON_WORDS})[-_ ]*(?:id[-_ ]*)?(?P<number>[0-9]+)"
+    r"|(?:sub-|(?:subject|participant)[-_ ])(?P<name>[^\W_]+)"
+    r"|(?:speaker|actor|patient)[-_ ](?P<code>[a-z]{1,3}[0-9]+))"
+)
+SESSION = re.compile(
+    rf"{_WORD_START}(?i:(?:session|sess|ses)[-_ ]*(?P<number>[0-9]+)|ses-(?P<name>[^\W_]+))"
+)
+
+
+def people_in(paths: Sequence[str]) -> list[str | None]:
+    """Who each path names. `sub-01`, `Subject1` and `SUB_001` all get the first one's spelling."""
+    found = [list(PERSON.finditer(path)) for path in paths]
+    # A name that every path starts with, as in `user1_export/sub-03`, tells nobody apart.
+    while all(len(matches) > 1 for matches in found) and _is_one([m[0] for m in found]):
+        found = [matches[1:] for matches in found]
+    spellings: dict[str, str] = {}
+    return [spellings.setdefault(person_key(m[0][0]), m[0][0]) if m else None for m in found]
+
+
+def session_in(path: str) -> str | None:
+    match = SESSION.search(path)
+    return match and (match["name"] or str(int(match["number"])))
+
+
+def person_key(name: str) -> str:
+    """Equal for `sub-01`, `Subject 1` and `001`."""
+    match = PERSON.fullmatch(name)
+    key = spelling_key(match["number"] or match["name"] or match["code"] if match else name)
+    # Patients are often numbered apart from the healthy subjects beside them.
+    series = "patient" if match and name.casefold().startswith("patient") else ""
+    return series + (str(int(key)) if key.isdecimal() else key)
+
+
+def _is_one(matches: Sequence[re.Match[str]]) -> bool:
+    return len({person_key(match[0]) for match in matches}) == 1

@@ -1,0 +1,124 @@
+"""The table format: a `path` column, and what is known about each path."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from soundmind.data.columns import COLUMNS, column_key, is_known, match_columns
+from soundmind.data.files import Finder
+from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.options import DataOptions
+from soundmind.data.sheets import Sheet, read_sheet
+from soundmind.errors import InputError
+from soundmind.io import is_recording
+
+
+def open_table(path: Path, options: DataOptions) -> Sheet:
+    named = {column_key(name) for name in (options.columns or {}).values()}
+    return read_sheet(path, lambda name: is_known(name) or column_key(name) in named)
+
+
+def locate_columns(sheet: Sheet, mapped: Mapping[str, str] | None) -> dict[str, int]:
+    """Where our columns lie. Paths are known by their suffixes too; an empty column is none."""
+    places = match_columns(sheet.header, mapped, sheet.name)
+    lines = sheet.rows.values()
+    for at, name in enumerate(sheet.header):
+        if "path" in places or is_recording(name):
+            break
+        if 2 * sum(is_recording(cells[at]) for cells in lines) > len(lines):
+            places["path"] = at
+    return {
+        ours: at
+        for ours, at in places.items()
+        if ours in ("path", "label") or any(cells[at] for cells in lines)
+    }
+
+
+def list_table(
+    sheet: Sheet, folder: Path, search_folder: Path | None, options: DataOptions, listing: Listing
+) -> None:
+    """Add a row for each of the sheet's. Paths start at `folder`."""
+    places = locate_columns(sheet, options.columns)
+    if "path" not in places:
+        raise InputError(
+            f"{sheet.name} has no path column; its header reads: {examples(sheet.header, 12)}. "
+            "Start it with a header such as path,label,subject, or pass --column path=NAME."
+        )
+    if not sheet.rows:
+        raise InputError(f"{sheet.name} has a header and no rows. Add a row for each item.")
+    spare = [
+        name
+        for at, name in enumerate(sheet.header)
+        if name and not is_known(name) and at not in places.values()
+    ]
+    labelled_otherwise = options.label or options.pattern or options.events or options.epoch
+    if "label" not in places and spare and not labelled_otherwise:
+        raise InputError(
+            f"{sheet.name} has no label column. Pass --label with one of: {', '.join(spare)}."
+        )
+
+    finder = Finder(folder, search_folder)
+    for place, cells in named_cells(sheet, options, listing):
+        path = cells["path"].replace("\\", "/")
+        if cells.get("face"):
+            cells["face"] = str(folder / cells["face"].replace("\\", "/"))
+        row = Row(path, finder.find(path), cells, place)
+        if path:
+            listing.rows.append(row)
+        else:
+            listing.reject(row, "The path is empty. Fill it in, or remove the row.")
+    if finder.searched_for:
+        written, found = next(iter(finder.searched_for.items()))
+        listing.note(
+            "layout",
+            f"{counted(len(finder.searched_for), 'path')} in {sheet.name} led to no file as "
+            f"written and were found by name, such as {written} at {found}.",
+            finder.searched_for,
+        )
+
+
+def named_cells(
+    sheet: Sheet, options: DataOptions, listing: Listing
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row's place, and its cells under both the table's column names and ours."""
+    places = locate_columns(sheet, options.columns)
+    _note_guesses(sheet, places, options, listing)
+    keys = [column_key(name) for name in sheet.header]
+    for number, cells in sheet.rows.items():
+        theirs = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in COLUMNS}
+        ours = {name: cells[at] for name, at in places.items()}
+        yield f"{sheet.name}, row {number}", theirs | ours
+
+
+def _note_guesses(
+    sheet: Sheet, places: dict[str, int], options: DataOptions, listing: Listing
+) -> None:
+    chosen = {column_key(name) for name in options.columns or ()}
+    if options.label:
+        chosen.add("label")
+    guesses = [
+        f"{sheet.header[at]} is read as the {ours}"
+        for ours, at in places.items()
+        if ours not in chosen and ours not in ("path", column_key(sheet.header[at]))
+    ]
+    if guesses:
+        listing.note(
+            "layout",
+            f"In {sheet.name}, {', '.join(guesses)}.",
+            next_step="If that is wrong, name the right column with --column OURS=THEIRS.",
+        )
+    if "subject" in places:
+        return
+    repeating = [
+        name
+        for at, name in enumerate(sheet.header)
+        if at not in places.values()
+        and column_key(name) not in ("", "predicted", column_key(options.label or ""))
+        and 2 < len({cells[at] for cells in sheet.rows.values()}) < 0.9 * len(sheet.rows)
+    ]
+    if repeating:
+        listing.note(
+            "pattern",
+            f"{sheet.name} has no subject column, but values repeat as a person's id would in: "
+            f"{examples(repeating, 8)}.",
+            next_step=f"If one names the person, pass it as in --column 'subject={repeating[0]}'.",
+        )
