@@ -1,0 +1,88 @@
+"""Signal quality, measured block by block. Only the amplitudes depend on the unit."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from soundmind.recording import Array
+
+MAINS_HZ = (50, 60)
+FRAME_S = 1.0
+FLAT_SHARE = 0.5
+"""A channel that stands still for this share of the time is dead."""
+FAINT_RATIO = 0.01
+"""So is one with this fraction of the median channel's amplitude."""
+
+
+@dataclass(frozen=True, eq=False)
+class Quality:
+    """One value for each channel. Shares are of the time outside the gaps."""
+
+    amplitude: Array
+    """The standard deviation within a typical frame."""
+    peak: Array
+    """Half the widest swing."""
+    flat_share: Array
+    railed_share: Array
+    """How long the signal is held at its highest or lowest value."""
+    mains_share: Array
+    """The share of a frame's power that lies at 50 or 60 Hz."""
+
+    @property
+    def live(self) -> Array:
+        faint = self.amplitude <= FAINT_RATIO * np.median(self.amplitude)
+        return ~faint & (self.flat_share < FLAT_SHARE)
+
+
+class QualityMeter:
+    def __init__(self, n_channels: int, rate: float) -> None:
+        self._rate = rate
+        self._n_samples = 0
+        self._peak = np.zeros(n_channels)
+        self._sums = np.zeros((4, n_channels))
+
+    def add(self, block: Array) -> None:
+        """Take in (channels, samples)."""
+        high, low = block.max(axis=1), block.min(axis=1)
+        self._peak = np.maximum(self._peak, (high - low) / 2)
+        amplitude, flat, mains = _frame_measures(block, self._rate)
+        railed = _held_share(block, high, low) * (high > low)
+        self._sums += block.shape[1] * np.array([amplitude, flat, railed, mains])
+        self._n_samples += block.shape[1]
+
+    def result(self) -> Quality:
+        amplitude, flat, railed, mains = self._sums / max(self._n_samples, 1)
+        return Quality(amplitude, self._peak, flat, railed, mains)
+
+
+def _held_share(block: Array, high: Array, low: Array) -> Array:
+    # Every signal touches its extremes, but only a clipped one stays there.
+    at_rail = (block == high[:, None]) | (block == low[:, None])
+    held = at_rail[:, 1:] & at_rail[:, :-1]
+    return np.bincount(np.flatnonzero(held) // held.shape[1], minlength=len(held)) / block.shape[1]
+
+
+def _frame_measures(block: Array, rate: float) -> tuple[Array, Array, Array]:
+    """The median deviation, the share of flat frames and the mains' mean share of the power."""
+    length = min(max(round(FRAME_S * rate), 2), block.shape[1])
+    count = block.shape[1] // length
+    frames = block[:, : count * length].reshape(len(block), count, length)
+    # Starting each frame at 0 makes a flat one exactly 0, and keeps a large offset from
+    # drowning the variance in rounding.
+    frames = frames - frames[..., :1]
+    moments = frames @ _probes(length, rate, block.dtype)
+    power = np.maximum(np.vecdot(frames, frames) / length - moments[..., 0] ** 2, 0)
+    flat = power == 0
+    mains = np.minimum(2 * (moments[..., 1:] ** 2).sum(axis=-1) / (power + flat), 1)
+    return np.sqrt(np.sort(power)[:, count // 2]), flat.mean(axis=1), mains.mean(axis=1)
+
+
+@lru_cache(maxsize=8)
+def _probes(length: int, rate: float, dtype: np.dtype[np.floating]) -> Array:
+    """Columns that give a frame's mean, and its sine and cosine parts at each mains frequency."""
+    sampled_hz = [hz for hz in MAINS_HZ if hz < rate / 2]
+    phases = np.outer(sampled_hz, np.arange(length) * 2 * np.pi / rate).astype(dtype)
+    waves = np.concatenate([np.sin(phases), np.cos(phases)])
+    waves -= waves.mean(axis=1, keepdims=True)
+    return (np.concatenate([np.ones((1, length), dtype), waves]) / length).T

@@ -1,0 +1,62 @@
+"""One pass over every sample before the long work: is it readable, how good is it, what is it?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from soundmind.data.dataset import Dataset, Item
+from soundmind.data.fingerprints import Fingerprint, Fingerprinter
+from soundmind.data.quality import Quality, QualityMeter
+from soundmind.errors import InputError, raise_together
+from soundmind.progress import in_parallel
+from soundmind.recording import Array, Recording
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """What screening keeps of one item."""
+
+    quality: Quality
+    """For each of the data set's EEG channels, or for sound mixed down to one."""
+    live_channels: tuple[str, ...]
+    """The EEG channels that carry a signal. Empty for sound."""
+    fingerprint: Fingerprint
+
+
+def screen(dataset: Dataset) -> tuple[Profile, ...]:
+    """Profile every item, in bounded memory. One InputError lists all that cannot be decoded."""
+
+    def attempt(item: Item) -> Profile | InputError:
+        try:
+            return _profile(item.recording, dataset.channels)
+        except InputError as error:
+            return error
+
+    results = list(in_parallel(attempt, dataset.items, "Checking recordings"))
+    raise_together([str(result) for result in results if isinstance(result, InputError)])
+    return tuple(result for result in results if isinstance(result, Profile))
+
+
+def screened_blocks(
+    recording: Recording, channels: Sequence[str], start: int, stop: int
+) -> Iterator[Array]:
+    """Blocks of the named EEG channels in that order, or of sound mixed down to one channel."""
+    rows = [recording.channels.index(name) for name in channels]
+    as_stored = max(len(rows), 1) == len(recording.channels) and rows == sorted(rows)
+    for block in recording.blocks(start, stop):
+        if as_stored:
+            yield block
+        else:
+            yield block[rows] if rows else sum(block[1:], block[:1]) / len(block)
+
+
+def _profile(recording: Recording, channels: Sequence[str]) -> Profile:
+    meter = QualityMeter(max(len(channels), 1), recording.rate)
+    fingerprinter = Fingerprinter(recording.modality, recording.rate)
+    for start, stop in recording.stretches():
+        fingerprinter.begin(start)
+        for block in screened_blocks(recording, channels, start, stop):
+            meter.add(block)
+            fingerprinter.add(block)
+    quality = meter.result()
+    live = tuple(name for name, is_live in zip(channels, quality.live, strict=False) if is_live)
+    return Profile(quality, live, fingerprinter.result())

@@ -1,0 +1,135 @@
+"""The `confound` findings: the design lets something other than the class explain the score."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+
+import numpy as np
+
+from soundmind.data.dataset import Item
+from soundmind.data.groups import labels_are_people, unit
+from soundmind.data.listing import counted, examples
+from soundmind.data.splits import Plan, Split
+from soundmind.evaluation.audit.association import by_category, by_quantity, independent_units
+from soundmind.evaluation.audit.naming import files_of
+from soundmind.findings import Finding
+from soundmind.recording import Array
+
+FALSE_ALARM_RATE = 0.01
+"""For each test."""
+
+
+def confounds(plan: Plan, split: Split) -> Iterator[Finding]:
+    if not labels_are_people(plan.dataset.items):
+        units = independent_units(plan, split)
+        yield from _sessions(plan, split, units)
+        yield from _order(plan, units)
+
+
+def shared_sentences(plan: Plan, split: Split) -> Iterator[Finding]:
+    """Tested sentences that also stand among their fold's training rows."""
+    items = plan.dataset.items
+    sentences = ["".join(filter(str.isalnum, (item.text or "").casefold())) for item in items]
+    shared: list[int] = []
+    for fold in split.folds:
+        trained = {sentences[index] for index in fold.train} - {""}
+        shared += (index for index in fold.test if sentences[index] in trained)
+    if shared:
+        concerned = [items[index] for index in sorted(shared)]
+        tested = sum(len(fold.test) for fold in split.folds)
+        yield Finding(
+            "confound",
+            f"The same sentence is on both sides of the split for {len(shared):,} of "
+            f"{counted(tested, 'tested item')}: {examples(repr(i.text) for i in concerned)}. "
+            "A text model could score by remembering sentences, so it trains without those rows.",
+            files_of(concerned),
+            "If the sentences were scripted, use a model that listens to the sound instead.",
+        )
+
+
+def _sessions(plan: Plan, split: Split, units: Array) -> Iterator[Finding]:
+    items = plan.dataset.items
+    labelled = [item for item in items if item.label is not None]
+    next_step = "Record every class in each session, or vary which session holds which class."
+    sessions = {(unit(item, "session"), item.label) for item in labelled}
+    one_class_each = len(sessions) == len({session for session, _ in sessions})
+    if one_class_each and _sessions_straddle(items, split):
+        yield Finding(
+            "confound",
+            "Each session or recording holds one class and lies on both sides of the split, so a "
+            "model can score by recognising the session.",
+            files_of(labelled),
+            next_step,
+        )
+    elif all(item.session for item in labelled):
+        found = by_category([item.session for item in items], plan.labels, units)
+        if found and found.p_value <= FALSE_ALARM_RATE:
+            names = examples(items[index].session or "" for index in found.items)
+            yield Finding(
+                "confound",
+                f"The session alone tells the label ({found.effect}): "
+                f"{plan.dataset.classes[found.label]} goes with session {names}. Practice, "
+                "tiredness or a change of equipment could pass for the class.",
+                files_of(items[index] for index in found.items),
+                next_step,
+            )
+
+
+def _sessions_straddle(items: Sequence[Item], split: Split) -> bool:
+    # Without a subject, two sources may both have a session "1" that they do not share.
+    if split.unseen not in ("recording", "block"):
+        return False
+    sessions = np.array([unit(item, "session") for item in items])
+    return any(set(sessions[fold.train]) & set(sessions[fold.test]) for fold in split.folds)
+
+
+def _order(plan: Plan, units: Array) -> Iterator[Finding]:
+    items, labels = plan.dataset.items, plan.labels
+    positions = np.full(len(items), np.nan)
+    orders = set()
+    for timeline in _timelines(items):
+        runs = tuple(label for label, _ in groupby(labels[timeline].tolist()))
+        if len(runs) > 1:
+            positions[timeline] = (np.arange(len(timeline)) + 0.5) / len(timeline)
+            orders.add(runs)
+
+    # One order throughout is a fact of the design, which needs no test and no number of people.
+    if len(orders) == 1 and len(set(runs := orders.pop())) == len(runs):
+        sequence = ", then ".join(plan.dataset.classes[label] for label in runs)
+        fault = f"The classes always come in one order: {sequence}."
+    elif (found := by_quantity(positions, labels, units)) and found.p_value <= FALSE_ALARM_RATE:
+        when = "late" if positions[found.items].mean() > 0.5 else "early"
+        fault = (
+            f"The order within a recording or session tells the label ({found.effect}): "
+            f"{plan.dataset.classes[found.label]} comes {when}."
+        )
+    else:
+        return
+    yield Finding(
+        "confound",
+        f"{fault} Drift, drying electrodes or tiredness could pass for the class.",
+        files_of(items[index] for index in np.flatnonzero(~np.isnan(positions))),
+        "Interleave the classes, or vary their order between people. Until then, report that "
+        "class and time cannot be told apart.",
+    )
+
+
+def _timelines(items: Sequence[Item]) -> Iterator[list[int]]:
+    """Labelled items in order of time: each session's if its files are dated, else each file's."""
+    sessions = defaultdict(list)
+    for index, item in enumerate(items):
+        if item.label is not None:
+            known = item.subject or item.session
+            sessions[(item.subject, item.session) if known else item.path].append(index)
+    for members in sessions.values():
+        files = defaultdict(list)
+        for index in sorted(members, key=lambda index: items[index].recording.offset):
+            files[items[index].path].append(index)
+        dated: dict[datetime, list[int]] = {
+            date: file for file in files.values() if (date := items[file[0]].recording.recorded)
+        }
+        if len(dated) == len(files):
+            yield [index for date in sorted(dated) for index in dated[date]]
+        else:
+            yield from files.values()

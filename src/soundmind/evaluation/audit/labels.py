@@ -1,0 +1,49 @@
+"""The `suspect-label` finding."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from soundmind.data.dataset import Item
+from soundmind.data.listing import counted, examples
+from soundmind.evaluation.audit.naming import files_of, place
+from soundmind.findings import Finding
+from soundmind.recording import Array
+
+LEAST_FOR_ANOTHER = 0.8
+MOST_FOR_THE_LABEL = 0.1
+
+
+def suspect_labels(
+    items: Sequence[Item], classes: Sequence[str], probabilities: Array
+) -> list[Finding]:
+    """Name the items whose label is confidently contradicted, the least likely label first.
+
+    `probabilities` is (items, classes), calibrated and out of fold. Unlabelled items and rows of
+    NaN are passed over.
+    """
+    numbers = {name: number for number, name in enumerate(classes)}
+    doubts = sorted(
+        (row[numbers[item.label]], index)
+        for index, (item, row) in enumerate(zip(items, probabilities, strict=True))
+        if item.label in numbers
+        and row[numbers[item.label]] <= MOST_FOR_THE_LABEL
+        and row.max() >= LEAST_FOR_ANOTHER
+    )
+    if not doubts:
+        return []
+    suspects = [(items[index], probabilities[index]) for _, index in doubts]
+    described = examples(
+        f"{place(item)} (labelled {item.label}, {row.max():.0%} {classes[np.argmax(row)]})"
+        for item, row in suspects
+    )
+    return [
+        Finding(
+            "suspect-label",
+            f"Models that never saw them confidently contradict the labels of "
+            f"{counted(len(suspects), 'item')}: {described}. Some may be hard cases, not errors.",
+            files_of(item for item, _ in suspects),
+            "Check these labels against your records. Do not drop or relabel an item only because "
+            "the model disagrees: that inflates the score.",
+        )
+    ]
