@@ -1,12 +1,11 @@
 """Bare arrays as recordings: which axis is which, and whether they are EEG or sound."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from soundmind.io.channels import Hints, pick_eeg
-from soundmind.io.limits import block_ranges, trial_ranges
+from soundmind.io.limits import block_ranges, check_size, trial_ranges
 from soundmind.io.marks import end_to_end
 from soundmind.io.refusals import Refusal
 from soundmind.recording import Array, Recording
@@ -52,6 +51,7 @@ def from_slices(
         )
     n_trials, n_channels, length = (1, 1, *(shape[axis] for axis in axes))[-3:]
     rate = hints.rate_or(None)
+    check_size(n_channels, n_trials * length if n_channels else 0, rate)
     has_trials = len(shape) == 3
     modality = hints.modality or ("sound" if rate >= SOUND_FROM_HZ and not has_trials else "eeg")
     names = hints.names(n_channels)
@@ -66,10 +66,9 @@ def from_slices(
             block = np.asarray(part).transpose(axes).reshape(n_channels, -1)[rows]
             yield _full_scale(block) if modality == "sound" else block
 
-    recording = Recording("", modality, rate, tuple(picks.values()), n_trials * length, fetch)
-    if has_trials and rate > 0:
-        return replace(recording, trials=end_to_end([""] * n_trials, length, rate))
-    return recording
+    trials = end_to_end([""] * n_trials, length, rate) if has_trials else ()
+    channels = tuple(picks.values())
+    return Recording("", modality, rate, channels, n_trials * length, fetch, trials=trials)
 
 
 def _axes(shape: tuple[int, ...], names: Sequence[str] | None) -> Sequence[int]:

@@ -10,6 +10,7 @@ from soundmind.recording import Array
 
 _COMMON_RATES_HZ = (100, 125, 128, 160, 200, 220, 250, 256, 500, 512, 1000, 1024, 2000, 2048)
 _LONGEST_BUNCH_S = 2.0
+_MORE_THAN_A_BUNCH = 1024
 _LASTING_DELAY_S = 0.1
 
 
@@ -20,23 +21,19 @@ def is_unix_time(time_s: float) -> bool:
 
 def measured_rate(times_s: Array) -> float | None:
     """The rate that the stamps show, rounded to a common one if that is within their precision."""
-    reach = max(1, len(times_s) // 8)
+    if len(times_s) < 2:
+        return None
+    reach = min(max(1, len(times_s) // 8), _MORE_THAN_A_BUNCH)
+    period_s = float(np.median(times_s[reach:] - times_s[:-reach])) / reach
     steps = np.diff(times_s)
-    if len(steps) == 0:
+    is_even = _is_even(steps, period_s)
+    # A better period finds the losses better, and they in turn give a better period.
+    for _ in range(2):
+        if period_s > 0:
+            period_s = _common_slope(np.split(times_s, clock_breaks(times_s, 1 / period_s)))
+    if not period_s > 0:
         return None
-    is_even = _is_even(steps, float(np.median(steps)))
-    period = np.median(steps) if is_even else np.median(times_s[reach:] - times_s[:-reach]) / reach
-    if not period > 0:
-        return None
-    # One slope through all the unbroken pieces, each with its own start.
-    covariance = variance = 0.0
-    for piece in np.split(times_s, clock_breaks(times_s, 1 / period)):
-        count = np.arange(len(piece)) - (len(piece) - 1) / 2
-        covariance += count @ (piece - piece[0])
-        variance += count @ count
-    if not covariance > 0:
-        return None
-    rate = variance / covariance
+    rate = 1 / period_s
     common = min(_COMMON_RATES_HZ, key=lambda each: abs(each / rate - 1))
     return float(common if abs(common / rate - 1) < (0.005 if is_even else 0.03) else f"{rate:.5g}")
 
@@ -67,10 +64,21 @@ def counter_breaks(counter: Array) -> list[int] | None:
     step = np.median(steps)
     if not step > 0 or np.mean(steps == step) < 0.8:
         return None
-    wraps = (counter[:-1] == counter.max()) & (counter[1:] == counter.min())
+    # Some firmware wraps a step early now and then.
+    wraps = (counter[:-1] >= counter.max() - step) & (counter[1:] <= counter.min() + step)
     return (np.flatnonzero((steps != step) & ~wraps) + 1).tolist()
 
 
+def _common_slope(pieces: list[Array]) -> float:
+    """The least-squares step from one value to the next, each piece having its own start."""
+    covariance = variance = 0.0
+    for piece in pieces:
+        count = np.arange(len(piece)) - (len(piece) - 1) / 2
+        covariance += float(count @ (piece - piece[0]))
+        variance += float(count @ count)
+    return covariance / variance if variance else 0.0
+
+
 def _is_even(steps: Array, period: float) -> bool:
-    """Whether each sample has its own stamp: nearly all steps are one period, and none is 0."""
-    return len(steps) > 0 and period > 0 and np.mean(abs(steps / period - 1) < 0.5) > 0.98
+    """Whether each sample has its own stamp: nearly all steps are one period."""
+    return len(steps) > 0 and period > 0 and bool(np.mean(abs(steps / period - 1) < 0.5) > 0.98)

@@ -132,9 +132,7 @@ def _annotations(header: Header, rate: float) -> tuple[list[Annotation], list[in
     signals = [signal for signal in header.signals if signal.is_annotations]
     for signal in signals:
         for record, raw in enumerate(_bytes_by_record(header, signal)):
-            # Nihon Kohden leaves out the zero byte that ends a record's first list.
-            lists = _ANNOTATION_LIST.findall(raw.replace(b"\x14\x14+", b"\x14\x14\0+"))
-            for place, (onset, duration, texts) in enumerate(lists):
+            for place, (onset, duration, texts) in enumerate(_ANNOTATION_LIST.findall(raw)):
                 onset_s = float(onset)
                 # A record's first list has an empty first text, and gives the record's own time.
                 if place == 0 and signal is signals[0] and texts.startswith(b"\x14"):

@@ -25,16 +25,18 @@ def open_file(path: Path, hints: Hints) -> Recording:
 def _open_npy(path: Path, hints: Hints) -> Recording:
     with path.open("rb") as file:
         if np.lib.format.read_magic(file) == (1, 0):
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(file)
         else:
-            shape, _, dtype = np.lib.format.read_array_header_2_0(file)
-        held = path.stat().st_size - file.tell()
+            shape, is_fortran, dtype = np.lib.format.read_array_header_2_0(file)
+        offset = file.tell()
+    held = path.stat().st_size - offset
     if dtype.kind not in "iuf":
         raise Refusal(f"holds {dtype} values. Save the signal as one array of real numbers.")
     if held < math.prod(shape) * dtype.itemsize:
         raise cut_short(f"{math.prod(shape):,} values", f"{held // dtype.itemsize:,}")
     # A map that lasted would keep the file open, and every page that was read in memory.
-    return from_stored(lambda part: np.load(path, mmap_mode="r")[part], shape, hints)
+    mapped = partial(np.memmap, path, dtype, "r", offset, shape, "F" if is_fortran else "C")
+    return from_stored(lambda part: mapped()[part], shape, hints)
 
 
 def _open_npz(path: Path, hints: Hints) -> Recording:

@@ -13,7 +13,7 @@ from soundmind.io.refusals import cut_short
 from soundmind.recording import Array, Recording
 
 # libsndfile shortens a file to what is there, and says so only in its log.
-_SHORTENED = re.compile(r"^ *(?:data|SSND) *: (\d+) \(should be (\d+)\)", re.M)
+_SHORTENED = re.compile(r"^ *(?:data|SSND|Riff size|riff) *: (\d+) \(should be (\d+)\)", re.M)
 # A program that writes to a pipe cannot go back to fill in the length, and leaves one of these.
 _UNKNOWN_LENGTHS = (range(0x7FFF0000, 0x80000001), range(0xFFFF0000, 0x100000000))
 _UNKNOWN_FRAMES = 2**62
@@ -55,7 +55,7 @@ def _check_complete(file: soundfile.SoundFile) -> None:
         claimed, held = int(match[1]), int(match[2])
         # Some writers count the header in by mistake.
         if claimed > held + 64 and not any(claimed in lengths for lengths in _UNKNOWN_LENGTHS):
-            raise cut_short(f"{claimed:,} bytes of sound", f"{held:,}")
+            raise cut_short(f"{claimed:,} bytes", f"{held:,}")
     if file.format == "FLAC" and file.frames:
         try:
             file.seek(file.frames - 1)

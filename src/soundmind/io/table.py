@@ -141,10 +141,11 @@ def _rate(header: TableHeader, hints: Hints, measured: float | None, is_certain:
         return suggested[0] if suggested else hints.rate_or(measured if _is_raw(measured) else None)
     if not _is_raw(measured):
         raise Refusal(
-            f"has {measured:.2g} rows a second, which is too few for raw EEG. Export every sample; "
+            f"has a row every {1 / measured:.2g} s, which is not raw EEG. Export every sample; "
             "in Mind Monitor, set the recording interval to Constant."
         )
-    return next((rate for rate in suggested if abs(measured / rate - 1) < 0.1), measured)
+    nearest = min(suggested, key=lambda rate: abs(rate - measured), default=measured)
+    return nearest if abs(nearest - measured) < 0.1 * measured else measured
 
 
 def _is_raw(rate: float | None) -> bool:

@@ -3,6 +3,7 @@
 This is also where the exports of Emotiv, OpenBCI, Muse and BrainFlow are told apart.
 """
 
+import csv
 import os
 import re
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from soundmind.io.clocks import is_unix_time
-from soundmind.io.delimited import Dialect, is_number, sniff
+from soundmind.io.delimited import SPACES, Dialect, is_number, sniff
 from soundmind.io.refusals import Refusal
 from soundmind.signal.electrodes import eeg_indices, is_electrode
 
@@ -25,10 +26,17 @@ _RATE = re.compile(
 )
 _UNIT = re.compile(r"[(\[]?([uµμmn]?v|m?s|sec|g|hz|-|)[)\]]?", re.I)
 _CLOCK_TIME = re.compile(r"[\d/.: T-]*\d:\d\d[\d:.,+Z APM-]*")
-_ITEM_COLUMNS = {"path", "file", "filename", "file_name", "start", "stop", "onset", "duration"}
+_ITEM_COLUMN = re.compile(r".*(path|file|filename|file_name)|start|stop|onset|duration", re.I)
+_PERSON_COLUMN = re.compile(r"(participant|subject|patient|speaker).*|id", re.I)
 # BrainFlow writes no header: a counter, the EEG, other sensors, a Unix time and a marker.
-# By the number of columns: Ganglion, Cyton and Cyton with Daisy, as (EEG channels, usual rate).
-_BRAINFLOW_BOARDS = {15: (4, 200.0), 24: (8, 250.0), 32: (16, 125.0)}
+# The number of columns tells the board, and so the number of EEG channels and the usual rate.
+_BRAINFLOW_BOARDS = {
+    8: (4, 256.0),  # Muse
+    15: (4, 200.0),  # Ganglion
+    24: (8, 250.0),  # Cyton
+    32: (16, 125.0),  # Cyton with Daisy
+    35: (32, 512.0),  # FreeEEG32
+}
 
 
 @dataclass(frozen=True)
@@ -49,15 +57,17 @@ def looks_like_signal_table(path: str | os.PathLike[str]) -> bool:
     """Whether a text file starts like samples, not like a label table, label track or prose."""
     try:
         header = read_table_header(Path(path))
-    except (Refusal, OSError, ValueError):
+    except (Refusal, OSError, ValueError, csv.Error):
         return False
     rows = [row for line, row in header.dialect.opening.items() if line >= header.first_line]
     if header.names is not None:
-        if _ITEM_COLUMNS & {name.lower() for name in header.names}:
+        if any(map(_ITEM_COLUMN.fullmatch, header.names)):
             return False
         columns = eeg_indices(header.names)
         if sum(is_electrode(header.names[column]) for column in columns) >= 2:
             return True
+        if any(map(_PERSON_COLUMN.fullmatch, header.names)):
+            return False
         return len(rows) >= 8 and bool(columns) and _are_numbers(rows[0], columns)
     # An Audacity track: start, stop and perhaps a label, which may be a number.
     if header.dialect.separator == "\t" and header.width <= 3 and _are_spans(rows):
@@ -80,7 +90,7 @@ def read_table_header(path: Path) -> TableHeader:
     preamble = "\n".join("\t".join(row) for row in above)
     rate = _stated_rate(preamble)
 
-    names = _header_row(above, dialect.width)
+    names = _header_row(above, dialect)
     if match := re.search(r"labels:([^\t,;]+)", preamble):
         names = match[1].split()
         return TableHeader(dialect, first_line, len(names), tuple(names), "Emotiv TestBench", rate)
@@ -88,9 +98,9 @@ def read_table_header(path: Path) -> TableHeader:
         names = _openbci_names(names, preamble, width)
         return TableHeader(dialect, first_line, len(names), tuple(names), "OpenBCI", rate)
     if names is None and (board := _brainflow_board(first_row)):
-        count, usual_rate = board
+        count, board_rate = board
         names = ["Counter", *[UNNAMED] * count, *["Aux"] * (width - count - 3), "Time", "Marker"]
-        return TableHeader(dialect, first_line, width, tuple(names), "BrainFlow", None, usual_rate)
+        return TableHeader(dialect, first_line, width, tuple(names), "BrainFlow", None, board_rate)
     if names is None:
         return TableHeader(dialect, first_line, width, None, rate=rate)
 
@@ -104,8 +114,9 @@ def _is_samples(row: list[str], width: int) -> bool:
     cells = [cell for cell in row if cell]
     if 2 * len(row) < width or row[0].startswith(("#", "%")):
         return False
-    if len(cells) > 1 and cells in ([str(i + k) for i in range(len(cells))] for k in (0, 1)):
-        # The header that pandas writes for columns without names.
+    # A header may only number the columns: from 0 as pandas does, or from 1.
+    counting = [str(number) for number in range(len(cells) + 1)]
+    if (len(cells) > 1 and cells == counting[:-1]) or (len(cells) > 3 and cells == counting[1:]):
         return False
     values = sum(is_number(cell) or bool(_CLOCK_TIME.fullmatch(cell)) for cell in cells)
     return 2 * values >= len(cells) and (values == len(cells) or len(row) >= width)
@@ -131,8 +142,9 @@ def _stated_rate(preamble: str) -> float | None:
     return float(match[1]) * (1000 if match[2] else 1) if match else None
 
 
-def _header_row(above: list[list[str]], width: int) -> list[str] | None:
+def _header_row(above: list[list[str]], dialect: Dialect) -> list[str] | None:
     """The last row above the samples that names every column, passing over a row of units."""
+    width = dialect.width
     for row in reversed(above):
         if all(map(_UNIT.fullmatch, row)) or any(_RATE.search(cell) for cell in row):
             continue
@@ -140,7 +152,8 @@ def _header_row(above: list[list[str]], width: int) -> list[str] | None:
             return [UNNAMED if cell else "" for cell in row] if len(row) >= width else None
         # np.savetxt puts "# " before the header.
         names = [row[0].lstrip("#% "), *row[1:]][row[0] in ("#", "%") :]
-        if len(names) >= width:
+        # Rows may leave out their last cells, but between spaces more words make a title.
+        if len(names) == width or (len(names) > width and dialect.separator != SPACES):
             return names
         if sum(map(is_electrode, names)) >= 2:
             raise Refusal(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,20 +13,28 @@ from soundmind.io.marks import LABEL_NAME, as_text, label_stretches
 from soundmind.io.refusals import Refusal
 from soundmind.recording import Array, Recording
 
+Shapes = dict[str, tuple[int, ...]]
+"""The shape of each numeric array. A field of a structure is named like `EEG.srate`."""
+Texts = dict[str, Callable[[], list[str]]]
+"""What loads each list of strings."""
+
+MATLAB_NUMBERS = {"double", "single", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
+
 _RATE = re.compile(r"fs|sr|s_?freq|s?rate|fsample|sampl(e|ing)_?(rate|freq|frequency)", re.I)
 _NAMES = re.compile(r"(ch|chan|channel)_?(names?|labels?)|channels|electrodes|clab|labels?", re.I)
 _SIGNAL = re.compile(r"(eeg|raw)?_?(data|signals?)|eeg|x|audio", re.I)
 _TIME = re.compile(r"t|times?|time_?stamps?", re.I)
 
 
+def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """MATLAB has no vectors, only matrices of one row or column."""
+    return (math.prod(shape),) if len(shape) == 2 and 1 in shape else shape
+
+
 def from_variables(
-    numbers: Mapping[str, tuple[int, ...]],
-    texts: Mapping[str, Callable[[], list[str]]],
-    take: Callable[[str, tuple[slice, ...]], Array],
-    hints: Hints,
+    numbers: Shapes, texts: Texts, take: Callable[[str, tuple[slice, ...]], Array], hints: Hints
 ) -> Recording:
-    """`numbers` has the shape of each numeric array, which `take` slices; `texts` loads lists of
-    strings. A field of a structure is named like `EEG.srate`."""
+    """`take` gives a part of a numeric array, or with no slices all of it."""
     signal = _signal_name(numbers)
     shape = numbers[signal]
     sizes = {name: math.prod(other) for name, other in numbers.items() if name != signal}
@@ -55,7 +63,7 @@ def _is(pattern: re.Pattern[str], name: str) -> bool:
     return bool(pattern.fullmatch(name.rpartition(".")[2]))
 
 
-def _signal_name(numbers: Mapping[str, tuple[int, ...]]) -> str:
+def _signal_name(numbers: Shapes) -> str:
     sizes = {name: math.prod(shape) for name, shape in numbers.items() if not _is(_TIME, name)}
     largest = max(sizes.values(), default=0)
     if largest < 2:

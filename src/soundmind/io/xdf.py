@@ -1,5 +1,6 @@
 """XDF, the format of Lab Streaming Layer: one stream of EEG, and the markers of the others."""
 
+import gzip
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -25,8 +26,9 @@ def open_file(path: Path, hints: Hints) -> Recording:
 
 
 def _parse(path: Path, hints: Hints) -> Recording:
-    # pyxdf would smooth the time stamps straight through any loss shorter than 500 samples.
-    streams, _ = pyxdf.load_xdf(path, dejitter_timestamps=False)
+    with path.open("rb") if path.suffix.lower() == ".xdf" else gzip.open(path) as file:
+        # pyxdf would smooth the time stamps straight through any loss shorter than 500 samples.
+        streams, _ = pyxdf.load_xdf(file, dejitter_timestamps=False)
     streams = [stream for stream in streams if len(stream["time_stamps"])]
     stream = _eeg_stream(streams)
     rate = _nominal_rate(stream)

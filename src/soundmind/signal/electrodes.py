@@ -71,7 +71,8 @@ def eeg_indices(names: Sequence[str]) -> list[int]:
     Other sensors, counters and markers never are, nor is one ear against the other. A name that
     tells nothing, such as `Chin` or `left`, is EEG only where no channel is plainly so.
     """
-    plain, possible = [], []
+    plain: list[int] = []
+    possible: list[int] = []
     for index, name in enumerate(names):
         sites = _sites(name)
         between_ears = len(sites) == 2 and sites[0].name in _EARS and sites[1].name in _EARS

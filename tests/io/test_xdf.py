@@ -1,0 +1,72 @@
+import struct
+
+import numpy as np
+import pytest
+
+from soundmind.errors import InputError
+from soundmind.io import read
+
+TIMES_S = 100 + np.arange(1024) / 128
+
+
+def chunk(tag, content):
+    return struct.pack("<BIH", 4, len(content) + 2, tag) + content
+
+
+def stream(number, kind, times_s, rows, rate=128, description=""):
+    is_text = isinstance(rows[0], str)
+    header = (
+        f"<info><name>{kind}{number}</name><type>{kind}</type><nominal_srate>{rate}</nominal_srate>"
+        f"<channel_count>{1 if is_text else len(rows[0])}</channel_count>"
+        f"<channel_format>{'string' if is_text else 'double64'}</channel_format>"
+        f"<desc>{description}</desc></info>"
+    )
+    samples = b"".join(
+        struct.pack("<Bd", 8, time_s)
+        + (bytes([1, len(row)]) + row.encode() if is_text else row.tobytes())
+        for time_s, row in zip(times_s, rows, strict=True)
+    )
+    return chunk(2, struct.pack("<I", number) + header.encode()) + chunk(
+        3, struct.pack("<IBI", number, 4, len(rows)) + samples
+    )
+
+
+def write(path, *streams):
+    path.write_bytes(b"XDF:" + chunk(1, b"<info><version>1.0</version></info>") + b"".join(streams))
+    return path
+
+
+def test_the_eeg_stream_with_its_names_and_units(tmp_path, eeg):
+    described = "".join(
+        f"<channel><label>{label}</label><type>{kind}</type><unit>millivolts</unit></channel>"
+        for label, kind in [("FP1", "EEG"), ("Fp2", "EOG"), ("T3", "EEG")]
+    )
+    path = write(
+        tmp_path / "a.xdf",
+        stream(1, "Gaze", TIMES_S, eeg.T),
+        stream(2, "EEG", TIMES_S, eeg.T / 1000, description=f"<channels>{described}</channels>"),
+    )
+    recording = read(path)
+    assert (recording.rate, recording.channels) == (128, ("Fp1", "T7"))
+    np.testing.assert_allclose(recording.data, eeg[[0, 2]])
+
+
+def test_markers_follow_the_samples_across_a_loss(tmp_path, eeg):
+    jitter_s = np.random.default_rng(0).uniform(-0.001, 0.001, 1024)
+    path = write(
+        tmp_path / "a.xdf",
+        stream(1, "EEG", TIMES_S + jitter_s + 0.5 * (TIMES_S >= 104), eeg.T),
+        stream(2, "Markers", [50, 101, 106.5], ["too early", "left", "right"], rate=0),
+    )
+    recording = read(path, channel_names=["C3", "Cz", "C4"])
+    assert (recording.channels, recording.gaps) == (("C3", "Cz", "C4"), ((512, 512),))
+    marks = {mark.text: mark.start_s for mark in recording.annotations}
+    assert marks == pytest.approx({"left": 1, "right": 6}, abs=0.0005)
+
+
+def test_two_headsets_or_none_are_refused(tmp_path, eeg):
+    both = [stream(number, "EEG", TIMES_S, eeg.T) for number in (1, 2)]
+    with pytest.raises(InputError, match=r"several streams .*EEG1, EEG2"):
+        read(write(tmp_path / "a.xdf", *both))
+    with pytest.raises(InputError, match="no stream of samples"):
+        read(write(tmp_path / "b.xdf", stream(1, "Markers", [1], ["go"], rate=0)))
