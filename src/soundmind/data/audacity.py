@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from soundmind.data.cells import read_numbers
-from soundmind.data.listing import Listing, Row
+from soundmind.data.listing import Listing, Row, examples
 from soundmind.errors import InputError
 from soundmind.io.delimited import read_rows
 from soundmind.recording import Annotation
@@ -34,13 +34,15 @@ def read_label_track(path: Path) -> tuple[Annotation, ...]:
         if any(cells) and cells[0].strip() != "\\"
     }
     seconds = read_numbers(cell for cells in lines.values() for cell in cells[:2])
-    marks = []
+    marks, bad_lines = [], []
     for number, (start, stop, *words) in lines.items():
         if start in seconds and stop in seconds and seconds[start] <= seconds[stop]:
             marks.append(Annotation(seconds[start], seconds[stop], " ".join(filter(None, words))))
-        elif marks or (start in seconds and stop in seconds):
-            raise InputError(
-                f"{path}, line {number} is not a start, a later stop and a label. "
-                "Mend it, or export the labels from Audacity again."
-            )
+        elif marks or start in seconds or stop in seconds:
+            bad_lines.append(str(number))
+    if marks and bad_lines:
+        raise InputError(
+            f"{path}, line {examples(bad_lines, 10)} is not a start, a later stop and a label. "
+            "Mend it, or export the labels from Audacity again."
+        )
     return tuple(marks)

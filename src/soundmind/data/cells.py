@@ -22,8 +22,7 @@ def as_text(value: object) -> str:
 
 def spelling_key(text: str) -> str:
     """Equal for texts that differ only by case, spaces, Unicode form or a number's `.0`."""
-    key = "".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", key)
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", _compact(text))
 
 
 def read_numbers(texts: Iterable[str]) -> dict[str, float]:
@@ -32,7 +31,7 @@ def read_numbers(texts: Iterable[str]) -> dict[str, float]:
     The texts are read together because `1,500` alone could be either of two numbers. It has a
     value only where the others show whether their decimal mark is a comma or a point.
     """
-    plain = {text: "".join(text.split()).replace("\N{MINUS SIGN}", "-") for text in set(texts)}
+    plain = {text: _compact(text).replace("\N{MINUS SIGN}", "-") for text in set(texts)}
     has_points = any("." in text and NUMBER.fullmatch(text) for text in plain.values())
     has_commas = any(
         "," in text and NUMBER.fullmatch(text.replace(",", "."))
@@ -55,3 +54,7 @@ def read_numbers(texts: Iterable[str]) -> dict[str, float]:
         if NUMBER.fullmatch(digits := digits.replace(",", ".")):
             values[text] = float(digits)
     return values
+
+
+def _compact(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -8,9 +8,19 @@ from pathlib import Path
 from soundmind.data.cells import read_numbers, spelling_key
 from soundmind.data.columns import SPLITS
 from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.people import person_key
 
 
-def check_cells(listing: Listing) -> None:
+def clean_rows(listing: Listing) -> None:
+    _check_cells(listing)
+    _require_subjects(listing)
+    for column in ("label", "subject", "session", "source", "fold"):
+        merge_spellings(listing, column)
+    _note_similar_subjects(listing)
+    _merge_repeats(listing)
+
+
+def _check_cells(listing: Listing) -> None:
     """Bring times, trials and splits to one form, and set aside the rows where that fails."""
     rows = listing.rows
     numbers = read_numbers(
@@ -44,14 +54,14 @@ def merge_spellings(listing: Listing, column: str) -> None:
         )
 
 
-def merge_repeats(listing: Listing) -> None:
+def _merge_repeats(listing: Listing) -> None:
     """Give each file one path however the rows spell it, and each item one row."""
     paths: dict[object, str] = {}
     kept: dict[tuple[str | None, ...], Row] = {}
     repeats = []
     for row in listing.rows:
         if isinstance(row.origin, Path):
-            row.path = paths.setdefault(os.path.normpath(row.origin), row.path)
+            row.path = paths.setdefault(os.path.normpath(row.origin.absolute()), row.path)
         key = (row.path, *map(row.cells.get, ("trial", "start", "stop")))
         first = kept.setdefault(key, row)
         if first is row:
@@ -75,7 +85,20 @@ def merge_repeats(listing: Listing) -> None:
         )
 
 
-def require_subjects(listing: Listing) -> None:
+def _note_similar_subjects(listing: Listing) -> None:
+    """`007` and `7` stay two people, but a spreadsheet may have made the one from the other."""
+    alike = defaultdict(list)
+    for subject in dict.fromkeys(filter(None, (row.cells.get("subject") for row in listing.rows))):
+        alike[person_key(subject)].append(subject)
+    if similar := [" and ".join(names) for names in alike.values() if len(names) > 1]:
+        listing.note(
+            "layout",
+            f"These subjects look alike but count as different people: {examples(similar)}.",
+            next_step="If they are one person, write them the same way.",
+        )
+
+
+def _require_subjects(listing: Listing) -> None:
     """Refuse a labelled row with an empty subject: its person may well be in another row."""
     if not any(row.cells.get("subject") for row in listing.rows):
         return

@@ -9,9 +9,8 @@ from soundmind.data.cells import as_text, spelling_key
 from soundmind.data.listing import Listing, Row, counted, examples
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
+from soundmind.io.marks import annotated_gaps
 from soundmind.recording import Annotation, Recording
-
-_BOOKKEEPING = re.compile(r"(bad|edge)([_ ].*)?|boundary|new segment.*|", re.IGNORECASE)
 
 
 def event_codes(text: str) -> list[str]:
@@ -48,12 +47,8 @@ class Cutter:
             return [row]
 
         start_s, stop_s = float(cells.get("start", "-inf")), float(cells.get("stop", "inf"))
-        marks = [
-            mark
-            for mark in (recording.annotations if row.events is None else row.events)
-            if start_s <= mark.start_s < stop_s
-            and not (row.events is None and _BOOKKEEPING.fullmatch(mark.text))
-        ]
+        events = _own_events(recording) if row.events is None else row.events
+        marks = [mark for mark in events if start_s <= mark.start_s < stop_s]
         if not (self._epoch or self._codes or any(_lasts(mark, recording) for mark in marks)):
             if marks:
                 self._only_markers.append(row.path)
@@ -154,6 +149,14 @@ class Cutter:
         else:
             return start, stop
         return None
+
+
+def _own_events(recording: Recording) -> Iterator[Annotation]:
+    """The annotations that mark no gap. In a label column, `bad` is a class like any other."""
+    for mark in recording.annotations:
+        marks_gap = any(annotated_gaps([mark], recording.rate))
+        if mark.text and not (marks_gap and (recording.gaps or not _lasts(mark, recording))):
+            yield mark
 
 
 def _lasts(mark: Annotation, recording: Recording) -> bool:

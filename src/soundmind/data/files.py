@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from soundmind.io import is_recording
 
 _CLUTTER = re.compile(
-    r"\..*|~\$.*|__macosx|__pycache__|thumbs\.db|desktop\.ini"
+    r"\..*|~\$.*|thumbs\.db|desktop\.ini"
     r"|(.*[_ -])?(readme|licen[cs]e|changes|citation)(\.(txt|md|rst|pdf|html|cff))?",
     re.IGNORECASE,
 )
@@ -25,7 +25,7 @@ def files_in(folder: Path) -> dict[str, Path]:
         if is_loop or {"results.json", "predictions.csv"} <= set(names):
             folders.clear()
             continue
-        folders[:] = [name for name in folders if not _CLUTTER.fullmatch(name)]
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         inside = here.relative_to(folder)
         for name in names:
             if not _CLUTTER.fullmatch(name):

@@ -48,6 +48,8 @@ def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
         if len(of_files) > 1:
             for row in listing.rows[first:]:
                 row.cells.setdefault("split", file.stem)
+                # Tables in different folders may call different files by one path.
+                row.path = (file.parent.relative_to(folder) / row.path).as_posix()
     if not of_files:
         listing.rows = [Row(path, file) for path, file in recordings.items()]
     if not listing.rows:

@@ -1,5 +1,6 @@
 """Any source of data in, a Dataset out."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from os import PathLike
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from soundmind.data.cleaning import check_cells, merge_repeats, merge_spellings, require_subjects
+from soundmind.data.cleaning import clean_rows, merge_spellings
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.folder import complete_rows, is_table, list_folder
 from soundmind.data.items import cut_recordings, make_item, open_recordings, open_row
@@ -17,7 +18,7 @@ from soundmind.data.listing import Listing, Row, counted, examples
 from soundmind.data.memory import frame_as_sheet, list_items, list_trials, set_column
 from soundmind.data.montage import common_channels
 from soundmind.data.options import DataOptions
-from soundmind.data.suggestions import suggest_pattern
+from soundmind.data.suggestions import guess_label_pattern, suggest_person_pattern
 from soundmind.data.table import list_table, open_table
 from soundmind.data.targets import choose_target, cut_scores, refuse_non_classes
 from soundmind.errors import InputError
@@ -42,11 +43,7 @@ def load_dataset(
     _list_rows(data, options, listing, labels, subjects)
     if options.label:
         choose_target(listing, options.label)
-    check_cells(listing)
-    require_subjects(listing)
-    for column in ("label", "subject", "session", "source", "fold"):
-        merge_spellings(listing, column)
-    merge_repeats(listing)
+    clean_rows(listing)
 
     open_recordings(listing, options)
     parts = cut_recordings(listing, options)
@@ -56,7 +53,7 @@ def load_dataset(
     _note_unlisted(listing)
     channels = common_channels(items, options.channels, listing)
     if isinstance(listing.rows[0].origin, Path):
-        suggest_pattern(items, listing)
+        suggest_person_pattern(items, options.pattern, listing)
     name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "data in memory"
     return Dataset(name, tuple(items), tuple(listing.findings), channels)
 
@@ -109,7 +106,8 @@ def _list_recording(row: Row, options: DataOptions, listing: Listing) -> None:
 
 def _settle_labels(listing: Listing, options: DataOptions) -> None:
     if not any("label" in row.cells for row in listing.rows):
-        _fall_back_on_folders(listing)
+        _fall_back_on_folders(listing, options)
+    # Labels from inside the recordings have not been cleaned yet.
     merge_spellings(listing, "label")
     if options.cut is None:
         refuse_non_classes(listing.rows, options.label or "label")
@@ -118,23 +116,20 @@ def _settle_labels(listing: Listing, options: DataOptions) -> None:
         listing.raise_problems()
 
 
-def _fall_back_on_folders(listing: Listing) -> None:
+def _fall_back_on_folders(listing: Listing, options: DataOptions) -> None:
     rows = listing.rows
     for row in rows:
         row.cells["label"] = row.fallback_label or ""
     if not any(row.fallback_label for row in rows):
-        listing.note(
-            "layout",
-            "No labels were found in the folders, the names or the recordings.",
-            next_step="Give each class a folder, list the files in a table with path and label "
-            "columns, or pass a --pattern such as '{subject}_{label}.edf'.",
-        )
+        message = "No labels were found in the folders, the names or the recordings."
     elif all(row.fallback_label == row.cells.get("subject") for row in rows):
-        listing.note(
-            "layout",
-            "Nothing but the person labels these recordings, so the classes are the people.",
-            next_step="To predict something else, pass a --pattern such as '{subject}/{label}'.",
-        )
+        message = "Nothing but the person labels these recordings, so the classes are the people."
+    else:
+        return
+    next_step = "To label them, give each class a folder, or use a table with path and label."
+    if pattern := guess_label_pattern(list(listing.opened), options.pattern):
+        next_step = f"If a part of the paths is the class, pass --pattern {shlex.quote(pattern)}"
+    listing.note("layout", message, next_step=next_step)
 
 
 def _require_one_modality(items: Sequence[Item]) -> None:

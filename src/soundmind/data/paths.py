@@ -41,8 +41,8 @@ def fill_from_paths(listing: Listing, pattern: Pattern | None, *, from_table: bo
             if row.cells.get("subject") and (session := session_in("/".join(path))):
                 row.cells["session"] = session
     for row, names in zip(rows, folders, strict=True):
-        if any(map(PERSON.search, names)):
-            row.fallback_label = row.cells.get("subject")
+        if row.cells.get("subject") and any(map(PERSON.search, names)):
+            row.fallback_label = row.cells["subject"]
 
 
 def _apply_pattern(listing: Listing, pattern: Pattern, from_table: bool) -> None:

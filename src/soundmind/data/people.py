@@ -25,6 +25,9 @@ def people_in(paths: Sequence[str]) -> list[str | None]:
     # A name that every path starts with, as in `user1_export/sub-03`, tells nobody apart.
     while all(len(matches) > 1 for matches in found) and _is_one([m[0] for m in found]):
         found = [matches[1:] for matches in found]
+    named = [matches[0] for matches in found if matches]
+    if _is_one(named) and (named[0]["name"] or "").isalpha():
+        return [None] * len(paths)  # Such as subject_data/.
     spellings: dict[str, str] = {}
     return [spellings.setdefault(person_key(m[0][0]), m[0][0]) if m else None for m in found]
 

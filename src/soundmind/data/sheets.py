@@ -21,7 +21,7 @@ class Sheet:
     name: str
     header: list[str]
     rows: dict[int, list[str]]
-    """By the number that a spreadsheet shows beside the row."""
+    """By row number. In a text file, blank rows and titles are not counted."""
 
 
 def read_sheet(path: Path, is_known: Callable[[str], bool]) -> Sheet:
@@ -73,7 +73,9 @@ def _excel_pages(path: Path) -> list[list[list[str]]]:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            # The library cannot give the merged cells of an OpenDocument file.
+            merged = path.suffix.lower() != ".ods"
+            sheets = [book.get_sheet_by_name(n, load_merged_cells=merged) for n in book.sheet_names]
     except (CalamineError, OSError) as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). Save it again, or as CSV."

@@ -1,4 +1,4 @@
-"""Spots a part of the paths that repeats as a person's id would, and writes its `--pattern`."""
+"""Spots parts of the paths that look like a person or a class, and writes their `--pattern`."""
 
 import re
 import shlex
@@ -11,92 +11,109 @@ from soundmind.data.columns import SPLITS
 from soundmind.data.dataset import Item
 from soundmind.data.listing import Listing, counted, examples
 from soundmind.data.pattern import Pattern
+from soundmind.data.people import PERSON
 
-_COUNTS_SOMETHING_ELSE = re.compile(
-    r"(.*[-_ ])?(clip|take|rec|recording|file|sample|trial|run|seg|segment|chunk|part|block|fold|day"
-    r"|ses|sess|session|utt|audio|sound|eeg)[-_ ]?[0-9]+",
+_COUNTER = re.compile(
+    r"(.*[-_ ])?(clip|take|rec|recording|file|sample|trial|run|seg|segment|chunk|part|block|fold"
+    r"|day|ses|sess|session|utt|audio|sound|eeg)[-_ ]?[0-9]+",
     re.IGNORECASE,
 )
 _SEPARATOR = re.compile(r"([-_ .]+)")
 
 
-def suggest_pattern(items: Sequence[Item], listing: Listing) -> None:
+def suggest_person_pattern(items: Sequence[Item], given: str | None, listing: Listing) -> None:
+    """Say so if a part of the paths that is not used repeats as a person's id would."""
     if all(item.subject or item.source for item in items):
         return
-    labels = {item.path: item.label for item in items}
-    paths = list(labels)
+    label_of: dict[str, str | None] = {}
+    for item in items:
+        if label_of.setdefault(item.path, item.label) != item.label:
+            label_of[item.path] = None
+    paths, labels = list(label_of), list(label_of.values())
     is_sound = items[0].recording.modality == "sound"
-    for parts in _candidates(paths):
-        pattern = Pattern("/".join(parts))
-        matches = [pattern.cells(path) for path in paths]
-        ids = [cells["subject"] for cells in matches if cells]
-        if len(ids) < len(paths) or not _repeat_like_people(ids, list(labels.values())):
+    for pattern, ids in _repeating_parts(paths, given, "subject"):
+        pairs = len(set(zip(ids, labels, strict=True)))
+        if pairs == len(set(ids)) <= len(set(labels)):
             continue
-        # Sound clips are commonly numbered anew in each class, where EEG files number people.
-        ends_name = parts[-1].rpartition(".")[0].endswith("{subject}")
-        if ends_name and _count_up(ids, list(labels.values())) and (is_sound or "{}" in parts[-1]):
+        # Each class often numbers its clips anew at the end of the name. EEG files that are
+        # named by a number alone more often number people.
+        name = pattern.rpartition("/")[2]
+        counts_clips = "{subject}." in name and (is_sound or not name.startswith("{subject}"))
+        if counts_clips and pairs == len(ids) and all(map(str.isdecimal, ids)):
             continue
         listing.note(
             "pattern",
             f"A part of the paths repeats as a person's id would: {counted(len(set(ids)), 'value')}"
             f" ({examples(ids)}) in {len(paths):,} files. It is not used, so one person may be in "
             "both training and test.",
-            next_step=f"If it names the person, pass --pattern "
-            f"{shlex.quote(_with_label(parts, labels))}",
+            next_step="If it names the person, pass --pattern "
+            + shlex.quote(_with_class_folder(pattern, label_of)),
         )
         return
 
 
-def _candidates(paths: Sequence[str]) -> Iterator[list[str]]:
-    """Patterns with one `{subject}`, as their parts: folders first, then pieces of the name."""
+def guess_label_pattern(paths: Sequence[str], given: str | None) -> str | None:
+    """The pattern that labels files by the part of their paths with the fewest values."""
+    class_counts = {
+        pattern: len(set(values))
+        for pattern, values in _repeating_parts(paths, given, "label")
+        if not any(map(PERSON.search, values))
+    }
+    return min(class_counts, key=class_counts.__getitem__, default=None)
+
+
+def _repeating_parts(
+    paths: Sequence[str], given: str | None, column: str
+) -> Iterator[tuple[str, list[str]]]:
+    """Each pattern under which most paths share their `column` with another, and the values."""
+    for candidate in _additions(given, paths) if given else _candidates(paths):
+        pattern = Pattern(candidate.replace("{?", "{" + column))
+        values = [cells.get(column, "") for cells in map(pattern.cells, paths) if cells]
+        counts = Counter(values)
+        if (
+            len(values) == len(paths)
+            and len(counts) > 1
+            and sum(count for count in counts.values() if count > 1) >= len(paths) / 2
+            and not all(_COUNTER.fullmatch(name) or name.casefold() in SPLITS for name in counts)
+        ):
+            yield pattern.text, values
+
+
+def _additions(given: str, paths: Sequence[str]) -> Iterator[str]:
+    """The user's pattern with `{?}` for a folder above it, or for one part that it passes over."""
+    for between in range(min(path.count("/") for path in paths) - given.count("/")):
+        yield "{?}/" + "{}/" * between + given
+    for gap in re.finditer(r"\{(?=[:}])", given):
+        yield f"{given[: gap.end()]}?{given[gap.end() :]}"
+
+
+def _candidates(paths: Sequence[str]) -> Iterator[str]:
+    """Patterns with one `{?}`: a folder, a piece of the name, or the whole name."""
     suffixes = {PurePosixPath(path).suffix for path in paths}
     suffix = suffixes.pop() if len(suffixes) == 1 else ".{}"
     for depth in range(min(path.count("/") for path in paths), 0, -1):
-        yield ["{subject}", *["{}"] * (depth - 1), "{}" + suffix]
+        yield "{?}" + "/{}" * depth + suffix
 
     stems = [PurePosixPath(path).stem for path in paths]
-    pieces = [_SEPARATOR.split(stem) for stem in stems]
-    separators = [
-        shared.pop()
-        for shared in takewhile(
-            lambda found: len(found) == 1, map(set, zip(*(p[1::2] for p in pieces), strict=False))
-        )
-    ]
-    for at in range(len(separators) + 1):
-        before = "".join("{}" + separator for separator in separators[:at])
-        after = separators[at] + "{}" if at < len(separators) else ""
-        yield [before + "{subject}" + after + suffix]
-    if separators:
-        yield ["{}" + separators[0] + "{subject}" + suffix]
-
+    by_place = map(set, zip(*(_SEPARATOR.findall(stem) for stem in stems), strict=False))
+    separators = [found.pop() for found in takewhile(lambda found: len(found) == 1, by_place)]
+    before = ""
+    for separator in separators:
+        yield before + "{?}" + separator + "{}" + suffix
+        before += "{}" + separator
     # With no separator, as in S001R04, an id ends where a run of digits does in every name.
-    ends = [{run.end() for run in re.finditer("[0-9]+(?=[^0-9])", stem)} for stem in stems]
+    ends = [{run.end() for run in re.finditer("[0-9]+(?=[A-Za-z])", stem)} for stem in stems]
     for width in sorted(set.intersection(*ends)):
-        yield [f"{{subject:{width}}}{{}}{suffix}"]
+        yield f"{{?:{width}}}{{}}{suffix}"
+    yield before + "{?}" + suffix
 
 
-def _repeat_like_people(ids: Sequence[str], labels: Sequence[str | None]) -> bool:
-    counts = Counter(ids)
-    pairs = set(zip(ids, labels, strict=True))
-    return (
-        len(counts) > 1
-        and sum(count for count in counts.values() if count > 1) >= len(ids) / 2
-        and not len(pairs) == len(counts) <= len(set(labels))
-        and not all(_COUNTS_SOMETHING_ELSE.fullmatch(name) for name in counts)
-        and not all(name.casefold() in SPLITS for name in counts)
-    )
-
-
-def _count_up(ids: Sequence[str], labels: Sequence[str | None]) -> bool:
-    """Whether the ids are bare numbers that each class uses once."""
-    return all(map(str.isdecimal, ids)) and len(set(zip(ids, labels, strict=True))) == len(ids)
-
-
-def _with_label(parts: list[str], labels: dict[str, str | None]) -> str:
+def _with_class_folder(pattern: str, label_of: dict[str, str | None]) -> str:
     """The pattern, reaching up to the folder that names the class if there is one."""
-    split = {path: path.split("/") for path in labels}
+    parts = pattern.split("/")
+    split = {path: path.split("/") for path in label_of}
     for depth in range(2, min(map(len, split.values())) + 1):
-        if all(split[path][-depth] == label for path, label in labels.items()):
+        if all(split[path][-depth] == label for path, label in label_of.items()):
             parts = ["{}"] * (depth - len(parts)) + parts
             parts[-depth] = "{label}"
             break

@@ -17,6 +17,7 @@ from soundmind.recording import Annotation
 from soundmind.signal.electrodes import canonical
 
 Records = list[dict[str, str]]
+Events = dict[Row, tuple[Path, Records]]
 
 _RECORDING = re.compile(r"(?P<root>(.*/)?)sub-[^/]+/(ses-[^/]+/)?eeg/sub-[^/]+_eeg\.\w+")
 _GROUP_COLUMNS = ("label", "group", "diagnosis", "condition")
@@ -38,7 +39,7 @@ def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) ->
         if file.suffix == ".tsv":
             tables[path.rpartition("/")[0]].append(file)
 
-    events: dict[Row, tuple[Path, Records]] = {}
+    events: Events = {}
     for path in by_root[root]:
         entities = _entities(files[path])
         cells = people.get(spelling_key(entities["sub"]), {}) | {
@@ -73,9 +74,7 @@ def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) ->
         )
 
 
-def _label_rows(
-    listing: Listing, events: dict[Row, tuple[Path, Records]], options: DataOptions
-) -> str:
+def _label_rows(listing: Listing, events: Events, options: DataOptions) -> str:
     """Give the rows their events, and a label where a whole recording has one. Says from where."""
     rows = listing.rows
     of_recordings = {name for row in rows for name, text in row.cells.items() if text}
@@ -85,10 +84,11 @@ def _label_rows(
             for name, text in record.items():
                 of_events[name].add(text)
 
-    target = column_key(options.label or "")
+    named = options.label or (options.columns or {}).get("label", "")
+    target = column_key(named)
     if target and target not in of_recordings and target not in of_events:
         raise InputError(
-            f"--label {options.label}: neither participants.tsv nor the events have that column. "
+            f"--label {named}: neither participants.tsv nor the events have that column. "
             f"Choose one of: {', '.join(sorted({*of_recordings, *of_events}))}."
         )
     asked = {spelling_key(str(code)) for code in options.events or ()}
@@ -110,6 +110,8 @@ def _label_rows(
     if not (target or options.events or options.epoch):
         varied = [name for name in (*_GROUP_COLUMNS, "task") if _varies(rows, name)]
         target = varied[0] if varied else ""
+    if options.epoch or options.events or target not in of_recordings:
+        _note_blank_events(events, column, listing)
     if target not in of_recordings:
         for row in rows:
             row.cells.pop("label", None)
@@ -117,6 +119,19 @@ def _label_rows(
     for row in rows:
         row.cells["label"] = row.cells.get(target, "")
     return "the task" if target == "task" else f"the column {target} of participants.tsv"
+
+
+def _note_blank_events(events: Events, column: str, listing: Listing) -> None:
+    paths = [
+        row.path for row, (_, records) in events.items() for _ in records[len(row.events or ()) :]
+    ]
+    if paths:
+        listing.note(
+            "skipped",
+            f"Left out {counted(len(paths), 'event')} whose onset or {column} is n/a, in "
+            f"{examples(paths)}.",
+            paths,
+        )
 
 
 def _varies(rows: Sequence[Row], column: str) -> bool:

@@ -47,7 +47,7 @@ def list_catalogue(files: dict[str, Path], options: DataOptions, listing: Listin
             absent.append(cells["path"])
     if not listing.rows:
         raise InputError(
-            f"None of the clips that {catalogue} lists is there: {examples(absent)}. "
+            f"{catalogue} lists {counted(len(absent), 'clip')}, and none was found. "
             f"Give the folder that holds both the table and the audio of {name}."
         )
     del listing.unlisted[catalogue]

@@ -11,6 +11,7 @@ from soundmind.errors import InputError
 from soundmind.io import read
 from soundmind.recording import Array
 
+_RATE_HZ = 256
 _GROUPS = ("control", "subtype1", "subtype2")
 
 
@@ -21,7 +22,7 @@ def list_dresden(files: dict[str, Path], options: DataOptions, listing: Listing)
         return
     for path, file in parts.items():
         try:
-            listing.opened[path] = read(file, channel_names=options.channel_names)
+            listing.opened[path] = read(file, rate=_RATE_HZ, channel_names=options.channel_names)
         except InputError as error:
             listing.reject(Row(path, file), str(error))
     listing.raise_problems()
