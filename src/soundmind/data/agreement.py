@@ -33,6 +33,8 @@ _MOST_EXCERPTS = 5
 _FEWEST_CELLS = 24
 _SILENT_POWER = 1e-6
 """Relative to the loudest frame of the channel."""
+_EMPTY_CELL = 1e-6
+"""Relative to the signal. Below this lies only leakage, in which any two pure tones agree."""
 _BANDS = 128
 _LAGS = np.linspace(-3, 3, 49)
 """In samples: what is left of the offset after rounding and the fingerprints' error."""
@@ -58,11 +60,11 @@ def agreement(
     starts_s = np.linspace(start_s, stop_s - length_s, min(count, _MOST_EXCERPTS))
     ours = _excerpts(first, starts_s, length_s, channels)
     theirs = _excerpts(second, starts_s - offset_s, length_s, channels)
-    length = min(excerpt.shape[-1] for excerpt in (*ours, *theirs))
+    length = min(ours.shape[-1], theirs.shape[-1])
     if length < _FEWEST_CELLS:
         return 0.0
     # (recordings, excerpts, channels, samples)
-    both = np.array([[excerpt[:, :length] for excerpt in side] for side in (ours, theirs)])
+    both = np.array([ours[..., :length], theirs[..., :length]])
     low_hz, high_hz = comparison.band_hz
     band = np.array([low_hz, min(high_hz, 0.4 * first.rate, 0.4 * second.rate)]) / comparison.rate
     frames = length, min(length, round(comparison.frame_s * comparison.rate))
@@ -71,16 +73,21 @@ def agreement(
 
 def _excerpts(
     recording: Recording, starts_s: Array, length_s: float, channels: Sequence[str]
-) -> list[Array]:
+) -> Array:
+    """(excerpts, channels, samples), each channel with a standard deviation of 1."""
     length = min(ceil(length_s * recording.rate), recording.n_samples)
     starts = np.clip(np.round(starts_s * recording.rate), 0, recording.n_samples - length)
-    rate = _COMPARISONS[recording.modality].rate
-    excerpts = []
-    for start in map(int, starts):
-        samples = np.hstack(list(screened_blocks(recording, channels, start, start + length)))
-        centred = (samples - samples[:, :1]).astype(np.float32)
-        excerpts.append(soxr.resample(centred.T, recording.rate, rate, "MQ").T)
-    return excerpts
+    excerpts = np.array(
+        [
+            np.hstack(list(screened_blocks(recording, channels, start, start + length)))
+            for start in map(int, starts)
+        ]
+    )
+    excerpts -= excerpts[..., :1].copy()
+    deviations = excerpts.std(axis=(0, 2), keepdims=True)
+    rows = (excerpts / (deviations + (deviations == 0))).reshape(-1, length).astype(np.float32)
+    resampled = soxr.resample(rows.T, recording.rate, _COMPARISONS[recording.modality].rate, "HQ")
+    return resampled.T.reshape(*excerpts.shape[:2], len(resampled))
 
 
 def _phase_agreement(both: Array, frame: int, low: float, high: float) -> float:
@@ -99,7 +106,8 @@ def _phase_agreement(both: Array, frame: int, low: float, high: float) -> float:
     n_cells = sounding.sum() * in_band.sum()
     if n_cells < _FEWEST_CELLS:
         return 0.0
-    cross = spectra[0] * spectra[1].conj() * sounding[..., None]
+    voting = sounding[..., None] & (sizes > _EMPTY_CELL * frame).all(axis=0)
+    cross = spectra[0] * spectra[1].conj() * voting
     votes = (cross / np.maximum(sizes[0] * sizes[1], np.finfo(float).tiny)).sum(axis=(1, 2))
 
     # Each excerpt was cut at whole samples, so each has a small delay of its own.

@@ -104,11 +104,13 @@ def _like_landmarks(landmarks: Array, files: Array) -> tuple[Array, Array]:
         # Shifting the steps keeps two times that straddle an edge from being parted every time.
         steps = (to_next / _TIME_STEP + ordering / _ORDERINGS).astype(np.uint64)
         order = np.argsort(steps << (SIGN_BITS - 8) | signs >> 8)
+        sorted_signs, sorted_times = signs[order], to_next[order]
         for distance in range(1, _NEIGHBOURS + 1):
-            a, b = order[:-distance], order[distance:]
-            close = np.bitwise_count(signs[a] ^ signs[b]) <= _MOST_DIFFERING_SIGNS
-            a, b = a[close], b[close]
-            like = (np.abs(to_next[a] - to_next[b]) <= _TIME_TOLERANCE) & (files[a] != files[b])
-            found.append(np.minimum(a, b)[like] * len(signs) + np.maximum(a, b)[like])
+            differing = np.bitwise_count(sorted_signs[:-distance] ^ sorted_signs[distance:])
+            lateness = np.abs(sorted_times[:-distance] - sorted_times[distance:])
+            like = (differing <= _MOST_DIFFERING_SIGNS) & (lateness <= _TIME_TOLERANCE)
+            a, b = order[:-distance][like], order[distance:][like]
+            found.append((np.minimum(a, b) * len(signs) + np.maximum(a, b))[files[a] != files[b]])
         signs = signs << turn | signs >> (SIGN_BITS - turn)
-    return np.divmod(np.unique(np.concatenate(found)), max(len(signs), 1))
+    codes = np.sort(np.concatenate(found))
+    return np.divmod(codes[np.diff(codes, prepend=-1) > 0], max(len(signs), 1))

@@ -27,7 +27,7 @@ class Scale:
     """Between the signs that describe it."""
 
 
-SCALES: dict[Modality, Scale] = {"eeg": Scale(64, 16, 2), "sound": Scale(4000, 128, 3)}
+SCALES: dict[Modality, Scale] = {"eeg": Scale(64, 16, 2), "sound": Scale(4000, 64, 3)}
 SIGN_BITS = 64
 LANDMARK = np.dtype([("time", "f8"), ("to_next", "f4"), ("signs", "u8")])
 """Times are in samples of the sketch, from the start of the item."""

@@ -64,7 +64,7 @@ def by_category(values: Sequence[Hashable], labels: Array, units: Array) -> Asso
     """None if the effect is too small to matter. Labels of -1 are passed over."""
     known = np.flatnonzero(labels >= 0)
     numbers: dict[Hashable, int] = {}
-    categories = np.array([numbers.setdefault(values[index], len(numbers)) for index in known])
+    categories = np.array([numbers.setdefault(value, len(numbers)) for value in values])[known]
     # A value that one unit alone has says nothing about another, so the rare ones are pooled.
     spread = np.bincount(np.unique([categories, units[known]], axis=1)[0])
     common = np.argsort(-spread, kind="stable")[: min(_MOST_CATEGORIES, np.sum(spread > 1))]

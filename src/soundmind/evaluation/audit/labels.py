@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from soundmind.data.dataset import Item
 from soundmind.data.listing import counted, examples
 from soundmind.evaluation.audit.naming import files_of, place
@@ -34,7 +32,7 @@ def suspect_labels(
         return []
     suspects = [(items[index], probabilities[index]) for _, index in doubts]
     described = examples(
-        f"{place(item)} (labelled {item.label}, {row.max():.0%} {classes[np.argmax(row)]})"
+        f"{place(item)} (labelled {item.label}, {row.max():.0%} {classes[int(row.argmax())]})"
         for item, row in suspects
     )
     return [

@@ -30,7 +30,7 @@ _NEXT_STEPS = {
     "equipment, or keep only the recordings that share a rate.",
     "file format": "Converting does not hide a codec or a device. Get every class from the same "
     "source, or keep only the recordings that share a format.",
-    "set of live channels": "Use --channels to keep only the channels that are live in every class.",
+    "set of live channels": "Use --channels to keep only those that are live in every class.",
 }
 
 

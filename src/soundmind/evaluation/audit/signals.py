@@ -24,12 +24,12 @@ def poor_signals(dataset: Dataset, profiles: Sequence[Profile]) -> Iterator[Find
     yield from _lost_time(dataset.items)
     # An item that is all gap has no samples to judge, and has just been reported.
     has_samples = [bool(item.recording.stretches()) for item in dataset.items]
-    items, profiles = (list(compress(each, has_samples)) for each in (dataset.items, profiles))
+    items = list(compress(dataset.items, has_samples))
     if not items:
         return
     judge = _eeg_faults if dataset.modality == "eeg" else _sound_faults
-    for affected, fault, next_step in judge(profiles):
-        if files := files_of(compress(items, affected.any(axis=1))):
+    for affected, fault, next_step in judge(list(compress(profiles, has_samples))):
+        if files := files_of(compress(items, map(np.any, affected))):
             where = _channels_named(affected, items, dataset.channels)
             message = f"{fault} in {counted(len(files), 'recording')} ({examples(files)}){where}."
             yield Finding("quality", message, files, next_step)
@@ -97,7 +97,7 @@ def _lost_time(items: Sequence[Item]) -> Iterator[Finding]:
     if not lost_s.any():
         return
     durations_s = np.array([item.recording.duration_s for item in items])
-    worst = np.argmax(lost_s / durations_s)
+    worst = int(np.argmax(lost_s / durations_s))
     files = files_of(compress(items, lost_s))
     yield Finding(
         "quality",
