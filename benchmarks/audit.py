@@ -133,7 +133,7 @@ def copies():
             )
             print(
                 f"{name}, {change}: {len(planted & set(found))} of {COPIES}, {len(false)} false"
-                + (f"; {silent} of the missed copies hold only silence" if silent else "")
+                + (f"; silent among the missed: {silent}" if silent else "")
             )
 
 
