@@ -34,6 +34,7 @@ def test_raw(tmp_path, raw, eeg, name):
     assert_is(recording, eeg)
     assert recording.annotations == (Annotation(2, 2, "5"), Annotation(4, 5, "BAD_move"))
     assert recording.gaps == ((512, 640),)
+    np.testing.assert_array_equal(raw.get_data(NAMES), eeg / 1e6)
 
 
 @pytest.mark.parametrize("name", [None, "a-epo.fif", "trials.fif"])
@@ -48,7 +49,9 @@ def test_epochs(tmp_path, raw, eeg, name):
 
 
 def test_a_raw_without_channel_types(eeg):
-    assert_is(read(mne.io.RawArray(eeg / 1e6, mne.create_info(NAMES, 128), verbose="error")), eeg)
+    raw = mne.io.RawArray(eeg / 1e6, mne.create_info(NAMES, 128), verbose="error")
+    assert_is(read(raw), eeg)
+    np.testing.assert_array_equal(raw.get_data(), eeg / 1e6)
 
 
 def test_a_fif_that_is_cut_short(tmp_path, raw):

@@ -49,6 +49,15 @@ def test_encodings(tmp_path, name, subtype, tolerance):
     np.testing.assert_allclose(recording.span(0.5, 0.9).data, recording.data[:, 8000:14400])
 
 
+def test_a_span_near_the_end_of_an_ogg_file(tmp_path):
+    soundfile.write(tmp_path / "a.ogg", np.random.default_rng(0).normal(0, 0.1, 50000), 44100)
+    recording = read(tmp_path / "a.ogg")
+    for start in range(46000, 50000, 500):
+        np.testing.assert_array_equal(
+            np.hstack([*recording.blocks(start)]), recording.data[:, start:]
+        )
+
+
 def test_an_encoding_that_libsndfile_cannot_seek_in(tmp_path):
     soundfile.write(tmp_path / "a.wav", chirp(rate=8000)[0], 8000, "GSM610")
     data = read(tmp_path / "a.wav").span(0.5, 1).data
@@ -85,6 +94,17 @@ def test_a_misnamed_file_is_read_by_its_content(tmp_path):
     assert read(path).duration_s == pytest.approx(1, abs=0.1)
 
 
+def test_rubbish_may_follow_the_sound_but_not_interrupt_it(tmp_path):
+    path = encode(tmp_path / "a.mp3", "mp3", chirp(3))
+    content = path.read_bytes()
+    path.write_bytes(content + b"APETAGEX" + bytes(range(200)) * 3)
+    assert read(path).duration_s == pytest.approx(3, abs=0.1)
+    middle = len(content) // 2
+    path.write_bytes(content[:middle] + bytes(range(200)) * 3 + content[middle:])
+    with pytest.raises(InputError, match=r"damaged at 1\.\d s"):
+        read(path)
+
+
 def test_a_video_without_sound(tmp_path):
     with pytest.raises(InputError, match="no sound track"):
         read(encode(tmp_path / "a.mp4", None, chirp(), with_video=True))
@@ -99,11 +119,12 @@ def test_half_a_download_is_refused(tmp_path, name):
         read(path)
 
 
-def test_a_wav_that_was_written_to_a_pipe(tmp_path):
+@pytest.mark.parametrize("length", [b"\xff" * 4, bytes(4)])
+def test_a_wav_whose_length_was_never_filled_in(tmp_path, length):
     path = tmp_path / "a.wav"
     soundfile.write(path, chirp().T, 16000)
     content = path.read_bytes()
-    path.write_bytes(content[:40] + b"\xff" * 4 + content[44:])
+    path.write_bytes(content[:40] + length + content[44:])
     assert read(path).duration_s == 1
 
 

@@ -65,6 +65,7 @@ def test_what_pandas_and_numpy_write(tmp_path, eeg):
         ("Time (ms),C3,Cz,C4\n", COUNT * 1000 / 256),
         ("timestamp,C3,Cz,C4\n", np.round((UNIX_S + COUNT / 256) * 1000)),
         ("", COUNT / 256),
+        ("time,C3,Cz,C4\n", np.where((COUNT % 3) == 0, COUNT / 256, np.nan)),
         ("Sampling rate: 256 Hz\nindex,C3,Cz,C4\n", COUNT),
         ("# fs = 256\ntime,C3,Cz,C4\n", COUNT / 250),
     ],
@@ -73,6 +74,15 @@ def test_the_rate_that_a_table_shows_or_states(tmp_path, eeg, above, first):
     recording = read(write(tmp_path, [first, *eeg], above), rate=128)
     assert (recording.rate, recording.gaps) == (256, ())
     np.testing.assert_allclose(recording.data, eeg)
+
+
+def test_a_clock_that_restarts_with_each_trial(tmp_path, eeg):
+    recording = read(write(tmp_path, [COUNT % 256 / 200 - 0.2, *eeg], "time,C3,Cz,C4\n"))
+    assert (recording.rate, recording.gaps) == (200, ((256, 256), (512, 512), (768, 768)))
+
+
+def test_an_analogue_trigger_gives_no_flood_of_events(tmp_path, eeg):
+    assert read(write(tmp_path, eeg, "C3,C4,trigger\n"), rate=128).annotations == ()
 
 
 def test_units_in_the_header(tmp_path, eeg):
@@ -191,10 +201,13 @@ def test_one_row_a_second_is_not_raw_eeg_whatever_the_user_says(tmp_path, eeg):
         ('C3,C4\n"4,200",2\n"4,100",3\n', "thousands"),
         ("C3,C4\n1,5,2,5\n3,5,4,5\n", "names 2 columns in its header, but its rows have 4"),
         ("Alpha_C3,Beta_C3\n1,2\n3,4\n", "no column of raw EEG"),
+        ("C3,C4\n#DIV/0!,2\n3,4\n5,6\n", "'#DIV/0!' in line 2, column C3"),
+        ("time,C3\n0,2\n0.01,4\nTotal,6\n", "'Total' in line 4, column time"),
+        ("time,C3\n1:00:00.00,2\n1:00:00.01,4\nTotal,6\n", "'Total' in line 4, column time"),
         ("Just some words.\n", "no rows of numbers"),
         ("1.5," * 2000 + "1\n", "transpose"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_faults_are_named(tmp_path, text, cause):
     (tmp_path / "a.csv").write_text(text)

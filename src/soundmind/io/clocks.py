@@ -10,6 +10,7 @@ from soundmind.recording import Array
 
 _COMMON_RATES_HZ = (100, 125, 128, 160, 200, 220, 250, 256, 500, 512, 1000, 1024, 2000, 2048)
 _LONGEST_BUNCH_S = 2.0
+_WITHIN_A_BUNCH_S = 2e-4
 _MORE_THAN_A_BUNCH = 1024
 _LASTING_DELAY_S = 0.1
 
@@ -23,10 +24,12 @@ def measured_rate(times_s: Array) -> float | None:
     """The rate that the stamps show, rounded to a common one if that is within their precision."""
     if len(times_s) < 2:
         return None
-    reach = min(max(1, len(times_s) // 8), _MORE_THAN_A_BUNCH)
-    period_s = float(np.median(times_s[reach:] - times_s[:-reach])) / reach
     steps = np.diff(times_s)
-    is_even = _is_even(steps, period_s)
+    period_s = float(np.median(steps))
+    is_even = period_s > _WITHIN_A_BUNCH_S and _is_even(steps, period_s)
+    if not is_even:
+        reach = min(max(1, len(times_s) // 8), _MORE_THAN_A_BUNCH)
+        period_s = float(np.median(times_s[reach:] - times_s[:-reach])) / reach
     # A better period finds the losses better, and they in turn give a better period.
     for _ in range(2):
         if period_s > 0:

@@ -1,8 +1,8 @@
 """EDF, EDF+ and BDF, streamed record by record.
 
 This is the one binary format that we decode ourselves. edfio loads a BDF file whole and keeps an
-EDF file mapped; MNE is slow to import and joins the pieces of a discontinuous file without a
-mark. The tests compare us with both.
+EDF file mapped; MNE takes three times as long to start, and joins the pieces of a discontinuous
+file without a mark. The tests compare us with both.
 """
 
 import re

@@ -54,12 +54,28 @@ def _open(path: Path) -> Any:
     return av.open(str(path), options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore")
 
 
+def _frames(container: Any, stream: Any) -> Iterator[Any]:
+    """Tags and half frames are common before and after the sound; inside it they are damage."""
+    last_s, is_damaged = None, False
+    for packet in container.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            is_damaged = last_s is not None
+            continue
+        for frame in frames:
+            if is_damaged and packet.size:
+                raise Refusal(f"is damaged at {last_s:.1f} s. Copy or export it again.")
+            last_s = frame.time or 0.0
+            yield frame
+
+
 def _scan(path: Path) -> tuple[_Track, Array | None]:
     with _open(path) as container:
         if not container.streams.audio:
             raise Refusal("has no sound track. Export it with its sound, or leave it out.")
         stream = container.streams.audio[0]
-        frames = container.decode(stream)
+        frames = _frames(container, stream)
         first = next(frames, None)
         if first is None:
             return _Track(stream.rate, "", 0, 0, []), None
@@ -87,7 +103,7 @@ def _scan(path: Path) -> tuple[_Track, Array | None]:
                 kept.clear()
         # Only these containers count their samples; the others' lengths are estimates.
         if stream.duration and container.format.name.startswith(("mov", "flac")):
-            claimed_s = float((stream.duration) * stream.time_base)
+            claimed_s = float(stream.duration * stream.time_base)
             if n_samples / rate < 0.99 * claimed_s - 0.5:
                 raise cut_short(f"{claimed_s:g} s", f"{n_samples / rate:g} s")
         track = _Track(rate, layout.name, layout.nb_channels, n_samples, landmarks)
@@ -116,7 +132,7 @@ def _fetch_long(path: Path, track: _Track, start: int, stop: int) -> Iterator[Ar
     with _open(path) as container:
         stream = container.streams.audio[0]
         landmark = bisect_right(track.landmarks, start, key=lambda mark: mark[0]) - 1
-        position, frames = 0, container.decode(stream)
+        position, frames = 0, _frames(container, stream)
         if landmark >= 2:
             # A decoder needs a run-up, so it starts one landmark early.
             container.seek(track.landmarks[landmark - 1][1], stream=stream)

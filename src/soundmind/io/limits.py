@@ -10,7 +10,7 @@ MAX_DURATION_S = 31 * 24 * 3600
 MAX_WHOLE_BYTES = 2 * 10**9
 """For formats that cannot be read a part at a time."""
 BLOCK_VALUES = 2**18
-"""2 MB of EEG: small enough to stay in the processor's cache from one step to the next."""
+"""2 MB of EEG."""
 
 
 def check_size(n_channels: int, n_samples: int, rate: float) -> None:

@@ -14,7 +14,7 @@ LABEL_NAME = re.compile(
 )
 MARKER_NAME = re.compile(
     r"(eeg\.)?(markers?|events?|triggers?|trig|stim|stimulus|status|elements)"
-    r"([\s_.-]?(\d+|channel|value|valueint|hardware|code|id))?",
+    r"([\s_.-]?(\d+|channel|value|value ?int|hardware|code|id))?",
     re.I,
 )
 # "Bad" alone or as MNE writes it (BAD_blink), or BrainVision's "Bad Interval"; not "badminton".
@@ -52,7 +52,9 @@ def marker_events(blocks: Iterable[Array], rate: float) -> list[Annotation]:
     events = []
     offset, previous = 0, ""
     for codes in blocks:
-        for start, _ in runs(codes):
+        starts = [start for start, _ in runs(codes)]
+        # What changes at most samples is an analogue input, and would give millions of events.
+        for start in starts if len(starts) <= max(32, len(codes) // 2) else ():
             text = as_text(codes[start])
             if text not in ("", "0", previous):
                 events.append(Annotation((offset + start) / rate, (offset + start) / rate, text))

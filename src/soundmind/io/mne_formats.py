@@ -98,7 +98,10 @@ def _from_raw(raw: Any, picks: list[int], channels: tuple[str, ...]) -> Recordin
             yield raw.get_data(rows or [0], low, high)[: len(rows)]
 
     def fetch(start: int, stop: int) -> Iterator[Array]:
-        return (block * _MICROVOLTS_PER_VOLT for block in blocks(picks, start, stop))
+        for block in blocks(picks, start, stop):
+            # MNE copies when it picks by a list, so the Raw's own samples are not touched.
+            block *= _MICROVOLTS_PER_VOLT
+            yield block
 
     marks = raw.annotations
     annotations = [

@@ -1,4 +1,4 @@
-"""WAV, FLAC, Ogg and their kin, through libsndfile, which seeks to the sample."""
+"""WAV, FLAC, Ogg and their kin, through libsndfile."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ _SHORTENED = re.compile(r"^ *(?:data|SSND|Riff size|riff) *: (\d+) \(should be (
 # A program that writes to a pipe cannot go back to fill in the length, and leaves one of these.
 _UNKNOWN_LENGTHS = (range(0x7FFF0000, 0x80000001), range(0xFFFF0000, 0x100000000))
 _UNKNOWN_FRAMES = 2**62
+_LONGEST_OGG_PAGE = 255 * 2048
 
 
 def open_file(path: Path, hints: Hints) -> Recording:
@@ -35,7 +36,8 @@ def _open_if_supported(path: Path) -> Recording | None:
         return None
     with file:
         # For MPEG sound libsndfile only estimates the length, and in some codecs it cannot seek.
-        if "MPEG" in file.subtype or not file.seekable() or file.frames >= _UNKNOWN_FRAMES:
+        # A recorder that was not stopped properly leaves the length at 0.
+        if "MPEG" in file.subtype or not file.seekable() or not 0 < file.frames < _UNKNOWN_FRAMES:
             return None
         _check_complete(file)
         return Recording(
@@ -56,7 +58,7 @@ def _check_complete(file: soundfile.SoundFile) -> None:
         # Some writers count the header in by mistake.
         if claimed > held + 64 and not any(claimed in lengths for lengths in _UNKNOWN_LENGTHS):
             raise cut_short(f"{claimed:,} bytes", f"{held:,}")
-    if file.format == "FLAC" and file.frames:
+    if file.format == "FLAC":
         try:
             file.seek(file.frames - 1)
         except soundfile.LibsndfileError:
@@ -65,7 +67,10 @@ def _check_complete(file: soundfile.SoundFile) -> None:
 
 def _fetch(path: Path, start: int, stop: int) -> Iterator[Array]:
     with soundfile.SoundFile(path) as file:
-        if start:
-            file.seek(start)
+        # Sent into the last page of an Ogg file, libsndfile lands on the wrong sample.
+        safe = max(file.frames - _LONGEST_OGG_PAGE, 0) if file.format == "OGG" else start
+        if position := min(start, safe):
+            file.seek(position)
+        file.read(start - position, dtype="float32")
         for low, high in block_ranges(start, stop, file.channels):
             yield file.read(high - low, dtype="float32", always_2d=True).T

@@ -15,7 +15,14 @@ from soundmind.io.limits import check_size
 from soundmind.io.marks import LABEL_NAME, MARKER_NAME, label_stretches, marker_events, runs
 from soundmind.io.recent import unpinned
 from soundmind.io.refusals import Refusal
-from soundmind.io.table_columns import is_numeric, numbers, read_columns, seconds
+from soundmind.io.table_columns import (
+    holds_numbers,
+    is_numeric,
+    labels,
+    numbers,
+    read_columns,
+    seconds,
+)
 from soundmind.io.table_header import PLAIN, UNNAMED, TableHeader, read_table_header
 from soundmind.recording import Annotation, Array, Recording
 from soundmind.signal.electrodes import eeg_indices, is_electrode
@@ -33,6 +40,7 @@ def open_file(path: Path, hints: Hints) -> Recording:
 
 def _parse(path: Path, hints: Hints) -> Recording:
     header = read_table_header(path)
+    decimal = header.dialect.decimal
     table, names = _named_columns(path, header, hints)
     eeg = _eeg_columns(names, hints)
     if not eeg:
@@ -41,33 +49,28 @@ def _parse(path: Path, hints: Hints) -> Recording:
             "the electrodes' names in the header."
         )
     markers = table[_matching(MARKER_NAME, names)]
-    # Mind Monitor and others give an event a row of its own, which is no sample.
-    is_sample = table[list(eeg)].notna().any(axis=1) | markers.isna().all(axis=1)
-    if header.format != PLAIN and table[list(eeg)].iloc[-1].isna().any():
-        # The recorder was stopped in the middle of a row.
-        is_sample.iloc[-1] = False
-    table = table[is_sample]
+    is_sample = _sample_rows(header, table[list(eeg)], markers)
+    table = table if is_sample.all() else table[is_sample]
 
     samples = np.empty((len(eeg), len(table)))
     for row, column in zip(samples, eeg, strict=True):
         unit = re.search(r"[(\[](\w+)[)\]]$", names[column])
-        row[:] = numbers(table[column], eeg[column], header.dialect.decimal)
-        row *= microvolts_per(unit[1] if unit else "")
+        scale = microvolts_per(unit[1] if unit else "")
+        np.multiply(numbers(table[column], eeg[column], decimal), scale, out=row)
 
-    clocks = (seconds(table[column], names[column]) for column in _matching(_TIME, names))
+    clocks = (seconds(table[column], names[column], decimal) for column in _matching(_TIME, names))
     times_s, is_certain = next(filter(None, clocks), (np.zeros(1), False))
     measured = measured_rate(times_s)
     rate = _rate(header, hints, measured, is_certain)
     check_size(len(eeg), len(table), rate)
 
-    breaks = clock_breaks(times_s, measured) if measured and is_certain else []
+    breaks = clock_breaks(times_s, measured) if measured else []
     for column in _matching(_COUNTER, names):
-        breaks += (
-            counter_breaks(table[column].to_numpy()) or [] if is_numeric(table[column]) else []
-        )
-    annotations = _events(markers, is_sample.to_numpy(), rate)
+        if holds_numbers(table[column]):
+            breaks += counter_breaks(numbers(table[column], names[column], decimal)) or []
+    annotations = _events(markers, is_sample, rate)
     for column in _matching(LABEL_NAME, names)[:1]:
-        annotations += label_stretches(table[column].fillna("").to_numpy(), rate)
+        annotations += label_stretches(labels(table[column]), rate)
     return replace(
         from_eeg(samples, tuple(eeg.values()), rate),
         files=(path,),
@@ -88,7 +91,8 @@ def _named_columns(path: Path, header: TableHeader, hints: Hints) -> tuple[pd.Da
     if set(names) == {UNNAMED} and len(hints.channel_names or ()) == len(names):
         names = list(hints.names(len(names)))
     signals = eeg_indices(names)
-    check_size(len(signals), len(header.dialect.opening), 1)
+    # A table with a row for each channel is refused before the slow part.
+    check_size(len(signals), len(header.dialect.opening), rate=1)
     others = [column for pattern in _NOT_SIGNALS for column in _matching(pattern, names)]
     table = read_columns(path, header, {0, *signals, *others}, _matching(LABEL_NAME, names))
     if header.format == PLAIN:
@@ -102,11 +106,16 @@ def _named_columns(path: Path, header: TableHeader, hints: Hints) -> tuple[pd.Da
 
 def _name_by_values(column: pd.Series, is_outer: bool) -> str | None:
     """What a column is, if its values cannot be EEG."""
+    if not holds_numbers(column):
+        return "Time" if seconds(column, "of times", ".") else "Label"
     if not is_numeric(column):
-        if column.astype(str).head(8).str.fullmatch(r"\W*\d[\d\s.,eE+-]*").any():
-            return None
-        return "Time" if seconds(column, "") else "Label"
-    values = column.dropna().to_numpy()
+        return None
+    values = column.to_numpy()
+    # Most columns show at once that they are neither whole numbers nor a clock.
+    opening = values[:64]
+    if np.any(opening != np.round(opening)) and np.any(opening[1:] < opening[:-1]):
+        return None
+    values = values[np.isfinite(values)]
     if len(values) < 8:
         return None
     steps = np.diff(values)
@@ -130,6 +139,16 @@ def _eeg_columns(names: list[str], hints: Hints) -> dict[int, str]:
     }
     columns = list(candidates)
     return {columns[index]: name for index, name in pick_eeg(list(candidates.values())).items()}
+
+
+def _sample_rows(header: TableHeader, eeg: pd.DataFrame, markers: pd.DataFrame) -> Array:
+    """Mind Monitor and others give an event a row of its own, which is no sample."""
+    is_sample = np.array(markers.isna().all(axis=1))
+    is_sample[~is_sample] = eeg[~is_sample].notna().any(axis=1)
+    if header.format != PLAIN and eeg.iloc[-1].isna().any():
+        # The recorder was stopped in the middle of a row.
+        is_sample[-1] = False
+    return is_sample
 
 
 def _rate(header: TableHeader, hints: Hints, measured: float | None, is_certain: bool) -> float:
@@ -169,7 +188,7 @@ def _events(markers: pd.DataFrame, is_sample: Array, rate: float) -> list[Annota
     times_s = (np.cumsum(is_sample) - is_sample) / rate
     events = []
     for _, column in markers.items():
-        codes = column.to_numpy() if is_numeric(column) else column.fillna("").to_numpy()
+        codes = column.to_numpy() if is_numeric(column) else labels(column)
         for event in marker_events([codes], rate=1):
             time_s = float(times_s[int(event.start_s)])
             events.append(Annotation(time_s, time_s, event.text))

@@ -15,7 +15,7 @@ from soundmind.io.refusals import Refusal
 from soundmind.io.table_header import TableHeader
 from soundmind.recording import Array
 
-_CELLS_AT_A_TIME = 2**21
+_CELLS_AT_A_TIME = 2**20
 _MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none"]
 _SECONDS_PER = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
 
@@ -50,6 +50,61 @@ def read_columns(
     return table.dropna(how="all")
 
 
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
+
+
+def numbers(column: pd.Series, name: str, decimal: str) -> Array:
+    """A column as floats; a cell that is neither a number nor missing is refused."""
+    if is_numeric(column):
+        return column.to_numpy(float)
+    texts = _texts(column)
+    # Word processors and spreadsheets write a true minus sign.
+    plain = texts.str.replace(decimal, ".").str.replace("\N{MINUS SIGN}", "-")
+    values = pd.to_numeric(plain, errors="coerce")
+    _refuse_unread(texts, values, name, "plain numbers, without units or thousands separators,")
+    return values.to_numpy(float)
+
+
+def labels(column: pd.Series) -> Array:
+    """A column as trimmed text, empty where it has no label."""
+    codes, spellings = pd.factorize(column)
+    return np.array([*(str(each).strip() for each in spellings), ""], object)[codes]
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether a column is meant to be numbers, even if some of its cells are not."""
+    if is_numeric(column):
+        return True
+    texts = _texts(column.head(200))
+    texts = texts[~texts.str.lower().isin(_MISSING)]
+    return texts.str.fullmatch(r"[^\w:]?\d[\d\s.,]*([eE][+-]?\d+)?").mean() > 0.5
+
+
+def seconds(column: pd.Series, name: str, decimal: str) -> tuple[Array, bool] | None:
+    """A column of times in seconds and whether its unit is certain, or None if it tells no time."""
+    is_clock = not holds_numbers(column)
+    values = _clock_seconds(column, name) if is_clock else numbers(column, name, decimal)
+    if values is None or len(known := np.flatnonzero(np.isfinite(values))) < 2:
+        return None
+    # Some headsets stamp only the first sample of each packet.
+    values = np.interp(np.arange(len(values)), known, values[known])
+    if is_clock:
+        return values, True
+    if unit := _SECONDS_PER.get(re.findall(r"[^\W_]+", f"t {name.lower()}")[-1]):
+        return values * unit, True
+    for unit in 1.0, 1e-3, 1e-6, 1e-9:
+        if is_unix_time(values[0] * unit):
+            return values * unit, True
+    steps = np.diff(values)
+    # The mean sees through bunches, and the median through a clock that restarts with each trial.
+    step = max(np.mean(steps), np.median(steps))
+    if step < 0.1:
+        return values, True
+    # Steps of exactly 1 count the samples; others are probably milliseconds.
+    return None if step == 1 else (values / 1000, False)
+
+
 class _Numbered(io.TextIOBase):
     """The rest of a file under a header of column numbers.
 
@@ -65,50 +120,28 @@ class _Numbered(io.TextIOBase):
         return header + self._file.read(size or -1)
 
 
-def is_numeric(column: pd.Series) -> bool:
-    return column.dtype.kind in "iuf"
+def _texts(column: pd.Series) -> pd.Series:
+    return column.fillna("").astype(str).str.strip()
 
 
-def numbers(column: pd.Series, name: str, decimal: str) -> Array:
-    """A column as floats; a cell that is neither a number nor missing is refused."""
-    if is_numeric(column):
-        return column.to_numpy(float)
-    texts = column.fillna("").astype(str).str.strip()
-    # Word processors and spreadsheets write a true minus sign.
-    plain = texts.str.replace(decimal, ".").str.replace("\N{MINUS SIGN}", "-")
-    values = pd.to_numeric(plain, errors="coerce")
+def _refuse_unread(texts: pd.Series, values: pd.Series, name: str, wanted: str) -> None:
     wrong = texts[values.isna() & ~texts.str.lower().isin(_MISSING)]
     if len(wrong):
         raise Refusal(
-            f"has {wrong.iloc[0][:40]!r} in line {wrong.index[0]}, column {name}, where a number "
-            "belongs. Write plain numbers, without units or thousands separators, and no text "
-            "below the header."
+            f"has {wrong.iloc[0][:40]!r} in line {wrong.index[0]}, column {name}. "
+            f"Write {wanted} and no other text below the header."
         )
-    return values.to_numpy(float)
 
 
-def seconds(column: pd.Series, name: str) -> tuple[Array, bool] | None:
-    """A column of times in seconds and whether its unit is certain, or None if it tells no time."""
-    if len(column) < 2 or column.isna().any():
+def _clock_seconds(column: pd.Series, name: str) -> Array | None:
+    texts = _texts(column)
+    times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+    if times.notna().mean() > 0.5:
+        times -= pd.Timestamp(0, tz="UTC")
+    else:
+        # Dates in other forms are ambiguous, and the time of day is all that is needed.
+        times = pd.to_timedelta(texts.str.extract(r"(\d+:\d\d:[\d.]+)")[0], errors="coerce")
+    if times.notna().mean() <= 0.5:
         return None
-    if not is_numeric(column):
-        texts = column.astype(str).str.strip()
-        times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
-        if times.isna().any():
-            # Dates in other forms are ambiguous, and the time of day is all that is needed.
-            times = pd.to_timedelta(texts.str.extract(r"(\d+:\d\d:[\d.]+)")[0], errors="coerce")
-            return None if times.isna().any() else (times.dt.total_seconds().to_numpy(), True)
-        return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(), True
-    values = column.to_numpy(float)
-    if not np.isfinite(values).all():
-        return None
-    if unit := _SECONDS_PER.get(re.findall(r"[^\W_]+", f"t {name.lower()}")[-1]):
-        return values * unit, True
-    for unit in 1.0, 1e-3, 1e-6, 1e-9:
-        if is_unix_time(values[0] * unit):
-            return values * unit, True
-    step = (values[-1] - values[0]) / (len(values) - 1)
-    if step < 0.1:
-        return values, True
-    # Steps of exactly 1 count the samples; others are probably milliseconds.
-    return None if step == 1 else (values / 1000, False)
+    _refuse_unread(texts, times, name, "every time in the same way,")
+    return times.dt.total_seconds().to_numpy()

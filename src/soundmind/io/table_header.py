@@ -24,7 +24,9 @@ _RATE = re.compile(
     r"\s*[:=\t]\s*(?:eeg_)?(\d+(?:\.\d+)?)\s*(k?)",
     re.I,
 )
-_UNIT = re.compile(r"[(\[]?([uµμmn]?v|m?s|sec|g|hz|-|)[)\]]?", re.I)
+_UNIT = re.compile(r"[(\[]?([uµμmn]?v|m?s|sec|g|hz|-)[)\]]?", re.I)
+# A spreadsheet's #DIV/0! or #N/A is a damaged sample, not a comment.
+_COMMENT = re.compile(r"%|#(?![A-Z/0]+[!?]$|N/A$)")
 _CLOCK_TIME = re.compile(r"[\d/.: T-]*\d:\d\d[\d:.,+Z APM-]*")
 _ITEM_COLUMN = re.compile(r".*(path|file|filename|file_name)|start|stop|onset|duration", re.I)
 _PERSON_COLUMN = re.compile(r"(participant|subject|patient|speaker).*|id", re.I)
@@ -85,8 +87,8 @@ def read_table_header(path: Path) -> TableHeader:
             "each sample."
         )
     above = [row for line, row in rows.items() if line < first_line]
-    first_row = rows[first_line]
-    width = max(len(row) for line, row in rows.items() if line >= first_line)
+    below = [row for line, row in rows.items() if line >= first_line]
+    width = max(map(len, below))
     preamble = "\n".join("\t".join(row) for row in above)
     rate = _stated_rate(preamble)
 
@@ -97,7 +99,7 @@ def read_table_header(path: Path) -> TableHeader:
     if "%OpenBCI" in preamble:
         names = _openbci_names(names, preamble, width)
         return TableHeader(dialect, first_line, len(names), tuple(names), "OpenBCI", rate)
-    if names is None and (board := _brainflow_board(first_row)):
+    if names is None and (board := next(filter(None, map(_brainflow_board, below[:3])), None)):
         count, board_rate = board
         names = ["Counter", *[UNNAMED] * count, *["Aux"] * (width - count - 3), "Time", "Marker"]
         return TableHeader(dialect, first_line, width, tuple(names), "BrainFlow", None, board_rate)
@@ -112,7 +114,7 @@ def read_table_header(path: Path) -> TableHeader:
 
 def _is_samples(row: list[str], width: int) -> bool:
     cells = [cell for cell in row if cell]
-    if 2 * len(row) < width or row[0].startswith(("#", "%")):
+    if 2 * len(row) < width or _COMMENT.match(row[0]):
         return False
     # A header may only number the columns: from 0 as pandas does, or from 1.
     counting = [str(number) for number in range(len(cells) + 1)]
@@ -146,7 +148,8 @@ def _header_row(above: list[list[str]], dialect: Dialect) -> list[str] | None:
     """The last row above the samples that names every column, passing over a row of units."""
     width = dialect.width
     for row in reversed(above):
-        if all(map(_UNIT.fullmatch, row)) or any(_RATE.search(cell) for cell in row):
+        is_units = 2 * sum(bool(cell and _UNIT.fullmatch(cell)) for cell in row) > len(row)
+        if is_units or any(_RATE.search(cell) for cell in row):
             continue
         if all(is_number(cell) for cell in row if cell):
             return [UNNAMED if cell else "" for cell in row] if len(row) >= width else None
