@@ -39,3 +39,11 @@ def test_edf_samples_are_those_of_mne(real_data, name):
     ours = read(path).data[:16]
     theirs = mne.io.read_raw(path, verbose="error").get_data()[:16] * 1e6
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_a_span_in_the_last_page_of_an_ogg_file(real_data):
+    for path in sorted((real_data / "esc10").glob("*/*.ogg"))[::20]:
+        recording = read(path)
+        for start_s in 4.3, 4.6, 4.9:
+            span = recording.span(start_s)
+            np.testing.assert_array_equal(span.data, recording.data[:, span.offset :])

@@ -49,15 +49,6 @@ def test_encodings(tmp_path, name, subtype, tolerance):
     np.testing.assert_allclose(recording.span(0.5, 0.9).data, recording.data[:, 8000:14400])
 
 
-def test_a_span_near_the_end_of_an_ogg_file(tmp_path):
-    soundfile.write(tmp_path / "a.ogg", np.random.default_rng(0).normal(0, 0.1, 50000), 44100)
-    recording = read(tmp_path / "a.ogg")
-    for start in range(46000, 50000, 500):
-        np.testing.assert_array_equal(
-            np.hstack([*recording.blocks(start)]), recording.data[:, start:]
-        )
-
-
 def test_an_encoding_that_libsndfile_cannot_seek_in(tmp_path):
     soundfile.write(tmp_path / "a.wav", chirp(rate=8000)[0], 8000, "GSM610")
     data = read(tmp_path / "a.wav").span(0.5, 1).data
