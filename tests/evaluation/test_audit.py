@@ -209,7 +209,7 @@ def test_the_time_lost_to_gaps_is_reported(rng):
 def test_only_confident_contradictions_are_suspect_and_the_worst_comes_first():
     labels = ["a", "a", "a", "b", None, "b"]
     items = [Item(f"f{n}", recording(np.zeros(1)), label) for n, label in enumerate(labels)]
-    of_a = np.array([0.99, 0.05, 0.4, 0.99, 0.01, np.nan])
+    of_a = np.array([0.99, 0.04, 0.1, 0.99, 0.01, np.nan])
     probabilities = np.column_stack([of_a, 1 - of_a])
     (finding,) = suspect_labels(items, ("a", "b"), probabilities)
     assert finding.files == ("f3", "f1")

@@ -8,8 +8,9 @@ from soundmind.evaluation.audit.naming import files_of, place
 from soundmind.findings import Finding
 from soundmind.recording import Array
 
-LEAST_FOR_ANOTHER = 0.8
-MOST_FOR_THE_LABEL = 0.1
+LEAST_FOR_ANOTHER = 0.5
+LEAST_ODDS = 20
+"""Of that other class against the label. Odds ask the same of two classes as of many."""
 
 
 def suspect_labels(
@@ -25,8 +26,7 @@ def suspect_labels(
         (row[numbers[item.label]], index)
         for index, (item, row) in enumerate(zip(items, probabilities, strict=True))
         if item.label in numbers
-        and row[numbers[item.label]] <= MOST_FOR_THE_LABEL
-        and row.max() >= LEAST_FOR_ANOTHER
+        and row.max() >= max(LEAST_FOR_ANOTHER, LEAST_ODDS * row[numbers[item.label]])
     )
     if not doubts:
         return []
