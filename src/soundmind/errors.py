@@ -11,6 +11,10 @@ class InputError(SoundmindError, ValueError):
     """A recording, table or setting that cannot be used."""
 
 
+class SplitError(InputError):
+    """Data with too few classes or groups to be scored honestly."""
+
+
 class ModelFileError(SoundmindError):
     """A model file that is damaged, or newer than this version can read."""
 
@@ -19,10 +23,10 @@ class WeightsError(SoundmindError):
     """Pretrained weights that cannot be had."""
 
 
-def raise_together(problems: Sequence[str]) -> None:
+def raise_together(problems: Sequence[str], kind: type[InputError] = InputError) -> None:
     """Raise one error that lists every problem, so that all can be mended in one go."""
     distinct = list(dict.fromkeys(problems))
     if len(distinct) == 1:
-        raise InputError(distinct[0])
+        raise kind(distinct[0])
     if distinct:
-        raise InputError("\n  ".join([f"{len(distinct)} problems:", *distinct]))
+        raise kind("\n  ".join([f"{len(distinct)} problems:", *distinct]))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -17,13 +17,33 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
-def track(steps: Iterable[T], description: str, *, total: int | None = None) -> Iterator[T]:
-    """Yield the steps, showing a bar once they have taken half a second."""
+def track(
+    steps: Iterable[T],
+    description: str,
+    *,
+    total: int | None = None,
+    position: Callable[[T], float] | None = None,
+) -> Iterator[T]:
+    """Yield the steps, showing a bar once they have taken half a second.
+
+    The bar counts steps, unless `position` says how far towards `total` a step has come.
+    """
     from tqdm import tqdm
 
     # A log file keeps every redraw, so it gets few.
     interval_s = 0.1 if sys.stderr.isatty() else 5.0
-    yield from tqdm(steps, description, total, leave=False, delay=0.5, mininterval=interval_s)
+    total = len(steps) if total is None and isinstance(steps, Sized) else total
+    with tqdm(
+        desc=description,
+        total=total,
+        leave=False,
+        delay=0.5,
+        mininterval=interval_s,
+        bar_format="{l_bar}{bar}| {elapsed} done, {remaining} left",
+    ) as bar:
+        for step in steps:
+            yield step
+            bar.update(int(position(step)) - bar.n if position else 1)
 
 
 def in_parallel(work: Callable[[T], R], jobs: Sequence[T], description: str) -> Iterator[R]:
@@ -41,3 +61,10 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T], description: str) -> 
             yield from track(pool.map(work, jobs), description, total=len(jobs))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def announce(message: str) -> None:
+    """Say what is happening, where it is one long step with nothing to count."""
+    from tqdm import tqdm
+
+    tqdm.write(message, sys.stderr)

@@ -35,4 +35,18 @@ def band_powers(
 ) -> Array:
     """The power from each band's lower edge up to, but without, its upper edge: (..., bands)."""
     members = np.stack([(frequencies >= low) & (frequencies < high) for low, high in bands_hz], 1)
-    return density @ (members * frequencies[1])
+    return density @ (members * frequencies[1]).astype(density.dtype)
+
+
+def tapered_spectra(x: Array, rate: float) -> tuple[Array, Array]:
+    """Frequencies, and the complex spectrum of each whole signal without its mean.
+
+    The taper rounds off only an eighth at each end, so that nearly all samples count in full.
+    Zeros are appended until the bins are at most 1 Hz apart, so that no band is left without one.
+    """
+    length = x.shape[-1]
+    from_the_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    taper = np.sin(np.pi / 2 * np.minimum(8 * from_the_edge / length, 1)) ** 2
+    size = 1 << (max(length, round(rate)) - 1).bit_length()
+    centred = (x - x.mean(axis=-1, keepdims=True)) * taper.astype(x.dtype)
+    return np.fft.rfftfreq(size, 1 / rate), np.fft.rfft(centred, size)

@@ -1,0 +1,61 @@
+"""A front end as plain data: what the cache is keyed on and the model file stores."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+
+from soundmind.recording import Modality
+from soundmind.signal.filters import Section
+
+Seconds = Annotated[float, Field(gt=0, le=600)]
+
+
+class FrontEnd(BaseModel):
+    """Its stages run in the order of these fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    modality: Modality
+    channels: tuple[str, ...] = ()
+    """The EEG channels to pick, in order. Sound is mixed down to one channel."""
+    channel_count: int | None = None
+    """How many channels a file must have, where they are known by position and not by name."""
+    rate: Annotated[float, Field(ge=1, le=192_000)]
+    reference: tuple[str, ...] = ()
+    """The channels whose mean is subtracted from all."""
+    sections: tuple[Section, ...] = ()
+    """The running filter. It starts from rest on the signal less its first sample."""
+    band_hz: tuple[float, float] | None = None
+    """What the filter passes. Features keep to it."""
+    window_s: Seconds
+    hop_s: Seconds
+    baseline_s: tuple[float, float] | None = None
+    """The part of each window, counted from its start, whose mean is subtracted."""
+    reject_uv: PositiveFloat | None = None
+    """The peak-to-peak amplitude above which a window is left out."""
+    cleaning_opening_s: Seconds | None = None
+    """If set, blinks and muscle bursts are removed, after calibrating on this much of the start."""
+    steps: dict[str, int] = {}
+    """The modules of `frontend.steps` that turn windows into arrays, with their versions."""
+    encoders: dict[str, str] = {}
+    """The frozen graphs that turn windows into arrays, with their SHA-256."""
+
+    @property
+    def window_samples(self) -> int:
+        return max(1, round(self.window_s * self.rate))
+
+    @property
+    def hop_samples(self) -> int:
+        return max(1, round(self.hop_s * self.rate))
+
+    @property
+    def width(self) -> int:
+        """The number of channels in a window."""
+        return len(self.channels) or 1
+
+    def bands_within(self, edges_hz: tuple[float, ...]) -> list[tuple[float, float]]:
+        """The bands between these edges, and one above them, cut to what the filter passes."""
+        low, high = self.band_hz or (0, self.rate / 2)
+        bands = zip(edges_hz, (*edges_hz[1:], high), strict=True)
+        cut = [(max(start, low), min(stop, high)) for start, stop in bands]
+        return [(start, stop) for start, stop in cut if stop - start >= 1] or [(low, low + 1)]

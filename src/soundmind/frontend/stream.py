@@ -1,0 +1,193 @@
+"""From blocks of one unbroken stretch to conditioned windows, for files and live sources alike."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from soundmind.errors import InputError, raise_together
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.faults import Fault, survey
+from soundmind.recording import Array, Recording
+from soundmind.signal.filters import RunningFilter
+from soundmind.signal.resampling import RunningResampler
+from soundmind.signal.windows import Windower
+
+if TYPE_CHECKING:
+    from soundmind.signal.cleaning import Cleaner
+
+_FEWEST_SAMPLES = 8
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One or more windows of one length."""
+
+    start_s: Array
+    samples: Array
+    """(windows, channels, samples), at the front end's rate."""
+    fault: Array
+    spectrum: Array
+    """(windows, channels, bands): see `faults.survey`."""
+
+
+def channel_order(front_end: FrontEnd, channels: Sequence[str], name: str) -> list[int]:
+    """Where the front end's channels lie among those of the source called `name`."""
+    if missing := [channel for channel in front_end.channels if channel not in channels]:
+        raise InputError(
+            f"{name} lacks {', '.join(missing)}, which the model needs. It has "
+            f"{', '.join(channels) or 'no EEG'}. If the file names no channels, pass "
+            "--channel-names; otherwise train a model on the shared ones, with --channels."
+        )
+    if front_end.channel_count not in (None, len(channels)):
+        raise InputError(
+            f"{name} has {len(channels)} channels, but the model was trained on files with "
+            f"{front_end.channel_count} unnamed ones. Train it with --channel-names, so that "
+            "channels can be matched by name."
+        )
+    return [channels.index(channel) for channel in front_end.channels]
+
+
+class Stream:
+    """Gives the same windows however the stretch is cut into blocks."""
+
+    def __init__(self, front_end: FrontEnd, rate: float, order: Sequence[int]) -> None:
+        self._front_end = front_end
+        self._order = list(order)
+        self._dtype = np.float64 if front_end.modality == "eeg" else np.float32
+        self._resampler = RunningResampler(rate, front_end.rate, front_end.width, self._dtype)
+        self._filter = RunningFilter(front_end.sections) if front_end.sections else None
+        self._reference = [front_end.channels.index(name) for name in front_end.reference]
+        shape = (front_end.width, front_end.window_samples, front_end.hop_samples)
+        self._raw, self._conditioned = Windower(*shape), Windower(*shape)
+        self._first_sample: Array | None = None
+        self._cleaning = _Cleaning(front_end) if front_end.cleaning_opening_s else None
+
+    def push(self, block: Array) -> list[Batch]:
+        """Take (channels, samples) as the source has them; give the windows that are complete."""
+        if not block.shape[-1]:
+            return []
+        if self._front_end.modality == "sound":
+            return self._advance(block.mean(axis=0, keepdims=True, dtype=self._dtype), last=False)
+        picked: Array = block[self._order].astype(self._dtype, copy=False)
+        # Headsets sit thousands of microvolts off zero, a step that would make the filters ring.
+        if self._first_sample is None:
+            self._first_sample = picked[:, :1].copy()
+        return self._advance(picked - self._first_sample, last=False)
+
+    def finish(self) -> list[Batch]:
+        return self._advance(np.empty((self._front_end.width, 0), self._dtype), last=True)
+
+    def _advance(self, block: Array, *, last: bool) -> list[Batch]:
+        conditioned = raw = self._resampler.push(block, last=last)
+        if self._reference:
+            conditioned = conditioned - conditioned[self._reference].mean(axis=0)
+        if self._filter:
+            conditioned = self._filter.push(conditioned)
+        cuts = [(self._raw.push(raw), self._conditioned.push(conditioned))]
+        if last:
+            cuts.append((self._raw.finish(), self._conditioned.finish()))
+        batches = [self._batch(*cut, windows) for cut, (_, windows) in cuts if len(windows)]
+        return self._cleaning.push(conditioned, batches, last=last) if self._cleaning else batches
+
+    def _batch(self, starts: Array, raw: Array, windows: Array) -> Batch:
+        front_end = self._front_end
+        faults, spectrum = survey(raw, front_end.rate, front_end.modality)
+        if (lacking := _FEWEST_SAMPLES - windows.shape[-1]) > 0:
+            windows = np.pad(windows, [(0, 0), (0, 0), (0, lacking)], "edge")
+        if front_end.baseline_s:
+            first, last = (round(edge_s * front_end.rate) for edge_s in front_end.baseline_s)
+            first = min(first, windows.shape[-1] - 1)
+            windows = windows - windows[..., first : last + 1].mean(axis=-1, keepdims=True)
+        if front_end.reject_uv:
+            faults[np.ptp(windows, axis=-1).max(axis=-1) > front_end.reject_uv] = Fault.REJECTED
+        return Batch(starts / front_end.rate, windows, faults, spectrum)
+
+
+class _Cleaning:
+    """Holds windows back until the opening is complete, then cleans them and all that follow."""
+
+    def __init__(self, front_end: FrontEnd) -> None:
+        self._rate = front_end.rate
+        self._wanted = round((front_end.cleaning_opening_s or 0) * front_end.rate)
+        self._opening: Array = np.empty((front_end.width, 0))
+        self._waiting: list[Batch] = []
+        self._cleaner: Cleaner | None = None
+
+    def push(self, block: Array, batches: list[Batch], *, last: bool) -> list[Batch]:
+        from soundmind.signal.cleaning import calibrate
+
+        if self._cleaner is None:
+            self._opening = np.hstack([self._opening, block])[:, : self._wanted]
+            self._waiting += batches
+            if self._opening.shape[1] < self._wanted and not last:
+                return []
+            batches, self._waiting = self._waiting, []
+            if self._opening.shape[1] < self._rate:
+                return batches  # Under a second says nothing about what is usual.
+            self._cleaner = calibrate(self._opening, self._rate)
+        return [replace(batch, samples=self._cleaner(batch.samples)) for batch in batches]
+
+
+def require_suitable(front_end: FrontEnd, recording: Recording) -> list[int]:
+    """Raise unless the front end can take this recording. Returns its `channel_order`."""
+    if recording.modality != front_end.modality:
+        names = {"eeg": "EEG", "sound": "sound"}
+        raise InputError(
+            f"{recording.name} is {names[recording.modality]}, but the model takes "
+            f"{names[front_end.modality]}. Use a model trained on {names[recording.modality]}."
+        )
+    if not recording.stretches():
+        raise InputError(f"{recording.name} is lost or marked bad throughout. Leave it out.")
+    return channel_order(front_end, recording.channels, recording.name)
+
+
+def require_all_suitable(front_end: FrontEnd, recordings: Sequence[Recording]) -> None:
+    """One error for each different cause, with the first recording that shows it."""
+    problems: dict[str, list[str]] = defaultdict(list)
+    for recording in recordings:
+        try:
+            require_suitable(front_end, recording)
+        except InputError as error:
+            problems[str(error).removeprefix(recording.name)].append(recording.name)
+    raise_together(
+        [
+            names[0]
+            + cause
+            + (f" The same holds for {len(names) - 1:,} more." if names[1:] else "")
+            for cause, names in problems.items()
+        ]
+    )
+
+
+def cut_recording(front_end: FrontEnd, recording: Recording) -> Iterator[Batch]:
+    """A recording's windows, none of which spans a gap.
+
+    Stretches shorter than a window are left out if there is a longer one.
+    """
+    order = require_suitable(front_end, recording)
+    stretches = recording.stretches()
+    longest = max(stop - start for start, stop in stretches)
+    shortest = min(front_end.window_s * recording.rate, longest) * 0.9
+    for start, stop in stretches:
+        if stop - start < shortest:
+            continue
+        for batch in _cut_stretch(Stream(front_end, recording.rate, order), recording, start, stop):
+            yield replace(batch, start_s=batch.start_s + start / recording.rate)
+
+
+def _cut_stretch(stream: Stream, recording: Recording, start: int, stop: int) -> Iterator[Batch]:
+    empty = True
+    for block in recording.blocks(start, stop):
+        for batch in stream.push(block):
+            empty = False
+            yield batch
+    last = stream.finish()
+    if empty and not last:
+        raise InputError(
+            f"{recording.name} has only {stop - start} samples in a row, too few to resample. "
+            "Leave it out."
+        )
+    yield from last

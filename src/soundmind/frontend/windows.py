@@ -1,0 +1,75 @@
+"""The windows of a data set, as learners see them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from soundmind.recording import Array
+
+_BATCH_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A selection of rows from named arrays, which may be memory-mapped.
+
+    `item`, `group` and `label` have one number for each selected row.
+    """
+
+    arrays: Mapping[str, Array]
+    rows: Array
+    item: Array
+    group: Array
+    label: Array
+    """From 0 to `n_classes` - 1, or -1 where there is none or it is withheld."""
+    n_classes: int
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> Array:
+        """The selected rows of one array, read into memory."""
+        return np.asarray(self.arrays[name][self.rows])
+
+    def take(self, selection: Array | slice) -> Self:
+        return replace(
+            self,
+            rows=self.rows[selection],
+            item=self.item[selection],
+            group=self.group[selection],
+            label=self.label[selection],
+        )
+
+    def of_items(self, items: Array) -> Self:
+        return self.take(np.isin(self.item, items))
+
+    def one_per_item(self) -> Self:
+        """Each item's first row, in the order in which `mean_by(item, ...)` gives the items."""
+        return self.take(np.unique(self.item, return_index=True)[1])
+
+    def without_labels(self) -> Self:
+        return replace(self, label=np.full(len(self), -1))
+
+    def batches(self) -> Iterator[Self]:
+        """Consecutive parts, each small enough to read into memory."""
+        size = max(1, _BATCH_BYTES // sum(array[:1].nbytes for array in self.arrays.values()))
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def weights(self) -> Array:
+        """Row weights under which classes count alike, as do the items of a class.
+
+        They add up to the number of items. Every row must have a label.
+        """
+        weights = 1 / np.bincount(self.item)[self.item]
+        class_totals = np.bincount(self.label, weights)
+        return weights * weights.sum() / (class_totals[self.label] * (class_totals > 0).sum())
+
+
+def mean_by(keys: Array, values: Array) -> Array:
+    """The mean of `values` along the first axis for each distinct key, in order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    sums = np.add.reduceat(values[order], starts, axis=0)
+    return sums / counts.reshape(-1, *[1] * (values.ndim - 1)).astype(values.dtype)
