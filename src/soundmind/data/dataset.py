@@ -40,6 +40,8 @@ class Dataset:
     """What loading passed over, merged or guessed."""
     channels: tuple[str, ...] = ()
     """The chosen EEG channels that every item has, in the first item's order. Empty for sound."""
+    epoch: tuple[float, float] | None = None
+    """If items were cut around events: where they start and stop, in seconds after theirs."""
 
     @property
     def modality(self) -> Modality:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from soundmind.data.cells import as_text, spelling_key
@@ -149,6 +149,15 @@ class Cutter:
         else:
             return start, stop
         return None
+
+
+def epoch_spans(
+    recording: Recording, epoch: tuple[float, float], events: Mapping[str, str] | None
+) -> list[tuple[float, float]]:
+    """The start and stop, in seconds, of each epoch that training would have cut."""
+    cutter = Cutter(DataOptions(epoch=epoch, events=events))
+    rows = cutter.cut(Row(recording.name, recording), recording)
+    return [(float(row.cells["start"]), float(row.cells["stop"])) for row in rows]
 
 
 def _own_events(recording: Recording) -> Iterator[Annotation]:

@@ -55,7 +55,9 @@ def load_dataset(
     if isinstance(listing.rows[0].origin, Path):
         suggest_person_pattern(items, options.pattern, listing)
     name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "data in memory"
-    return Dataset(name, tuple(items), tuple(listing.findings), channels)
+    return Dataset(
+        options.name or name, tuple(items), tuple(listing.findings), channels, options.epoch
+    )
 
 
 def _list_rows(

@@ -11,6 +11,8 @@ from soundmind.errors import InputError
 class DataOptions:
     """How to find recordings, label them and cut them into items. See docs/data.md."""
 
+    name: str | None = None
+    """What the report calls the data. By default the folder's or the table's name."""
     rate: float | None = None
     """In Hz, for files that state none."""
     channel_names: Sequence[str] | None = None

@@ -18,7 +18,7 @@ from soundmind.data.groups import (
     unit,
 )
 from soundmind.data.listing import counted, examples
-from soundmind.errors import InputError, raise_together
+from soundmind.errors import SplitError, raise_together
 from soundmind.findings import Finding
 from soundmind.recording import Array
 
@@ -75,9 +75,15 @@ class Plan:
 def plan_split(dataset: Dataset, unseen: str | None = None, *, per_subject: bool = False) -> Plan:
     if len(dataset.classes) < 2:
         found = f"only one class, {dataset.classes[0]}" if dataset.classes else "no labels"
-        raise InputError(
-            f"{dataset.name} has {found}. A classifier needs two or more: give each class a "
-            "folder, or use a table with a label column."
+        hints = [f"{f.message} {f.next_step}" for f in dataset.findings if f.next_step]
+        raise SplitError(
+            "\n".join(
+                [
+                    f"{dataset.name} has {found}. A classifier needs two or more classes: give "
+                    "each a folder, or use a table with a label column.",
+                    *hints,
+                ]
+            )
         )
     items: Sequence[Item] = dataset.items
     chosen = choose_unseen(items, unseen, per_subject=per_subject)
@@ -161,13 +167,13 @@ def _given_folds(items: Sequence[Item]) -> list[str | None] | None:
             return [tested if item.split == tested else None for item in items]
     if any(item.fold for item in items):
         if bare := [item.path for item in items if item.label is not None and not item.fold]:
-            raise InputError(
+            raise SplitError(
                 f"The fold column is empty for {examples(bare)}. Fill it in, or remove the column "
                 "to have folds drawn."
             )
         return [item.fold for item in items]
     if splits - {None}:
-        raise InputError(
+        raise SplitError(
             "The split column marks no row as test or validation. Mark some, or remove the column "
             "to have folds drawn."
         )
@@ -211,7 +217,7 @@ def _require_enough_groups(plan: Plan, groups: Array, names: Sequence[str]) -> N
                     else " or leave the class out."
                 )
             )
-    raise_together(problems)
+    raise_together(problems, SplitError)
 
 
 def _require_every_class(plan: Plan, folds: Sequence[Fold]) -> None:
@@ -229,7 +235,7 @@ def _require_every_class(plan: Plan, folds: Sequence[Fold]) -> None:
                 f"{plan.unseen} may be on both sides. Change or remove the fold or split column, "
                 "or choose what to hold out with --unseen."
             )
-    raise_together(problems)
+    raise_together(problems, SplitError)
 
 
 def _left_out_findings(paths: Sequence[str]) -> tuple[Finding, ...]:

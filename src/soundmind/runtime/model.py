@@ -1,0 +1,178 @@
+"""Predicting from a model file."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from soundmind.errors import InputError, raise_together
+from soundmind.frontend.extractor import Extractor
+from soundmind.graphs import Graph
+from soundmind.io import read
+from soundmind.progress import core_count, in_parallel, track
+from soundmind.recording import Array, Recording
+from soundmind.runtime.decisions import Verdict, decide, novelty
+from soundmind.runtime.model_file import ModelFile, damaged, read_model_file
+from soundmind.runtime.parts import Part, parts_of
+
+
+@dataclass(frozen=True)
+class Prediction:
+    path: str
+    label: str
+    probabilities: dict[str, float]
+    sure: bool
+    reason: str | None
+    """Why it is not sure."""
+    trial: int | None = None
+    start: float | None = None
+    """In seconds, for a window or an epoch."""
+    stop: float | None = None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What the model makes of some windows."""
+
+    probabilities: Array
+    novelty: Array
+    fault: Array
+    start_s: Array
+    stop_s: Array
+
+
+class Model:
+    """A trained classifier. Several threads may use it at once."""
+
+    def __init__(self, file: ModelFile, *, threads: int | None = None) -> None:
+        threads = threads or core_count()
+        self.manifest = file.manifest
+        self.extractor = Extractor(file.manifest.front_end, file.encoders, threads=threads)
+        self._learner = Graph(file.learner, threads=threads)
+        self._moments = file.embedding_moments
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.manifest.classes
+
+    def predict(
+        self, source: Any, *, rate: float | None = None, channel_names: Sequence[str] | None = None
+    ) -> Prediction | list[Prediction]:
+        """The prediction for a file, an array, or an MNE Raw.
+
+        A list of sources gives a list. So does a source of many trials (a 3-D array, MNE Epochs,
+        an epoched file), or a recording whose events the model cuts epochs around.
+        """
+        is_list = isinstance(source, list | tuple)
+        parts = self.open(source if is_list else [source], rate=rate, channel_names=channel_names)
+        predictions = self.predict_parts(parts)
+        return predictions if is_list or not parts[0].is_whole else predictions[0]
+
+    def timeline(
+        self, source: Any, *, rate: float | None = None, channel_names: Sequence[str] | None = None
+    ) -> Iterator[Prediction]:
+        """A prediction for each window in turn, in memory that does not grow with the length."""
+        return self.windows_of(self.open([source], rate=rate, channel_names=channel_names))
+
+    def windows_of(self, parts: Sequence[Part]) -> Iterator[Prediction]:
+        for part in parts:
+            for outputs in self._run(part.recording, show_progress=True):
+                yield from self.by_window(outputs, part)
+
+    def open(
+        self,
+        sources: Sequence[Any],
+        *,
+        rate: float | None = None,
+        channel_names: Sequence[str] | None = None,
+    ) -> list[Part]:
+        """The items in these sources. One error lists every source that does not suit the model."""
+        parts, problems = [], []
+        modality = self.manifest.front_end.modality
+        for source in sources:
+            try:
+                recording = read(source, rate=rate, channel_names=channel_names, modality=modality)
+                parts += parts_of(recording, self.manifest)
+            except InputError as error:
+                problems.append(str(error))
+        raise_together(problems)
+        return parts
+
+    def predict_parts(self, parts: Sequence[Part]) -> list[Prediction]:
+        def attempt(part: Part) -> Prediction | InputError:
+            try:
+                batches = list(self._run(part.recording, show_progress=len(parts) == 1))
+            except InputError as error:
+                return error
+            probabilities, novelties, faults = (
+                np.concatenate([getattr(batch, name) for batch in batches])
+                for name in ("probabilities", "novelty", "fault")
+            )
+            verdict = decide(probabilities, novelties, faults, self.manifest.calibration)
+            return self._prediction(verdict, part)
+
+        results = list(
+            map(attempt, parts) if len(parts) == 1 else in_parallel(attempt, parts, "Predicting")
+        )
+        raise_together([str(result) for result in results if isinstance(result, InputError)])
+        return [result for result in results if isinstance(result, Prediction)]
+
+    def outputs(self, arrays: Mapping[str, Array]) -> Outputs:
+        """Run the learner on what `extractor` gives."""
+        results = self._learner(arrays)
+        return Outputs(
+            results["probabilities"],
+            novelty(results["embedding"], *self._moments),
+            arrays["fault"],
+            arrays["start_s"],
+            arrays["stop_s"],
+        )
+
+    def by_window(self, outputs: Outputs, part: Part) -> Iterator[Prediction]:
+        origin_s = part.start or 0.0
+        for index in range(len(outputs.fault)):
+            one = slice(index, index + 1)
+            verdict = decide(
+                outputs.probabilities[one],
+                outputs.novelty[one],
+                outputs.fault[one],
+                self.manifest.calibration,
+            )
+            yield replace(
+                self._prediction(verdict, part),
+                start=round(origin_s + float(outputs.start_s[index]), 6),
+                stop=round(origin_s + float(outputs.stop_s[index]), 6),
+            )
+
+    def _run(self, recording: Recording, *, show_progress: bool) -> Iterator[Outputs]:
+        batches = map(self.outputs, self.extractor.extract(recording))
+        if not show_progress:
+            return batches
+        total_s = round(recording.duration_s)
+        return track(batches, "Predicting", total=total_s, position=lambda done: done.stop_s[-1])
+
+    def _prediction(self, verdict: Verdict, part: Part) -> Prediction:
+        return Prediction(
+            part.recording.name,
+            self.classes[verdict.probabilities.argmax()],
+            dict(zip(self.classes, verdict.probabilities.tolist(), strict=True)),
+            sure=verdict.reason is None,
+            reason=verdict.reason,
+            trial=part.trial,
+            start=part.start,
+            stop=part.stop,
+        )
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a model file, or the one in a run's folder. It needs no network."""
+    location = Path(path).expanduser()
+    location = location / "model.smind" if location.is_dir() else location
+    file = read_model_file(location)
+    try:
+        return Model(file)
+    except Exception as error:  # onnxruntime's errors share no narrower base.
+        raise damaged(location, "a graph in it does not load") from error

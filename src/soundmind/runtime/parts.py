@@ -1,0 +1,43 @@
+"""The items in a recording that is to be predicted: itself, its trials, or its epochs."""
+
+from dataclasses import dataclass
+
+from soundmind.errors import InputError
+from soundmind.frontend.stream import require_suitable
+from soundmind.recording import Recording
+from soundmind.runtime.model_file import Manifest, Trials
+
+
+@dataclass(frozen=True)
+class Part:
+    recording: Recording
+    trial: int | None = None
+    start: float | None = None
+    stop: float | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.trial is None and self.start is None
+
+
+def parts_of(recording: Recording, manifest: Manifest) -> list[Part]:
+    require_suitable(manifest.front_end, recording)
+    if recording.trials:
+        return [Part(recording.trial(n), trial=n) for n in range(1, len(recording.trials) + 1)]
+    if manifest.trials and recording.duration_s > 1.1 * manifest.front_end.window_s:
+        return _epochs(recording, manifest.trials)
+    return [Part(recording)]
+
+
+def _epochs(recording: Recording, trials: Trials) -> list[Part]:
+    from soundmind.data.events import epoch_spans
+
+    spans = epoch_spans(recording, trials.epoch, trials.events)
+    if not spans:
+        events = f"events {', '.join(trials.events)}" if trials.events else "events"
+        raise InputError(
+            f"The model classifies epochs from {trials.epoch[0]:g} to {trials.epoch[1]:g} s around "
+            f"{events}, and {recording.name} has none that fit in it. Give a recording with those "
+            "events, or epochs that are cut already."
+        )
+    return [Part(recording.span(start, stop), start=start, stop=stop) for start, stop in spans]
