@@ -1,0 +1,65 @@
+"""Making probabilities mean what they say, from predictions on inner folds."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from soundmind.frontend.windows import Windows, mean_by
+from soundmind.learn.learner import HeldOut
+from soundmind.recording import Array
+from soundmind.runtime.decisions import Calibration, Limits, log_of, pool, softmax
+
+CONFORMAL_COVERAGE = 0.9
+NOVELTY_COVERAGE = 0.99
+# On easy data the conformal limit nears 1, and would doubt a tenth of all items for nothing.
+_HIGHEST_LIMIT = 0.7
+# The least still leaves a ranking of the classes where the scores are worthless.
+_LOGIT_SPREADS = (0.02, 50.0)
+_CORRELATIONS = (0.02, 1.0)
+
+
+def fit_sharpness(logits: Array, windows: Windows) -> float:
+    """The factor, 1 / temperature, that calibrates held-out (windows, classes) logits."""
+    spread = float((logits - logits.mean(axis=1, keepdims=True)).std()) + 1e-9
+    return _least_loss(lambda s: softmax(logits * (s / spread)), _LOGIT_SPREADS, windows) / spread
+
+
+def calibrate(held_out: HeldOut, novelties: Array) -> Calibration:
+    windows, items = held_out.windows, held_out.windows.one_per_item()
+    mean_logs = mean_by(windows.item, log_of(held_out.probabilities))
+    counts = np.unique(windows.item, return_counts=True)[1]
+    correlation = 1.0
+    if np.median(counts) > 1:
+        correlation = _least_loss(lambda c: pool(mean_logs, counts, c), _CORRELATIONS, items)
+    pooled = pool(mean_logs, counts, correlation)
+    return Calibration(
+        correlation=correlation,
+        item=_limits(pooled, items.label, mean_by(windows.item, novelties)),
+        window=_limits(held_out.probabilities, windows.label, novelties),
+    )
+
+
+def _least_loss(
+    probabilities_at: Callable[[float], Array], bounds: tuple[float, float], windows: Windows
+) -> float:
+    weights = windows.weights()
+    # As Platt does, allow for a mistake that so few items did not happen to show. Without it,
+    # separable classes would get probabilities of exactly 0 and 1.
+    slip = 1 / (weights.sum() + 2)
+    targets = np.eye(windows.n_classes)[windows.label] * (1 - slip) + slip / windows.n_classes
+
+    def loss(exponent: float) -> float:
+        return -weights @ (targets * log_of(probabilities_at(np.exp(exponent)))).sum(axis=1)
+
+    return float(np.exp(minimize_scalar(loss, bounds=np.log(bounds), options={"xatol": 1e-3}).x))
+
+
+def _limits(probabilities: Array, labels: Array, novelties: Array) -> Limits:
+    count = len(labels)
+    true = np.sort(probabilities[np.arange(count), labels])
+    conformal = true[max(int((count + 1) * (1 - CONFORMAL_COVERAGE)) - 1, 0)]
+    # A few items do not reach their population's 99th percentile, so the limit is set past them.
+    highest = np.quantile(novelties, NOVELTY_COVERAGE, method="higher")
+    margin = max(np.log((1 / (1 - NOVELTY_COVERAGE)) / count), 0) * np.std(novelties)
+    return Limits(probability=min(conformal, _HIGHEST_LIMIT), novelty=highest + margin)

@@ -1,0 +1,150 @@
+"""Ridge regressions on several views of a window, weighted by how they do on unseen groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from soundmind.frontend.windows import Windows, mean_by
+from soundmind.learn.calibration import fit_sharpness
+from soundmind.learn.feature_maps import Landmarks, Standardised, table
+from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.ridge import ridge_paths
+from soundmind.recording import Array
+from soundmind.runtime.decisions import log_of, softmax
+
+# An item's windows are pooled, so their scatter about its mean matters less than the mean does.
+_SCATTER = 0.5
+# Pulls the members' weights towards each other, which few groups could not tell apart.
+_WEIGHT_PENALTY = 3.0
+
+
+@dataclass(frozen=True)
+class View:
+    """Some of the front end's arrays. Each penalty makes one member of the ensemble."""
+
+    arrays: tuple[str, ...]
+    penalties: tuple[float, ...]
+    """Relative to rows of length 1 and items of weight 1."""
+    gamma: float | None = None
+    """Of a Gaussian kernel, or None for a linear model."""
+    landmarks: int = 600
+
+    @property
+    def name(self) -> str:
+        return f"{'+'.join(self.arrays)} ({'linear' if self.gamma is None else 'kernel'})"
+
+
+class RidgeEnsemble(Learner):
+    """Its inner folds leave out one group at a time, at the cost of a single fit."""
+
+    def __init__(self, views: Sequence[View], *, seed: int = 0) -> None:
+        self._views = views
+        self._seed = seed
+        self._arrays = list(dict.fromkeys(name for view in views for name in view.arrays))
+
+    def fit(self, windows: Windows) -> Self:
+        rng = np.random.default_rng(self._seed)
+        self._widths = {name: windows.arrays[name].shape[1] for name in self._arrays}
+        self._maps = [_fit_map(view, windows, rng) for view in self._views]
+        paths = [
+            _fit_members(feature_map, windows, view.penalties)
+            for view, feature_map in zip(self._views, self._maps, strict=True)
+        ]
+        scores = np.concatenate([held_out for _, held_out in paths], axis=-1)
+        weights = _member_weights(scores, windows)
+        weights *= fit_sharpness(scores @ weights, windows)
+
+        ends = np.cumsum([len(view.penalties) for view in self._views])
+        self._weights = np.split(weights, ends[:-1])
+        solutions = [
+            (coefficients @ share).astype(np.float32)
+            for (coefficients, _), share in zip(paths, self._weights, strict=True)
+        ]
+        self._coefficients = [solution[:-1] for solution in solutions]
+        self._intercept = np.sum([solution[-1] for solution in solutions], axis=0)
+        self.held_out = HeldOut(windows, softmax(scores @ weights))
+        return self
+
+    def predict_proba(self, windows: Windows) -> Array:
+        members = list(zip(self._maps, self._coefficients, strict=True))
+        logits = [
+            sum(feature_map(batch) @ coefficients for feature_map, coefficients in members)
+            for batch in windows.batches()
+        ]
+        return softmax(np.vstack(logits) + self._intercept.astype(np.float64))
+
+    def embed(self, windows: Windows) -> Array:
+        return table(windows, self._arrays)
+
+    def export(self) -> bytes:
+        graph = GraphBuilder()
+        logits = [
+            feature_map.export(graph, coefficients)
+            for feature_map, coefficients in zip(self._maps, self._coefficients, strict=True)
+        ]
+        probabilities = graph.op("Softmax", graph.op("Sum", *logits, self._intercept))
+        inputs = [graph.input(name, width) for name, width in self._widths.items()]
+        embedding = graph.op("Concat", *inputs, axis=1)
+        return graph.finish({"probabilities": probabilities, "embedding": embedding})
+
+    def details(self) -> dict[str, Any]:
+        total = np.concatenate(self._weights).sum()
+        shares = (float(weights.sum() / total) for weights in self._weights)
+        return {"view_weights": dict(zip((view.name for view in self._views), shares, strict=True))}
+
+
+def _fit_map(view: View, windows: Windows, rng: np.random.Generator) -> Standardised | Landmarks:
+    if view.gamma is None:
+        return Standardised(windows, view.arrays)
+    return Landmarks(windows, view.arrays, gamma=view.gamma, count=view.landmarks, rng=rng)
+
+
+def _fit_members(
+    feature_map: Standardised | Landmarks, windows: Windows, penalties: Sequence[float]
+) -> tuple[Array, Array]:
+    """Coefficients, whose last row is the intercept, and held-out scores: see `ridge_paths`."""
+    design = np.vstack(
+        [
+            np.pad(feature_map(batch), [(0, 0), (0, 1)], constant_values=1)
+            for batch in windows.batches()
+        ]
+    )
+    roots = np.sqrt(windows.weights()).astype(np.float32)[:, None]
+    targets = np.eye(windows.n_classes, dtype=np.float32)[windows.label] - 1 / windows.n_classes
+    _scale_scatter(design, windows.item, _SCATTER)
+    design *= roots
+    coefficients, held_out = ridge_paths(design, targets * roots, windows.group, penalties)
+    held_out /= roots[..., None]
+    _scale_scatter(held_out, windows.item, 1 / _SCATTER)
+    return coefficients, held_out
+
+
+def _scale_scatter(rows: Array, items: Array, factor: float) -> None:
+    """Scale, in place, each row's distance from the mean of its item."""
+    numbers = np.unique(items, return_inverse=True)[1]
+    if numbers.max() + 1 < len(rows):
+        means = mean_by(items, rows)
+        rows *= factor
+        rows += ((1 - factor) * means)[numbers]
+
+
+def _member_weights(scores: Array, windows: Windows) -> Array:
+    """The positive weights under which the pooled held-out scores have the least log loss."""
+    pooled = mean_by(windows.item, scores)
+    spreads = pooled.std(axis=(0, 1)) + 1e-9
+    pooled /= spreads
+    items = windows.one_per_item()
+    truth, item_weights = np.eye(windows.n_classes)[items.label], items.weights()[:, None]
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        probabilities = softmax(pooled @ weights)
+        value = -(item_weights * truth * log_of(probabilities)).sum()
+        gradient = np.tensordot(item_weights * (probabilities - truth), pooled, 2)
+        return value + _WEIGHT_PENALTY * weights @ weights, gradient + 2 * _WEIGHT_PENALTY * weights
+
+    start = np.full(len(spreads), 1 / len(spreads))
+    return minimize(loss, start, jac=True, bounds=[(1e-3, None)] * len(start)).x / spreads

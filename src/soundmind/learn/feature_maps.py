@@ -1,0 +1,98 @@
+"""Fitted maps from the front end's arrays to the columns that a ridge regression sees."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from soundmind.frontend.windows import Windows, mean_by
+from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.recording import Array
+
+_MOST_Z = 4.0
+_JITTER = 1e-3
+
+
+def table(windows: Windows, names: Sequence[str]) -> Array:
+    return np.hstack([windows[name] for name in names])
+
+
+class Standardised:
+    """Z-scores, clipped against artefacts and scaled so that a typical row has length 1."""
+
+    def __init__(self, windows: Windows, names: Sequence[str]) -> None:
+        self._widths = {name: windows.arrays[name].shape[1] for name in names}
+        origin = table(windows.take(slice(1)), names)
+        sums = np.zeros((2, origin.shape[1]))
+        for batch in windows.batches():
+            offsets = table(batch, names) - origin
+            sums += offsets.sum(axis=0), np.einsum("ij,ij->j", offsets, offsets)
+        shift, mean_square = sums / len(windows)
+        self._mean = (origin[0] + shift).astype(np.float32)
+        deviation = np.sqrt(np.maximum(mean_square - shift**2, 0))
+        # A column that varies only by rounding would be blown up into noise.
+        varies = deviation > 1e-5 * np.abs(self._mean) + 1e-12
+        unit = 1 / np.sqrt(max(varies.sum(), 1))
+        self._scale = (unit / np.where(varies, deviation, np.inf)).astype(np.float32)
+        self._limit = np.float32(_MOST_Z * unit)
+
+    def __call__(self, windows: Windows) -> Array:
+        columns = table(windows, list(self._widths))
+        columns -= self._mean
+        columns *= self._scale
+        return np.clip(columns, -self._limit, self._limit, out=columns)
+
+    def columns(self, graph: GraphBuilder) -> str:
+        inputs = [graph.input(name, width) for name, width in self._widths.items()]
+        centred = graph.op("Sub", graph.op("Concat", *inputs, axis=1), self._mean)
+        return graph.op("Clip", graph.op("Mul", centred, self._scale), -self._limit, self._limit)
+
+    def export(self, graph: GraphBuilder, coefficients: Array) -> str:
+        return graph.op("MatMul", self.columns(graph), coefficients)
+
+
+class Landmarks:
+    """Nystroem's approximation of a Gaussian kernel, whose cost is linear in the rows.
+
+    The landmarks are the items' mean rows, filled up with single rows.
+    """
+
+    def __init__(
+        self,
+        windows: Windows,
+        names: Sequence[str],
+        *,
+        gamma: float,
+        count: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._standardised = Standardised(windows, names)
+        self._gamma = np.float32(gamma)
+        items = rng.permutation(np.unique(windows.item))[:count]
+        of_items = windows.of_items(items)
+        means = [mean_by(batch.item, self._standardised(batch)) for batch in of_items.batches()]
+        has_siblings = np.flatnonzero(np.bincount(windows.item)[windows.item] > 1)
+        singles = windows.take(np.sort(rng.permutation(has_siblings)[: count - len(items)]))
+        self._landmarks = np.vstack([*means, self._standardised(singles)])
+
+        overlap = self._similarity(self._landmarks) + _JITTER * np.eye(len(self._landmarks))
+        self._whitening = np.linalg.inv(np.linalg.cholesky(overlap)).T.astype(np.float32)
+
+    def __call__(self, windows: Windows) -> Array:
+        return self._similarity(self._standardised(windows)) @ self._whitening
+
+    def _similarity(self, rows: Array) -> Array:
+        distances = (
+            _squares(rows)[:, None] + _squares(self._landmarks) - 2 * rows @ self._landmarks.T
+        )
+        return np.exp(-self._gamma * distances)
+
+    def export(self, graph: GraphBuilder, coefficients: Array) -> str:
+        rows = self._standardised.columns(graph)
+        partial = graph.op("Gemm", rows, -2 * self._landmarks.T, _squares(self._landmarks))
+        distances = graph.op("Add", partial, graph.op("ReduceSumSquare", rows, graph.integers([1])))
+        similarity = graph.op("Exp", graph.op("Mul", distances, -self._gamma))
+        return graph.op("MatMul", similarity, self._whitening @ coefficients)
+
+
+def _squares(rows: Array) -> Array:
+    return np.einsum("ij,ij->i", rows, rows)

@@ -1,0 +1,66 @@
+"""`auto`: the default. docs/recipes.md gives the reasons for its parts."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from soundmind.data.dataset import Dataset
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.steps import versions
+from soundmind.recipes.eeg import EegRecipe, trial_length_s
+from soundmind.recipes.pretrained import Weights, frozen_encoder
+from soundmind.recipes.recipe import Encoders, WeightsName
+from soundmind.recipes.sound import SoundRecipe
+
+if TYPE_CHECKING:
+    from soundmind.learn.learner import Learner
+
+
+class AutoEeg(EegRecipe):
+    """Band powers, covariances and the waveform of trials, weighted on unseen groups."""
+
+    name: ClassVar[str] = "auto"
+
+    def front_end(self, dataset: Dataset) -> FrontEnd:
+        timed = ["waveform"] if trial_length_s(dataset) and not self.window_s else []
+        return self.conditioning(dataset, steps=versions("rhythms", "coupling", *timed))
+
+    def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
+        from soundmind.learn.ensemble import RidgeEnsemble, View
+
+        views = [
+            View(("rhythms",), penalties=(0.2,)),
+            View(("coupling", "rhythms"), penalties=(0.003,), gamma=1.5),
+        ]
+        if "waveform" in front_end.steps:
+            views += [View(("waveform",), (0.3, 3.0)), View(("coupling",), (0.3, 3.0))]
+        return RidgeEnsemble(views, seed=seed)
+
+
+class AutoSound(SoundRecipe):
+    """Frozen Whisper and ConvNeXt embeddings, weighted on unseen groups. Downloads 305 MB once."""
+
+    name: ClassVar[str] = "auto"
+
+    whisper: WeightsName = "openai/whisper-base"
+    """Also openai/whisper-tiny or openai/whisper-small, or a folder with model.safetensors."""
+    convnext: WeightsName = "timm/convnext_atto.d2_in1k"
+    """Or a folder with model.safetensors."""
+
+    def encoders(self) -> Encoders:
+        whisper, convnext = Weights(self.whisper, "whisper"), Weights(self.convnext, "convnext")
+        graphs = {
+            "whisper": frozen_encoder("WhisperEmbedding", whisper),
+            "convnext": frozen_encoder("ConvNeXtEmbedding", convnext),
+        }
+        return Encoders(graphs, (whisper.credit(), convnext.credit()))
+
+    def front_end(self, dataset: Dataset) -> FrontEnd:
+        return self.conditioning()
+
+    def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
+        from soundmind.learn.ensemble import RidgeEnsemble, View
+
+        arrays = ("whisper_early", "whisper_late", "convnext")
+        return RidgeEnsemble([View((name,), penalties=(0.1,)) for name in arrays], seed=seed)
+
+
+RECIPES = (AutoEeg, AutoSound)

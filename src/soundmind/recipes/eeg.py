@@ -1,0 +1,106 @@
+"""The settings that every EEG recipe takes."""
+
+import re
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from soundmind.data.dataset import Dataset
+from soundmind.errors import InputError
+from soundmind.frontend.description import FrontEnd
+from soundmind.recipes.recipe import Listed, Recipe
+from soundmind.recording import Modality
+from soundmind.signal.electrodes import select
+from soundmind.signal.filters import design_filter
+
+_RATES = (128, 256, 512, 1024, 2048)
+# The resampler passes about 90% of the frequencies below half its rate.
+_PASSED_SHARE = 0.45
+_LONGEST_TRIAL_S = 8.0
+
+
+class EegRecipe(Recipe):
+    modality: ClassVar[Modality] = "eeg"
+    usual_band_hz: ClassVar[tuple[float, float]] = (1, 45)
+    usual_window_s: ClassVar[float] = 4.0
+
+    band_hz: Annotated[tuple[NonNegativeFloat, PositiveFloat], Listed] | None = None
+    """LOW,HIGH. By default the recipe's own; short trials keep their slow waves."""
+    notch_hz: Annotated[tuple[PositiveFloat, ...], Listed] = (50, 60)
+    """Mains frequencies to remove, or none."""
+    reference: Annotated[tuple[str, ...], Listed] = ()
+    """`average`, or the channels to refer to. By default as recorded."""
+    window_s: Annotated[float, Field(ge=0.1, le=600)] | None = None
+    """By default the recipe's own, or the whole of a short trial."""
+    overlap: Annotated[float, Field(ge=0, le=0.9)] = 0.0
+    """The share of a window that the next one repeats."""
+    reject_uv: PositiveFloat | None = None
+    """Leave out windows whose peak-to-peak amplitude is above this."""
+    baseline_s: Annotated[tuple[float, float], Listed] | None = None
+    """START,STOP after the event: the part of an epoch whose mean is subtracted."""
+
+    def conditioning(self, dataset: Dataset, **more: Any) -> FrontEnd:
+        """The front end that these settings describe, with `more` of its fields filled in."""
+        trial_s = trial_length_s(dataset)
+        low, high = self.band_hz or (0 if trial_s else self.usual_band_hz[0], self.usual_band_hz[1])
+        rate = next((rate for rate in _RATES if high <= _PASSED_SHARE * rate), None)
+        if rate is None or high - low < 1:
+            raise InputError(
+                f"The band cannot run from {low:g} to {high:g} Hz. Give LOW,HIGH at least 1 Hz "
+                f"apart and below {_PASSED_SHARE * _RATES[-1]:.0f} Hz, for example 1,45."
+            )
+        rate = more.pop("rate", rate)
+        window_s = self.window_s or trial_s or self.usual_window_s
+        return FrontEnd(
+            modality="eeg",
+            channels=dataset.channels,
+            channel_count=_unnamed_count(dataset),
+            rate=rate,
+            reference=self._reference(dataset),
+            sections=design_filter(rate, (low, high), self.notch_hz),
+            band_hz=(low, high),
+            window_s=window_s,
+            hop_s=window_s * (1 - self.overlap),
+            baseline_s=self._baseline(dataset, window_s),
+            reject_uv=self.reject_uv,
+            **more,
+        )
+
+    def _reference(self, dataset: Dataset) -> tuple[str, ...]:
+        if not self.reference:
+            return ()
+        if len(dataset.channels) == 1:
+            raise InputError("One channel referred to itself is flat. Leave out the reference.")
+        if [name.casefold() for name in self.reference] == ["average"]:
+            return dataset.channels
+        return select(dataset.channels, self.reference)
+
+    def _baseline(self, dataset: Dataset, window_s: float) -> tuple[float, float] | None:
+        if self.baseline_s is None:
+            return None
+        if window_s != trial_length_s(dataset):
+            raise InputError(
+                f"A baseline needs trials of one length up to {_LONGEST_TRIAL_S:g} s, each as one "
+                "window. Cut them with --epoch TMIN,TMAX, and leave out the window length."
+            )
+        origin_s = dataset.epoch[0] if dataset.epoch else 0.0
+        start, stop = self.baseline_s
+        if not origin_s <= start < stop <= origin_s + window_s + 0.01:
+            raise InputError(
+                f"The baseline from {start:g} to {stop:g} s does not lie in the trials, which run "
+                f"from {origin_s:g} to {origin_s + window_s:.3g} s."
+            )
+        return start - origin_s, stop - origin_s
+
+
+def trial_length_s(dataset: Dataset) -> float | None:
+    """The items' length, if they are short and all alike, as trials cut around events are."""
+    durations = [item.recording.duration_s for item in dataset.items]
+    alike = max(durations) - min(durations) < 0.02
+    return min(durations) if alike and max(durations) <= _LONGEST_TRIAL_S else None
+
+
+def _unnamed_count(dataset: Dataset) -> int | None:
+    counts = {len(item.recording.channels) for item in dataset.items}
+    unnamed = all(re.fullmatch(r"ch\d+", name) for name in dataset.channels)
+    return counts.pop() if unnamed and len(counts) == 1 else None

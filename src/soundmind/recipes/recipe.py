@@ -1,0 +1,75 @@
+"""What a recipe is: settings, and the front end and the learner that follow from them."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+
+from soundmind.data.dataset import Dataset
+from soundmind.frontend.description import FrontEnd
+from soundmind.recording import Modality
+from soundmind.runtime.model_file import Credit
+
+if TYPE_CHECKING:
+    from soundmind.learn.learner import Learner
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return [] if value is None else [value] if isinstance(value, int | float) else value
+
+
+Listed = BeforeValidator(_listed)
+"""Lets a tuple be written as `a,b` on the command line."""
+
+WeightsName = Annotated[
+    str,
+    BeforeValidator(str),
+    # A model file holds no local path.
+    PlainSerializer(lambda name: Path(name).name if Path(name).expanduser().exists() else name),
+]
+
+
+@dataclass(frozen=True)
+class Encoders:
+    """Frozen ONNX graphs from `samples` to arrays, and whose weights are in them."""
+
+    graphs: Mapping[str, bytes] = field(default_factory=dict)
+    credits: tuple[Credit, ...] = ()
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {name: hashlib.sha256(graph).hexdigest() for name, graph in self.graphs.items()}
+
+
+class Recipe(BaseModel):
+    """The fields are the settings. The first line of the docstring is shown by `soundmind models`.
+
+    A module of this package registers its recipes by listing them in `RECIPES`. It imports
+    learners and networks inside its methods, so that listing the recipes stays quick.
+    """
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    name: ClassVar[str]
+    modality: ClassVar[Modality]
+    uses_unlabelled: ClassVar[bool] = False
+    """Whether its learner is also handed the rows whose label is -1."""
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    def encoders(self) -> Encoders:
+        return Encoders()
+
+    @abstractmethod
+    def front_end(self, dataset: Dataset) -> FrontEnd:
+        """It may depend on the channels and on how items were cut, never on labels or samples."""
+
+    @abstractmethod
+    def learner(self, front_end: FrontEnd, seed: int) -> "Learner": ...

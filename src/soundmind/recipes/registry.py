@@ -1,0 +1,76 @@
+"""Finds the recipes, and builds one from a name and users' settings."""
+
+import pkgutil
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from pydantic import ValidationError
+
+from soundmind import recipes
+from soundmind.errors import InputError
+from soundmind.recipes.recipe import Recipe
+from soundmind.recording import Modality
+
+_UNIT = re.compile(r"_(hz|s|uv)$")
+
+
+@cache
+def all_recipes() -> tuple[type[Recipe], ...]:
+    names = (module.name for module in pkgutil.iter_modules(recipes.__path__))
+    modules = (import_module(f"{recipes.__name__}.{name}") for name in names)
+    found = (recipe for module in modules for recipe in getattr(module, "RECIPES", ()))
+    return tuple(
+        sorted(found, key=lambda recipe: (recipe.name not in ("auto", "classic"), recipe.name))
+    )
+
+
+def build_recipe(
+    name: str,
+    modality: Modality,
+    *,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Recipe:
+    """Settings may leave out their unit (`band` for `band_hz`), and may be given as text."""
+    kind = _find(name, modality)
+    if preset is not None and preset not in kind.presets:
+        known = f"It has {', '.join(kind.presets)}." if kind.presets else "Leave out --preset."
+        raise InputError(f"The model {name} has no preset {preset}. {known}")
+    values = dict(kind.presets[preset]) if preset else {}
+    fields = {_UNIT.sub("", field): field for field in kind.model_fields}
+    for key, value in (settings or {}).items():
+        field = key if key in kind.model_fields else fields.get(key)
+        if field is None:
+            raise InputError(
+                f"The {_noun(modality)} model {name} has no setting {key}. "
+                f"It has {', '.join(kind.model_fields)}."
+            )
+        values[field] = None if isinstance(value, str) and value.lower() == "none" else value
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = str(problem["loc"][0]) if problem["loc"] else None
+        where = f"{field} cannot be {values[field]}" if field else "The settings do not fit"
+        hint = kind.model_fields[field].description if field else None
+        raise InputError(f"{where}: {problem['msg']}. {hint or ''}".strip()) from error
+
+
+def _find(name: str, modality: Modality) -> type[Recipe]:
+    suitable = {recipe.name: recipe for recipe in all_recipes() if recipe.modality == modality}
+    if name in suitable:
+        return suitable[name]
+    exists = any(recipe.name == name for recipe in all_recipes())
+    problem = (
+        f"The model {name} does not take {_noun(modality)}"
+        if exists
+        else f"There is no model {name}"
+    )
+    raise InputError(f"{problem}. For {_noun(modality)} there are {', '.join(suitable)}.")
+
+
+def _noun(modality: Modality) -> str:
+    return "EEG" if modality == "eeg" else "sound"
