@@ -1,1 +1,44 @@
 """Options in, progress and tables out."""
+
+import sys
+
+import typer
+
+from soundmind import __version__
+from soundmind.cli import collecting, comparing, deploying, predicting, training
+from soundmind.errors import SoundmindError
+
+app = typer.Typer(
+    help="EEG or sound recordings in; a classifier whose score holds on new people out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    # Rich's help takes longer to import than all else that --help needs.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (training, comparing, predicting, deploying, collecting):
+    app.add_typer(commands.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"soundmind {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="soundmind")
+    except (SoundmindError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

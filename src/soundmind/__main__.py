@@ -1,0 +1,3 @@
+from soundmind.cli import main
+
+main()

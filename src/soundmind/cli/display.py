@@ -1,0 +1,137 @@
+"""Results as text on standard output."""
+
+import json
+import shutil
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from soundmind.runtime.model import Prediction
+
+_MOST_SHOWN_CLASSES = 5
+
+
+def show_json(content: object) -> None:
+    print(json.dumps(content, ensure_ascii=False, allow_nan=False))
+
+
+def show_results(results: Mapping[str, Any]) -> None:
+    say(results["headline"])
+    if (claimed := results["random_split_balanced_accuracy"]) is not None:
+        say(f"A random split of windows, which leaks, would have claimed {claimed:.1%}.")
+    p_value = "< 0.001" if results["p_value"] < 0.001 else f"= {results['p_value']:.3f}"
+    say(f"{results['items']:,} items tested; p {p_value}.")
+    print()
+    columns = ("precision", "recall", "f1")
+    show_table(
+        [("class", "items", *columns)]
+        + [
+            (row["class"], str(row["items"]), *(_percent(row[column]) for column in columns))
+            for row in results["per_class"]
+        ]
+    )
+    show_findings(results["findings"])
+
+
+def show_inspection(found: Mapping[str, Any]) -> None:
+    data, split = found["data"], found["split"]
+    durations = data["duration_s"]
+    lines = {
+        "data": f"{data['name']}: {data['items']:,} items in {data['recordings']:,} "
+        f"{'EEG' if data['modality'] == 'eeg' else 'sound'} recordings",
+        "classes": _counts(data["classes"]) or "none",
+        "unlabelled": data["unlabelled"],
+        "people": data["people"] or "not known",
+        "sessions": data["sessions"],
+        "sources": data["sources"],
+        "duration": f"{durations['total'] / 60:,.1f} min in all; {durations['shortest']:.1f} to "
+        f"{durations['longest']:.1f} s each, median {durations['median']:.1f} s",
+        "rates": _counts({f"{rate} Hz": count for rate, count in data["rates"].items()}),
+        "formats": _counts(data["formats"]),
+        "channels": ", ".join(data["channels"]),
+        "split": f"by {split['unseen']}: {split['groups']:,} groups in {split['folds']} folds"
+        if split
+        else "not possible",
+    }
+    for name, text in lines.items():
+        if text:
+            say(str(text), f"{name:12}")
+    show_findings(found["findings"])
+
+
+def show_findings(findings: Sequence[Mapping[str, Any]]) -> None:
+    print("\nFindings" if findings else "\nNo findings.")
+    for finding in findings:
+        say(f"{finding['message']} {finding['next_step'] or ''}", f"  {finding['kind']:15}")
+
+
+def show_folder(folder: Path) -> None:
+    print(f"\nSaved in {folder}. Open {folder / 'report.html'} for the report.")
+
+
+def show_models(recipes: Iterable[Mapping[str, Any]]) -> None:
+    for recipe in recipes:
+        say(recipe["summary"], f"{recipe['name']} ({recipe['modality']}): ", indent=2)
+        for name, setting in recipe["settings"].items():
+            default = setting["default"]
+            text = ",".join(map(str, default)) if isinstance(default, tuple) else default
+            say(setting["help"], f"    {f'{name}={text}' if text not in (None, '') else name:26} ")
+        if recipe["presets"]:
+            print(f"    presets: {', '.join(recipe['presets'])}")
+        print()
+
+
+def show_prediction(prediction: "Prediction", *, as_json: bool) -> None:
+    if as_json:
+        fields = asdict(prediction).items()
+        show_json({key: value for key, value in fields if value is not None or key == "reason"})
+        return
+    place = prediction.path + (f" trial {prediction.trial}" if prediction.trial else "")
+    if prediction.start is not None:
+        place += f" {prediction.start:.2f}-{prediction.stop:.2f} s"
+    ranked = sorted(prediction.probabilities.items(), key=lambda pair: -pair[1])
+    shares = ", ".join(f"{name} {share:.1%}" for name, share in ranked[:_MOST_SHOWN_CLASSES])
+    doubt = "" if prediction.sure else f"  not sure: {prediction.reason}"
+    print(printable(f"{place}: {prediction.label}  ({shares}){doubt}"))
+
+
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    """The first column is aligned left, and the others right."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        first, *others = (
+            (cell, " " * (width - _width(cell))) for cell, width in zip(row, widths, strict=True)
+        )
+        print(printable("  ".join(["".join(first), *(pad + cell for cell, pad in others)])))
+
+
+def say(text: str, prefix: str = "", *, indent: int | None = None) -> None:
+    """Print a paragraph, wrapped where a person reads it and on one line where a program does."""
+    columns = shutil.get_terminal_size((10**6, 0)).columns
+    hanging = " " * (len(prefix) if indent is None else indent)
+    options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    lines = textwrap.wrap(
+        printable(text), columns, initial_indent=prefix, subsequent_indent=hanging, **options
+    )
+    print("\n".join(lines) or prefix)
+
+
+def printable(text: str) -> str:
+    """Labels and file names stay text: a terminal would obey the control characters in them."""
+    return "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count:,})" for name, count in counts.items())

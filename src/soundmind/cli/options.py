@@ -1,0 +1,146 @@
+"""The options that several commands share, and their text as values."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from soundmind.errors import InputError
+
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A folder, a table or one labelled recording.")
+]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model.smind file.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="RUN", help="The folder to write.")]
+Force = Annotated[bool, Option("--force", help="Replace a finished run in that folder.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed, the same result.")
+]
+Unseen = Annotated[
+    str | None,
+    Option(metavar="WHAT", help="What to hold out: subject, source, session, recording or block."),
+]
+PerSubject = Annotated[bool, Option("--per-subject", help="Fit and score a model for each person.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="`paper` for the published settings.")]
+
+
+def reading_options(
+    rate: Annotated[
+        float | None, Option(metavar="HZ", help="The sampling rate of files that state none.")
+    ] = None,
+    channel_names: Annotated[
+        str | None, Option(metavar="A,B,...", help="The channels of files that name none.")
+    ] = None,
+) -> dict[str, Any]:
+    return {"rate": rate, "channel_names": _listed(channel_names)}
+
+
+def data_options(
+    channels: Annotated[
+        str | None, Option(metavar="A,B,...", help="The electrodes or scalp regions to use.")
+    ] = None,
+    pattern: Annotated[
+        str | None, Option(help="Read columns from paths, as in '{label}/{subject}_{}.wav'.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="OURS=THEIRS", help="Map one of your column names.")
+    ] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+    cut: Annotated[
+        float | None, Option(metavar="X", help="Split a score into low and, from X up, high.")
+    ] = None,
+    epoch: Annotated[
+        str | None, Option(metavar="TMIN,TMAX", help="Cut a trial around each event, in seconds.")
+    ] = None,
+    events: Annotated[
+        str | None, Option(metavar="CODE=CLASS,...", help="The events to use, and their classes.")
+    ] = None,
+) -> dict[str, Any]:
+    return {
+        "channels": _listed(channels),
+        "pattern": pattern,
+        "columns": pairs(column or (), "--column") or None,
+        "label": label,
+        "cut": cut,
+        "epoch": _span(epoch),
+        "events": pairs(_listed(events) or (), "--events") or None,
+    }
+
+
+def recipe_options(
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A setting; `soundmind models` lists them."),
+    ] = None,
+    band: Annotated[str | None, Option(metavar="LOW,HIGH", help="EEG: the band, in Hz.")] = None,
+    notch: Annotated[
+        str | None, Option(metavar="HZ", help="EEG: the mains frequency, or none.")
+    ] = None,
+    reference: Annotated[
+        str | None, Option(metavar="A,B,...", help="EEG: `average`, or channels to refer to.")
+    ] = None,
+    window: Annotated[
+        str | None, Option(metavar="S", help="The window's length, in seconds.")
+    ] = None,
+    reject: Annotated[
+        str | None, Option(metavar="UV", help="EEG: leave out windows above this peak to peak.")
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="START,STOP", help="EEG: subtract this part of each epoch.")
+    ] = None,
+) -> dict[str, Any]:
+    named = {"band": band, "notch": notch, "reference": reference, "window": window}
+    named |= {"reject": reject, "baseline": baseline}
+    given = {key: value for key, value in named.items() if value is not None}
+    return {"settings": given | pairs(assignments or (), "--set")}
+
+
+Command = Callable[..., None]
+
+
+def taking(*groups: Callable[..., dict[str, Any]]) -> Callable[[Command], Command]:
+    """Give a command the groups' options. It gets what they return as its `**options`."""
+
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters.values()
+        added = {group: inspect.signature(group).parameters for group in groups}
+
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            for group, names in added.items():
+                given |= group(**{name: given.pop(name) for name in names})
+            command(**given)
+
+        parameters = [parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD]
+        parameters += (parameter for group in added.values() for parameter in group.values())
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def pairs(texts: Iterable[str], option: str) -> dict[str, str]:
+    parts = [(text, *text.partition("=")) for text in texts]
+    for text, key, equals, _ in parts:
+        if not (key.strip() and equals):
+            raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
+    return {key.strip(): value.strip() for _, key, _, value in parts}
+
+
+def _listed(text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _span(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        start, stop = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"--epoch takes two times, as in -0.2,0.8, not {text!r}.") from None
+    return start, stop

@@ -1,0 +1,103 @@
+"""The commands that take a data set."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+import soundmind
+from soundmind.cli import display
+from soundmind.cli.options import (
+    AsJson,
+    Data,
+    Force,
+    ModelPath,
+    Output,
+    PerSubject,
+    Preset,
+    Seed,
+    Unseen,
+    data_options,
+    reading_options,
+    recipe_options,
+    taking,
+)
+
+app = Typer()
+
+
+@app.command()
+def demo(output: Output = Path("soundmind-demo"), seed: Seed = 0, force: Force = False) -> None:
+    """Train on a small simulated study, with no download."""
+    run = soundmind.demo(output, seed=seed, force=force)
+    print("This EEG is simulated: the figures say nothing about real people.\n")
+    display.show_results(run.results)
+    display.show_folder(output)
+
+
+@app.command()
+@taking(reading_options, data_options)
+def inspect(
+    data: Data,
+    as_json: AsJson = False,
+    seed: Seed = 0,
+    unseen: Unseen = None,
+    per_subject: PerSubject = False,
+    **options: Any,
+) -> None:
+    """Show what was found, its split and its problems."""
+    found = soundmind.inspect(data, seed=seed, unseen=unseen, per_subject=per_subject, **options)
+    (display.show_json if as_json else display.show_inspection)(found)
+
+
+@app.command()
+@taking(reading_options, data_options, recipe_options)
+def train(
+    data: Data,
+    output: Output,
+    model: Annotated[str, Option(metavar="NAME", help="See `soundmind models`.")] = "auto",
+    preset: Preset = None,
+    seed: Seed = 0,
+    unseen: Unseen = None,
+    per_subject: PerSubject = False,
+    full_report: Annotated[
+        bool, Option("--full-report", help="Add a learning curve and costly relevance maps.")
+    ] = False,
+    force: Force = False,
+    **options: Any,
+) -> None:
+    """Score on unseen groups, refit, save and report."""
+    run = soundmind.train(
+        data,
+        output,
+        model=model,
+        preset=preset,
+        seed=seed,
+        unseen=unseen,
+        per_subject=per_subject,
+        full_report=full_report,
+        force=force,
+        command=shlex.join(["soundmind", *sys.argv[1:]]),
+        **options,
+    )
+    display.show_results(run.results)
+    display.show_folder(output)
+
+
+@app.command()
+@taking(reading_options, data_options)
+def score(model: ModelPath, data: Data, as_json: AsJson = False, **options: Any) -> None:
+    """Score a saved model on new labelled data."""
+    results = soundmind.score(model, data, **options)
+    (display.show_json if as_json else display.show_results)(results)
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, Argument(help="Show only this model.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the models and their settings."""
+    (display.show_json if as_json else display.show_models)(soundmind.models(name))

@@ -1,0 +1,108 @@
+"""One recipe on one split data set, with its windows extracted: all that a fold needs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from soundmind.data.groups import labels_are_people
+from soundmind.data.splits import Fold, Plan, Split
+from soundmind.frontend.cache import extract_all
+from soundmind.frontend.extractor import Extractor
+from soundmind.frontend.faults import usable
+from soundmind.frontend.windows import Windows
+from soundmind.learn.classifier import Classifier
+from soundmind.learn.learner import Learner
+from soundmind.recipes.recipe import Encoders, Recipe
+from soundmind.recording import Array
+
+_SHORTEST_GAP_S = 2.0
+_INNER_BLOCKS = 4
+
+
+@dataclass(frozen=True)
+class Study:
+    plan: Plan
+    split: Split
+    recipe: Recipe
+    encoders: Encoders
+    extractor: Extractor
+    windows: Windows
+    """Those that count. The arrays also hold the flat and rejected ones."""
+    owners: Array
+    """The item of every row of the arrays."""
+    seed: int
+
+    @classmethod
+    def prepare(cls, plan: Plan, split: Split, recipe: Recipe, seed: int) -> Self:
+        front_end = recipe.front_end(plan.dataset)
+        encoders = recipe.encoders()
+        front_end = front_end.model_copy(update={"encoders": encoders.digests})
+        extractor = Extractor(front_end, encoders.graphs)
+        arrays, owners = extract_all(extractor, [item.recording for item in plan.dataset.items])
+        rows = np.flatnonzero(usable(arrays["fault"], owners))
+        item, n_classes = owners[rows], len(plan.dataset.classes)
+        windows = Windows(arrays, rows, item, split.groups[item], plan.labels[item], n_classes)
+        return cls(plan, split, recipe, encoders, extractor, windows, owners, seed)
+
+    def new_learner(self) -> Learner:
+        return self.recipe.learner(self.extractor.front_end, self.seed)
+
+    def fit(self, windows: Windows) -> Classifier:
+        """A new classifier that has seen these windows and nothing else."""
+        return Classifier.fit(self.new_learner(), self._with_inner_groups(windows))
+
+    def sides(self, fold: Fold) -> tuple[Windows, Windows]:
+        """The fold's training and test windows."""
+        train, test = self.windows.of_items(fold.train), self.windows.of_items(fold.test)
+        if self.split.unseen == "block":
+            train = train.take(~self._near(train, test))
+        return train, test
+
+    def _with_inner_groups(self, windows: Windows) -> Windows:
+        """Where a class has a single session to train on, inner folds are blocks of its time."""
+        within_people = self.split.unseen in ("session", "block") or labels_are_people(
+            self.plan.dataset.items
+        )
+        labels = np.unique(np.stack([windows.label, windows.group])[:, windows.label >= 0], axis=1)[
+            0
+        ]
+        if not within_people or np.bincount(labels).min() > 1:
+            return windows
+        blocks = np.empty(len(windows), dtype=int)
+        runs = windows.group * (windows.n_classes + 1) + windows.label
+        for run in np.unique(runs):
+            rows = np.flatnonzero(runs == run)
+            rows = rows[np.argsort(self._times(windows.take(rows))[0], kind="stable")]
+            blocks[rows] = np.arange(len(rows)) * _INNER_BLOCKS // len(rows)
+        return replace(
+            windows,
+            item=windows.item * _INNER_BLOCKS + blocks,
+            group=windows.group * _INNER_BLOCKS + blocks,
+        )
+
+    def _near(self, train: Windows, test: Windows) -> Array:
+        """Which training windows come within the gap of a test window."""
+        (starts, stops), (test_starts, test_stops) = self._times(train), self._times(test)
+        begun = np.searchsorted(np.sort(test_starts), stops + self.gap_s - 1e-6)
+        ended = np.searchsorted(np.sort(test_stops), starts - self.gap_s + 1e-6)
+        return begun > ended
+
+    @property
+    def gap_s(self) -> float:
+        """The least time between a training and a test window, in a split by blocks."""
+        return max(self.extractor.front_end.window_s, _SHORTEST_GAP_S)
+
+    def _times(self, windows: Windows) -> tuple[Array, Array]:
+        origins = self._origins_s[windows.item]
+        return origins + windows["start_s"], origins + windows["stop_s"]
+
+    @cached_property
+    def _origins_s(self) -> Array:
+        """Where each item starts on one clock, on which the files lie far apart."""
+        items = self.plan.dataset.items
+        offsets = np.array([item.recording.offset / item.recording.rate for item in items])
+        longest = (offsets + [item.recording.duration_s for item in items]).max()
+        files = np.unique([item.path for item in items], return_inverse=True)[1]
+        return offsets + files * (longest + 2 * self.gap_s)

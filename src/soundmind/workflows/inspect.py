@@ -1,0 +1,45 @@
+"""What a data set holds, how it would be split, and what is wrong with it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from soundmind.data.loading import load_dataset
+from soundmind.data.options import DataOptions
+from soundmind.data.screening import screen
+from soundmind.errors import SplitError
+from soundmind.evaluation.audit.signals import poor_signals
+from soundmind.findings import Finding
+from soundmind.workflows.preparation import describe_data, prepare
+
+
+def inspect(
+    data: Any,
+    *,
+    labels: Iterable[object] | None = None,
+    subjects: Iterable[object] | None = None,
+    seed: int = 0,
+    unseen: str | None = None,
+    per_subject: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """`data`, `split` and `findings`, as results.json has them. The arguments are those of `train`.
+
+    Data that cannot be split is still described: `split` is None, and a finding says why.
+    """
+    dataset = load_dataset(data, DataOptions(**options), labels=labels, subjects=subjects)
+    try:
+        prepared = prepare(dataset, unseen=unseen, per_subject=per_subject, seed=seed)
+    except SplitError as error:
+        refusal = Finding("small", str(error), next_step="`train` refuses this data as it is.")
+        split, findings = (
+            None,
+            (refusal, *poor_signals(dataset, screen(dataset)), *dataset.findings),
+        )
+    else:
+        split, findings = prepared.describe_split(), prepared.findings
+    return {
+        "data": describe_data(dataset),
+        "split": split,
+        "findings": [asdict(finding) for finding in findings],
+    }

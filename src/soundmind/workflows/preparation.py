@@ -1,0 +1,95 @@
+"""All that comes before a model: the data checked, split and audited."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from soundmind.data.dataset import Dataset
+from soundmind.data.duplicates import find_duplicates
+from soundmind.data.listing import counted, examples
+from soundmind.data.screening import Profile, screen
+from soundmind.data.splits import Plan, Split, make_split, plan_split
+from soundmind.evaluation.audit import audit_data
+from soundmind.findings import Finding
+
+
+@dataclass(frozen=True)
+class Prepared:
+    plan: Plan
+    split: Split
+    profiles: tuple[Profile, ...]
+    findings: tuple[Finding, ...]
+
+    def describe_split(self) -> dict[str, Any]:
+        labelled = self.plan.labels >= 0
+        return {
+            "unseen": self.split.unseen,
+            "groups": len(set(self.split.groups[labelled].tolist())),
+            "folds": len(self.split.folds),
+            "per_subject": self.plan.per_subject,
+        }
+
+
+def prepare(
+    dataset: Dataset,
+    *,
+    unseen: str | None = None,
+    per_subject: bool = False,
+    seed: int = 0,
+    keep_unlabelled: bool = False,
+) -> Prepared:
+    plan = plan_split(dataset, unseen, per_subject=per_subject)
+    if not keep_unlabelled and any(item.label is None for item in dataset.items):
+        plan = plan_split(without_unlabelled(dataset), unseen, per_subject=per_subject)
+    # What the table alone rules out is refused before any file is read through.
+    split = make_split(plan, seed=seed)
+    profiles = screen(plan.dataset)
+    if duplicates := find_duplicates(plan.dataset, profiles):
+        split = make_split(plan, duplicates, seed=seed)
+    audited = audit_data(plan, split, profiles, duplicates)
+    return Prepared(plan, split, profiles, (*audited, *split.findings, *plan.dataset.findings))
+
+
+def without_unlabelled(dataset: Dataset) -> Dataset:
+    unlabelled = [item.path for item in dataset.items if item.label is None]
+    if not unlabelled:
+        return dataset
+    message = f"Left out {counted(len(unlabelled), 'item')} with no label: {examples(unlabelled)}."
+    return replace(
+        dataset,
+        items=tuple(item for item in dataset.items if item.label is not None),
+        findings=(*dataset.findings, Finding("skipped", message, tuple(dict.fromkeys(unlabelled)))),
+    )
+
+
+def describe_data(dataset: Dataset) -> dict[str, Any]:
+    items = dataset.items
+    durations = [item.recording.duration_s for item in items]
+    labels = Counter(item.label for item in items)
+    return {
+        "name": dataset.name,
+        "modality": dataset.modality,
+        "items": len(items),
+        "recordings": len({item.path for item in items}),
+        "classes": {name: labels[name] for name in dataset.classes},
+        "unlabelled": labels[None],
+        "people": len({item.subject for item in items if item.subject}) or None,
+        "sessions": len({(item.subject, item.session) for item in items if item.session}) or None,
+        "sources": len({item.source for item in items if item.source}) or None,
+        "duration_s": {
+            "total": sum(durations),
+            "shortest": min(durations),
+            "median": float(np.median(durations)),
+            "longest": max(durations),
+        },
+        "rates": dict(Counter(f"{item.recording.rate:g}" for item in items).most_common()),
+        "formats": dict(Counter(item.recording.format for item in items).most_common()),
+        "channels": list(dataset.channels),
+    }
+
+
+def short_digest(profile: Profile) -> str:
+    """Enough to recognise an item's samples again, and too little to tell anything about them."""
+    return "{:x}-{:x}".format(*profile.fingerprint.digest)

@@ -1,0 +1,130 @@
+"""A study's outcome as results.json and predictions.csv give it."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from soundmind import __version__
+from soundmind.data.listing import counted, examples
+from soundmind.evaluation.audit import suspect_labels
+from soundmind.evaluation.folds import OutOfFold
+from soundmind.evaluation.study import Study
+from soundmind.evaluation.summary import summarise
+from soundmind.findings import Finding
+from soundmind.frontend.faults import Fault
+from soundmind.workflows.preparation import Prepared, describe_data
+
+_UNSEEN = {
+    "subject": "unseen people",
+    "source": "unseen sources",
+    "session": "unseen sessions",
+    "recording": "unseen recordings",
+    "block": "unseen blocks of time from the same session",
+}
+_LIBRARIES = ("numpy", "scipy", "onnxruntime", "torch")
+
+
+def study_results(
+    prepared: Prepared, study: Study, outcome: OutOfFold, random_split: float | None
+) -> dict[str, Any]:
+    dataset, split = study.plan.dataset, study.split
+    summary = summarise(
+        dataset.classes,
+        study.plan.labels[outcome.items],
+        outcome.probabilities,
+        sure=np.array([reason is None for reason in outcome.reasons]),
+        groups=[split.group_names[group] for group in split.groups[outcome.items]],
+        clusters=split.clusters[outcome.items],
+        cross_validated=len(split.folds) > 1,
+    )
+    tested = [dataset.items[index] for index in outcome.items]
+    findings = (
+        *prepared.findings,
+        *_left_out_windows(study),
+        *suspect_labels(tested, dataset.classes, outcome.probabilities),
+    )
+    subject = (
+        f"{study.recipe.name}, fitted to each person,"
+        if study.plan.per_subject
+        else study.recipe.name
+    )
+    return {
+        "model": study.recipe.name,
+        "headline": headline(f"On {_UNSEEN[split.unseen]}, {subject}", summary),
+        "split": prepared.describe_split(),
+        "random_split_balanced_accuracy": random_split,
+        **summary,
+        "findings": [asdict(finding) for finding in findings],
+        "data": describe_data(dataset) | {"windows": len(study.windows)},
+        "settings": study.recipe.model_dump(mode="json"),
+        "front_end": study.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
+        "pretrained": [credit.model_dump() for credit in study.encoders.credits],
+        "fold_details": outcome.details,
+        "seed": study.seed,
+        "versions": versions(),
+    }
+
+
+def headline(opening: str, summary: dict[str, Any]) -> str:
+    score, chance = summary["balanced_accuracy"], summary["chance"]
+    against = "against" if score["low"] > chance else "which is not clearly above"
+    return (
+        f"{opening} reaches {score['value']:.1%} balanced accuracy (95% interval "
+        f"{score['low']:.1%} to {score['high']:.1%}), {against} {chance:.1%} by chance."
+    )
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"soundmind": __version__, "python": platform.python_version(), **libraries}
+
+
+def prediction_rows(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
+    dataset, split = study.plan.dataset, study.split
+    items = [dataset.items[index] for index in outcome.items]
+    places = [
+        column
+        for column in ("trial", "start", "stop")
+        if any(getattr(item, column) is not None for item in items)
+    ]
+    rows = zip(items, outcome.items, outcome.probabilities, outcome.fold_names, strict=True)
+    return [
+        {
+            "path": item.path,
+            "label": item.label,
+            "predicted": dataset.classes[probabilities.argmax()],
+            "group": split.group_names[split.groups[index]],
+            "fold": fold,
+            **{column: getattr(item, column) for column in places},
+            **_by_class(dataset.classes, probabilities.tolist()),
+        }
+        for item, index, probabilities, fold in rows
+    ]
+
+
+def _by_class(classes: Sequence[str], probabilities: Sequence[float]) -> dict[str, float]:
+    return {f"p:{name}": round(p, 9) for name, p in zip(classes, probabilities, strict=True)}
+
+
+def _left_out_windows(study: Study) -> Iterator[Finding]:
+    faults, items = study.windows.arrays["fault"], study.plan.dataset.items
+    counts = np.zeros(len(faults), dtype=bool)
+    counts[study.windows.rows] = True
+    for fault, what in (
+        (Fault.FLAT, "silent or flat"),
+        (Fault.REJECTED, "over the amplitude limit"),
+    ):
+        if not (faults == fault).any():
+            continue
+        paths = tuple(dict.fromkeys(items[index].path for index in study.owners[faults == fault]))
+        message = (
+            f"{int((faults == fault).sum()):,} of {counted(len(faults), 'window')} are {what}, in "
+            f"{examples(paths)}. {int(((faults == fault) & ~counts).sum()):,} were left out."
+        )
+        if ((faults == fault) & counts).any():
+            message += " The rest were kept, because their items have no others."
+        yield Finding("skipped", message, paths)

@@ -1,0 +1,163 @@
+"""Evaluate a recipe, refit it on all the data, and write the run."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from soundmind import __version__
+from soundmind.data.cells import as_text
+from soundmind.data.loading import load_dataset
+from soundmind.data.options import DataOptions
+from soundmind.data.sheets import write_table
+from soundmind.errors import InputError
+from soundmind.evaluation.diagnostics import diagnose
+from soundmind.evaluation.folds import cross_validate, random_split_accuracy, run_fits
+from soundmind.evaluation.study import Study
+from soundmind.findings import Finding
+from soundmind.recipes.registry import build_recipe
+from soundmind.recording import Array
+from soundmind.report import render_report
+from soundmind.runtime.model import Model
+from soundmind.runtime.model_file import Manifest, ModelFile, Trials, write_model_file
+from soundmind.workflows.preparation import Prepared, prepare, short_digest
+from soundmind.workflows.results import prediction_rows, study_results
+from soundmind.workflows.run_folder import staged_run, write_results
+
+_SCORES = ("split", "balanced_accuracy", "chance", "p_value", "random_split_balanced_accuracy")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `train` found and made."""
+
+    results: dict[str, Any]
+    """As in results.json."""
+    predictions: list[dict[str, Any]]
+    """The rows of predictions.csv."""
+    report: str
+    """The text of report.html."""
+    files: Mapping[str | None, ModelFile] = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"<Run: {self.headline}>"
+
+    @property
+    def headline(self) -> str:
+        return self.results["headline"]
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return self.results["balanced_accuracy"]["value"]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [Finding(**finding) for finding in self.results["findings"]]
+
+    @cached_property
+    def model(self) -> Model:
+        """Refitted on all the data."""
+        if None not in self.files:
+            raise InputError("This run has a model for each person. Use run.models[subject].")
+        return Model(self.files[None])
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        """Each person's model, in a run with `per_subject`."""
+        return {person: Model(file) for person, file in self.files.items() if person is not None}
+
+
+def train(
+    data: Any,
+    output: str | PathLike[str] | None = None,
+    *,
+    labels: Iterable[object] | None = None,
+    subjects: Iterable[object] | None = None,
+    model: str = "auto",
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    unseen: str | None = None,
+    per_subject: bool = False,
+    full_report: bool = False,
+    force: bool = False,
+    command: str | None = None,
+    **options: Any,
+) -> Run:
+    """Score a recipe on unseen groups, refit it on everything, and write the run to `output`.
+
+    `data` is a folder, a table, a recording, or arrays or MNE objects with `labels` and
+    `subjects`. `options` are those of `DataOptions`, such as `rate` and `pattern`. `command` is
+    quoted in the report as the way to repeat the run.
+    """
+    data_options = DataOptions(**options)
+    folder = nullcontext() if output is None else staged_run(Path(output).expanduser(), force=force)
+    with folder as staging:
+        dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
+        recipe = build_recipe(model, dataset.modality, preset=preset, settings=settings)
+        prepared = prepare(
+            dataset,
+            unseen=unseen,
+            per_subject=per_subject,
+            seed=seed,
+            keep_unlabelled=recipe.uses_unlabelled,
+        )
+        study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
+        outcome = cross_validate(study)
+        results = study_results(prepared, study, outcome, random_split_accuracy(study))
+        results |= diagnose(study, outcome, full=full_report) | {"command": command}
+        files = _refit(prepared, study, results, data_options)
+        report = render_report(results, study.plan.dataset)
+        run = Run(results, prediction_rows(study, outcome), report, files)
+        if staging:
+            _write(run, staging)
+    return run
+
+
+def _refit(
+    prepared: Prepared, study: Study, results: dict[str, Any], options: DataOptions
+) -> dict[str | None, ModelFile]:
+    events = {as_text(code): as_text(name) for code, name in (options.events or {}).items()}
+
+    def fit(cohort: Array) -> ModelFile:
+        windows = study.windows.of_items(cohort)
+        classifier = study.fit(windows)
+        manifest = Manifest(
+            soundmind_version=__version__,
+            model=study.recipe.name,
+            settings=results["settings"],
+            classes=study.plan.dataset.classes,
+            front_end=study.extractor.front_end,
+            trials=Trials(epoch=options.epoch, events=events or None) if options.epoch else None,
+            calibration=classifier.calibration,
+            scores={key: results[key] for key in _SCORES},
+            pretrained=study.encoders.credits,
+            training_digests=" ".join(sorted({short_digest(prepared.profiles[i]) for i in cohort})),
+        )
+        graph = classifier.export(windows)
+        return ModelFile(manifest, graph, study.encoders.graphs, classifier.embedding_moments)
+
+    cohorts = study.plan.cohorts
+    files = run_fits(study, fit, list(cohorts.values()), "Refitting on all the data")
+    return dict(zip(cohorts, files, strict=True))
+
+
+def _write(run: Run, staging: Path) -> None:
+    for person, file in run.files.items():
+        path = staging / "model.smind" if person is None else _personal_path(staging, person)
+        write_model_file(path, file)
+    rows = run.predictions
+    write_table(staging / "predictions.csv", list(rows[0]), (row.values() for row in rows))
+    (staging / "report.html").write_text(run.report, encoding="utf-8")
+    write_results(staging, run.results)
+
+
+def _personal_path(staging: Path, person: str) -> Path:
+    (staging / "models").mkdir(exist_ok=True)
+    # Escaped rather than dropped, so that two people cannot get one file.
+    name = re.sub(r"[^\w -]", lambda match: f"%{ord(match[0]):02X}", person)
+    return staging / "models" / f"{name}.smind"
