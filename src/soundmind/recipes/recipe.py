@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
 from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.windows import Windows
 from soundmind.recording import Modality
 from soundmind.runtime.model_file import Credit
 
@@ -73,3 +74,12 @@ class Recipe(BaseModel):
 
     @abstractmethod
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner": ...
+
+    def tables(
+        self, front_end: FrontEnd, folds: Sequence[tuple[Windows, Windows]], seed: int
+    ) -> list[dict[str, Any]]:
+        """Studies of its own on each fold's training and test windows, for the report.
+
+        Each has `title`, `note`, `row_names`, `column_names`, `values` and `highlight`.
+        """
+        return []

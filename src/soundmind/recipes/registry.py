@@ -28,18 +28,23 @@ def all_recipes() -> tuple[type[Recipe], ...]:
 
 
 def build_recipe(
-    name: str,
+    model: str | Recipe,
     modality: Modality,
     *,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Recipe:
     """Settings may leave out their unit (`band` for `band_hz`), and may be given as text."""
-    kind = _find(name, modality)
+    kind = _find(model, modality) if isinstance(model, str) else type(model)
+    name = kind.name
+    if kind.modality != modality:
+        raise InputError(f"The model {name} does not take {_noun(modality)}.")
     if preset is not None and preset not in kind.presets:
         known = f"It has {', '.join(kind.presets)}." if kind.presets else "Leave out --preset."
         raise InputError(f"The model {name} has no preset {preset}. {known}")
     values = dict(kind.presets[preset]) if preset else {}
+    if not isinstance(model, str):
+        values |= {field: getattr(model, field) for field in model.model_fields_set}
     fields = {_UNIT.sub("", field): field for field in kind.model_fields}
     for key, value in (settings or {}).items():
         field = key if key in kind.model_fields else fields.get(key)

@@ -19,6 +19,7 @@ from soundmind.evaluation.diagnostics import diagnose
 from soundmind.evaluation.folds import cross_validate, random_split_accuracy, run_fits
 from soundmind.evaluation.study import Study
 from soundmind.findings import Finding
+from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
 from soundmind.recording import Array
 from soundmind.report import render_report
@@ -77,7 +78,7 @@ def train(
     *,
     labels: Iterable[object] | None = None,
     subjects: Iterable[object] | None = None,
-    model: str = "auto",
+    model: str | Recipe = "auto",
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -106,16 +107,32 @@ def train(
             seed=seed,
             keep_unlabelled=recipe.uses_unlabelled,
         )
-        study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
-        outcome = cross_validate(study)
-        results = study_results(prepared, study, outcome, random_split_accuracy(study))
-        results |= diagnose(study, outcome, full=full_report) | {"command": command}
-        files = _refit(prepared, study, results, data_options)
-        report = render_report(results, study.plan.dataset)
-        run = Run(results, prediction_rows(study, outcome), report, files)
+        run = run_recipe(
+            prepared, recipe, data_options, seed=seed, full_report=full_report, command=command
+        )
         if staging:
-            _write(run, staging)
+            write_run(run, staging)
     return run
+
+
+def run_recipe(
+    prepared: Prepared,
+    recipe: Recipe,
+    options: DataOptions,
+    *,
+    seed: int,
+    full_report: bool = False,
+    command: str | None = None,
+) -> Run:
+    study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
+    outcome = cross_validate(study)
+    results = study_results(prepared, study, outcome, random_split_accuracy(study))
+    sides = [study.sides(fold) for fold in study.split.folds]
+    results["tables"] = recipe.tables(study.extractor.front_end, sides, seed)
+    results |= diagnose(study, outcome, full=full_report) | {"command": command}
+    files = _refit(prepared, study, results, options)
+    report = render_report(results, study.plan.dataset)
+    return Run(results, prediction_rows(study, outcome), report, files)
 
 
 def _refit(
@@ -146,7 +163,7 @@ def _refit(
     return dict(zip(cohorts, files, strict=True))
 
 
-def _write(run: Run, staging: Path) -> None:
+def write_run(run: Run, staging: Path) -> None:
     for person, file in run.files.items():
         path = staging / "model.smind" if person is None else _personal_path(staging, person)
         write_model_file(path, file)
