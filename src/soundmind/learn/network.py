@@ -1,0 +1,176 @@
+"""The learner for every network: inner grouped folds, training, calibration and export."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from soundmind.data.splits import deal_groups
+from soundmind.errors import InputError, SplitError
+from soundmind.frontend.windows import Windows
+from soundmind.learn.calibration import fit_sharpness
+from soundmind.learn.devices import choose_device, repeatable
+from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.trainer import Trainer
+from soundmind.nets.export import to_onnx
+from soundmind.nets.network import Network, PlainNetwork
+from soundmind.recording import Array
+from soundmind.runtime.decisions import softmax
+
+Sides: TypeAlias = tuple[Windows, Windows]
+"""Training and validation windows."""
+
+_STAND_IN = "embedding output"
+
+
+class NetworkLearner(Learner):
+    """One or more networks, each stopped and calibrated on groups that it did not train on.
+
+    `build` makes a new module from a member's training windows, from which it may take the number
+    of classes, shapes, and statistics to scale by. It runs under the seed.
+    """
+
+    # Dropout draws from torch's one generator. docs/networks.md has what threads would gain.
+    fits_in_threads: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        build: Callable[[Windows], nn.Module],
+        trainer: Trainer,
+        *,
+        seed: int = 0,
+        checkpoints: Path | None = None,
+    ) -> None:
+        self._build, self._trainer, self._seed = build, trainer, seed
+        self._checkpoints = checkpoints
+        self._device = choose_device(trainer.training.device)
+
+    def fit(self, windows: Windows) -> Self:
+        """Rows without a label are left out."""
+        training, labelled = self._trainer.training, windows.take(windows.label >= 0)
+        folds = max(training.inner_folds, training.members)
+        return self.fit_on(inner_sides(labelled, folds, seed=self._seed)[: training.members])
+
+    def fit_on(self, sides: Sequence[Sides]) -> Self:
+        """One member for each pair. No row may be in two of the validation sets."""
+        self.networks: list[Network] = []
+        self._histories, logits = [], []
+        seeds = np.random.SeedSequence(self._seed).generate_state(2 * len(sides)).reshape(-1, 2)
+        for number, (train, validation) in enumerate(sides):
+            build_seed, train_seed = seeds[number].tolist()
+            network = self._new_network(train, build_seed)
+            path = self._checkpoints and self._checkpoints / f"member{number + 1}.safetensors"
+            self._histories.append(
+                self._trainer.fit(network, train, validation, seed=train_seed, checkpoint=path)
+            )
+            logits.append(self._trainer.outputs(network, validation)[0])
+            # Every fold's learner is kept for the report, and a GPU should not hold them all.
+            self.networks.append(network.cpu())
+
+        held_out, held_out_logits = _joined([side for _, side in sides]), np.vstack(logits)
+        self._sharpness = fit_sharpness(held_out_logits, held_out)
+        self.held_out = HeldOut(held_out, softmax(held_out_logits * self._sharpness))
+        return self
+
+    def predict_proba(self, windows: Windows) -> Array:
+        logits = np.mean([logits for logits, _ in self._outputs(windows)], axis=0)
+        return softmax(logits * self._sharpness)
+
+    def embed(self, windows: Windows) -> Array:
+        return np.hstack([embedding for _, embedding in self._outputs(windows)])
+
+    def export(self) -> bytes:
+        # With one row, the exporter would fix the size of a batch at 1.
+        examples = self.held_out.windows.take(np.zeros(2, dtype=int))
+        tensors = self._trainer.tensors(examples, torch.device("cpu"))
+        module = _Calibrated(self.networks, self._sharpness)
+        return _with_embedding_output(to_onnx(module, tensors, ["probabilities", _STAND_IN]))
+
+    def details(self) -> dict[str, Any]:
+        """The curves are the first member's."""
+        first = self._histories[0]
+        return {
+            "loss": {"train": first.train, "validation": first.validation},
+            "best_epoch": first.best_epoch,
+            "parameters": sum(p.numel() for net in self.networks for p in net.parameters()),
+            "device": self._device.type,
+        }
+
+    def _new_network(self, train: Windows, seed: int) -> Network:
+        with repeatable(seed, self._device):
+            module = self._build(train)
+            network = module if isinstance(module, Network) else PlainNetwork(module)
+            # This also gives lazy layers their weights, under the seed.
+            logits, _ = self._trainer.outputs(network.to(self._device), train.take(slice(2)))
+        if logits.shape[1:] != (train.n_classes,):
+            raise InputError(
+                f"The network gives logits of shape {logits.shape[1:]} for each window, but there "
+                f"are {train.n_classes} classes. End it with a layer of {train.n_classes} outputs."
+            )
+        return network
+
+    def _outputs(self, windows: Windows) -> list[tuple[Array, Array]]:
+        outputs = []
+        for network in self.networks:
+            outputs.append(self._trainer.outputs(network.to(self._device), windows))
+            network.cpu()
+        return outputs
+
+
+def inner_sides(windows: Windows, folds: int, *, seed: int) -> list[Sides]:
+    """Up to `folds` splits of labelled windows, which keep groups whole.
+
+    Training keeps every class: groups that hold the last of one are not validated on.
+    """
+    fold_of_row = deal_groups(windows.group, windows.label, folds, seed=seed)
+    sides = []
+    for fold in np.unique(fold_of_row):
+        held = fold_of_row == fold
+        last_of_class = ~np.isin(windows.label, windows.label[~held])
+        held &= ~np.isin(windows.group, windows.group[last_of_class])
+        if held.any():
+            sides.append((windows.take(~held), windows.take(held)))
+    if not sides:
+        raise SplitError(
+            "A network needs a group to validate on, and every training group is the only one of "
+            "its class. Add recordings of more people or sources, or use --model auto."
+        )
+    # A fold that lacks a class says little about when to stop, so it comes last.
+    return sorted(sides, key=lambda pair: -len(np.unique(pair[1].label)))
+
+
+def _joined(parts: Sequence[Windows]) -> Windows:
+    fields = ("rows", "item", "group", "label")
+    joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in fields}
+    return replace(parts[0], **joined)
+
+
+def _with_embedding_output(serialised: bytes) -> bytes:
+    """The exporter calls the result of a token look-up `embedding` too, and lets the two clash."""
+    import onnx
+
+    model = onnx.load_from_string(serialised)
+    names = {"embedding": "looked up", _STAND_IN: "embedding"}
+    for node in model.graph.node:
+        for values in (node.input, node.output):
+            values[:] = [names.get(value, value) for value in values]
+    model.graph.output[1].name = "embedding"
+    return model.SerializeToString()
+
+
+class _Calibrated(nn.Module):
+    def __init__(self, networks: Sequence[Network], sharpness: float) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList(networks)
+        self.factor = sharpness / len(networks)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        networks = [network for network in self.networks if isinstance(network, Network)]
+        embeddings = [network.embed(*inputs) for network in networks]
+        logits = [network.head(x) for network, x in zip(networks, embeddings, strict=True)]
+        probabilities = (torch.stack(logits).sum(dim=0) * self.factor).softmax(dim=-1)
+        return probabilities, torch.cat(embeddings, dim=-1)

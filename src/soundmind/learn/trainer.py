@@ -1,0 +1,218 @@
+"""The one training loop, for every network."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from safetensors.torch import save
+from torch import Tensor
+
+from soundmind.errors import InputError
+from soundmind.frontend.windows import Windows
+from soundmind.learn.calibration import fit_sharpness
+from soundmind.learn.devices import choose_device, exact_inference, has_native_bfloat16, repeatable
+from soundmind.learn.training import Training
+from soundmind.nets.network import Network
+from soundmind.progress import announce, track
+from soundmind.recording import Array
+from soundmind.runtime.decisions import log_of, softmax
+from soundmind.storage import atomically
+
+Augmentation: TypeAlias = Callable[[Tensor], Tensor]
+"""One input's training batch, on the device, to a varied one. It draws from torch's generator."""
+
+_WARM_UP = 0.1
+_LONGEST_GRADIENT = 5.0
+_TIMED_AFTER_S, _WORTH_ANNOUNCING_S = 2.0, 20.0
+
+
+@dataclass
+class History:
+    """The loss of each epoch. That on the validation windows is taken after calibration."""
+
+    train: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+    best_epoch: int = 0
+    """The one whose weights were kept, counted from 1."""
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Trains a network on the arrays named in `inputs`, which it is given in that order."""
+
+    training: Training
+    inputs: Sequence[str] = ("samples",)
+    augmentations: Mapping[str, Augmentation] = field(default_factory=dict)
+    """By the name of the input."""
+    pretrained_rate: float = 0.1
+    """The share of the learning rate that `Network.pretrained_parameters` get."""
+
+    def fit(
+        self,
+        network: Network,
+        train: Windows,
+        validation: Windows,
+        *,
+        seed: int,
+        checkpoint: Path | None = None,
+    ) -> History:
+        """Go on from the network's present weights, and leave it with the best epoch's.
+
+        Each new best is also written to `checkpoint`, as safetensors.
+        """
+        device, patience = choose_device(self.training.device), self.training.patience
+        network.to(device)
+        if network.suits_channels_last and device.type != "mps":
+            network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        history, best = History(), {}
+        with repeatable(seed, device):
+            for epoch, loss in enumerate(self._epochs(network, train, device, seed), start=1):
+                history.train.append(loss)
+                history.validation.append(self._validation_loss(network, validation, epoch))
+                if patience is None or history.validation[-1] <= min(history.validation):
+                    history.best_epoch, best = epoch, _snapshot(network)
+                    if checkpoint:
+                        with atomically(checkpoint) as partial:
+                            partial.write_bytes(save(best))
+                elif epoch - history.best_epoch >= patience:
+                    break
+        network.load_state_dict(best)
+        return history
+
+    def outputs(self, network: Network, windows: Windows) -> tuple[Array, Array]:
+        """Logits and embeddings, computed in float32 as the saved graph does."""
+        device, size = next(network.parameters()).device, self.training.batch_size
+        logits, embeddings = [], []
+        network.eval()
+        with exact_inference():
+            for start in range(0, len(windows), size):
+                batch = windows.take(slice(start, start + size))
+                embedding = network.embed(*self.tensors(batch, device).values())
+                logits.append(network.head(embedding).cpu().numpy())
+                embeddings.append(embedding.cpu().numpy())
+        return np.concatenate(logits, dtype=np.float64), np.concatenate(embeddings)
+
+    def tensors(self, windows: Windows, device: torch.device) -> dict[str, Tensor]:
+        """Each input in the type that its array has."""
+        return {name: torch.from_numpy(windows[name]).to(device) for name in self.inputs}
+
+    def _epochs(
+        self, network: Network, train: Windows, device: torch.device, seed: int
+    ) -> Iterator[float]:
+        """Train, yielding the mean loss after each epoch."""
+        training, rng = self.training, np.random.default_rng(seed)
+        # Batches of nearly one size, so that none is too small for batch norm.
+        steps = max(min(math.ceil(len(train) / training.batch_size), len(train) // 2), 1)
+        total = steps * training.epochs
+        optimiser = torch.optim.AdamW(self._parameter_groups(network), fused=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: 1 if training.schedule == "constant" else _cosine(step, total)
+        )
+        weights = train.weights() if training.balance else np.ones(len(train))
+        bfloat16 = self._uses_bfloat16(network, device)
+        for step in track(_announcing_time(total, device), "Training", total=total):
+            epoch, position = divmod(step, steps)
+            if position == 0:
+                network.train().anneal(epoch / training.epochs)
+                batches, losses = np.array_split(draw_rows(weights, rng), steps), []
+            batch = train.take(np.sort(batches[position]))
+            inputs = self._augmented(self.tensors(batch, device))
+            labels = torch.from_numpy(batch.label).to(device, torch.int64)
+            with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+                loss = network.loss(inputs, labels, training.label_smoothing)
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), _LONGEST_GRADIENT)
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
+            losses.append(loss.item())
+            if not math.isfinite(losses[-1]):
+                raise self._not_finite(batch, epoch + 1, untrained=step == 0)
+            if position == steps - 1:
+                yield float(np.mean(losses))
+
+    def _augmented(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
+        varied = self.augmentations if self.training.augment else {}
+        return [varied[name](x) if name in varied else x for name, x in tensors.items()]
+
+    def _uses_bfloat16(self, network: Network, device: torch.device) -> bool:
+        if self.training.precision == "auto":
+            return network.suits_bfloat16 and has_native_bfloat16(device)
+        return self.training.precision == "bfloat16"
+
+    def _parameter_groups(self, network: Network) -> list[dict[str, Any]]:
+        pretrained = set(network.pretrained_parameters())
+        groups: dict[tuple[float, float], list[Tensor]] = {}
+        for parameter in network.parameters():
+            if parameter.requires_grad:
+                share = self.pretrained_rate if parameter in pretrained else 1
+                decay = self.training.weight_decay if parameter.ndim > 1 else 0
+                groups.setdefault((share, decay), []).append(parameter)
+        return [
+            {"params": parameters, "lr": share * self.training.learning_rate, "weight_decay": decay}
+            for (share, decay), parameters in groups.items()
+        ]
+
+    def _validation_loss(self, network: Network, validation: Windows, epoch: int) -> float:
+        """The model will be calibrated, so mere overconfidence is no reason to stop."""
+        logits, _ = self.outputs(network, validation)
+        broken = ~np.isfinite(logits).all(axis=1)
+        if broken.any():
+            raise self._not_finite(validation.take(broken), epoch, untrained=False)
+        logs = log_of(softmax(logits * fit_sharpness(logits, validation)))
+        true = logs[np.arange(len(logs)), validation.label]
+        return float(-np.average(true, weights=validation.weights()))
+
+    def _not_finite(self, batch: Windows, epoch: int, *, untrained: bool) -> InputError:
+        if spoilt := [name for name in self.inputs if not np.isfinite(batch[name]).all()]:
+            cause = f"the input {spoilt[0]} holds NaN or infinity. Mend or leave out those windows"
+        elif untrained:
+            cause = (
+                "the network gives it before any training. Look in the network and its "
+                "augmentation for a division by zero, or a logarithm or root of it"
+            )
+        else:
+            rate = self.training.learning_rate
+            cause = f"training diverged. Lower learning_rate from {rate:g}, say to {rate / 10:g}"
+        return InputError(f"The loss is not a finite number in epoch {epoch}: {cause}.")
+
+
+def draw_rows(weights: Array, rng: np.random.Generator) -> Array:
+    """One epoch's rows, shuffled. Each comes as often as its weight says, to within one."""
+    order = rng.permutation(len(weights))
+    edges = np.cumsum(weights[order]) * (len(weights) / weights.sum())
+    drawn = np.searchsorted(edges[:-1], np.arange(len(weights)) + rng.random())
+    return rng.permutation(order[drawn])
+
+
+def _cosine(step: int, total: int) -> float:
+    warm_up = max(round(_WARM_UP * total), 1)
+    if step < warm_up:
+        return (step + 1) / warm_up
+    return (1 + math.cos(math.pi * (step + 1 - warm_up) / (total + 1 - warm_up))) / 2
+
+
+def _snapshot(network: Network) -> dict[str, Tensor]:
+    return {
+        name: tensor.to("cpu", copy=True).contiguous()
+        for name, tensor in network.state_dict().items()
+    }
+
+
+def _announcing_time(total: int, device: torch.device) -> Iterator[int]:
+    """The step numbers. After the first seconds it says how long all will take, if that is long."""
+    # The first step is left out, because it loads kernels.
+    yield 0
+    start, timed = time.monotonic(), False
+    for step in range(1, total):
+        yield step
+        if not timed and (elapsed_s := time.monotonic() - start) > _TIMED_AFTER_S:
+            timed, expected_s = True, elapsed_s * total / step
+            if expected_s > _WORTH_ANNOUNCING_S:
+                amount = f"{expected_s:.0f} s" if expected_s < 120 else f"{expected_s / 60:.0f} min"
+                announce(f"This network takes up to about {amount} to train on {device.type}.")
