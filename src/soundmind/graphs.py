@@ -1,7 +1,10 @@
 """Runs ONNX graphs. No other module imports onnxruntime."""
 
+import logging
 import os
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from soundmind.recording import Array
 
@@ -28,3 +31,29 @@ class Graph:
         """The graph's outputs by name. Arrays that it does not take are ignored."""
         results = self._session.run(None, {name: arrays[name] for name in self.inputs})
         return dict(zip(self.outputs, results, strict=True))
+
+
+def quantised(serialised: bytes) -> bytes:
+    """The graph with its weight matrices in 8 bits: a third of the size and over twice as fast.
+
+    Activations are scaled anew in each call, so call it with one window at a time.
+    """
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    # It advises, on the root logger, a preparation that the exporter has done already.
+    logging.disable(logging.WARNING)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "quantised.onnx"
+            quantize_dynamic(
+                onnx.load_from_string(serialised),
+                path,
+                op_types_to_quantize=["MatMul"],
+                per_channel=True,
+                # Sums of full 8-bit products overflow on processors without VNNI.
+                reduce_range=True,
+            )
+            return path.read_bytes()
+    finally:
+        logging.disable(logging.NOTSET)

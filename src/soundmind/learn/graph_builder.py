@@ -29,6 +29,9 @@ class GraphBuilder:
     def integers(self, values: ArrayLike) -> str:
         return self._constant(np.asarray(values, np.int64))
 
+    def doubles(self, values: ArrayLike) -> str:
+        return self._constant(np.asarray(values, np.float64))
+
     def op(self, kind: str, *operands: str | ArrayLike, **attributes: Any) -> str:
         names = [
             operand if isinstance(operand, str) else self._constant(np.asarray(operand, np.float32))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, linear
+from torch.nn.functional import gelu
 
 
 class _ChannelNorm(nn.LayerNorm):
@@ -15,23 +15,13 @@ class _ChannelNorm(nn.LayerNorm):
         return super().forward(input.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
 
-class _Pointwise(nn.Conv2d):
-    """Stored as a 1x1 convolution, run channels-last as the quicker matrix product."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 1)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight.flatten(1), self.bias)
-
-
 class _Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.conv_dw = nn.Conv2d(width, width, 7, padding=3, groups=width)
         self.norm = nn.LayerNorm(width, eps=1e-6)
         self.mlp = nn.ModuleDict(
-            {"fc1": _Pointwise(width, 4 * width), "fc2": _Pointwise(4 * width, width)}
+            {"fc1": nn.Linear(width, 4 * width), "fc2": nn.Linear(4 * width, width)}
         )
         self.gamma = nn.Parameter(torch.full((width,), 1e-6))
 

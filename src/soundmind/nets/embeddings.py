@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from soundmind.nets.convnext import ConvNeXt
 from soundmind.nets.spectrogram import LogMel
+from soundmind.nets.weights import load_published
 from soundmind.nets.whisper import WhisperEncoder
 
 RATE = 16_000
@@ -23,10 +24,6 @@ def _count(weights: Mapping[str, Tensor], key: str) -> int:
     return next(index for index in range(len(weights) + 1) if key.format(index) not in weights)
 
 
-def _load(module: nn.Module, weights: Mapping[str, Tensor]) -> None:
-    module.load_state_dict({name: weights[name] for name in module.state_dict()})
-
-
 class WhisperEmbedding(nn.Module):
     """The mean and deviation over time of every layer, apart for the early and the late half."""
 
@@ -39,7 +36,7 @@ class WhisperEmbedding(nn.Module):
         self.log_mel = LogMel(RATE, frame=400, hop=160, bands=bands)
         depth = _count(weights, "layers.{}.fc1.weight")
         self.encoder = WhisperEncoder(bands=bands, width=width, depth=depth)
-        _load(self.encoder, weights)
+        load_published(self.encoder, weights)
 
     def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
         bels = self.log_mel(_full_scale(samples))
@@ -69,7 +66,7 @@ class ConvNeXtEmbedding(nn.Module):
             widths=[len(weights[f"stages.{stage}.blocks.0.gamma"]) for stage in range(4)],
             depths=[_count(weights, f"stages.{stage}.blocks.{{}}.gamma") for stage in range(4)],
         )
-        _load(self.network, weights)
+        load_published(self.network, weights)
 
     def forward(self, samples: Tensor) -> Tensor:
         bels = self.log_mel(_full_scale(samples))

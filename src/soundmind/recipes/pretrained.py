@@ -104,6 +104,7 @@ def frozen_encoder(embedding: str, weights: Weights) -> bytes:
 def _export(embedding: str, weights: Weights) -> bytes:
     import torch
 
+    from soundmind.graphs import quantised
     from soundmind.nets import embeddings
     from soundmind.nets.export import to_onnx
 
@@ -115,4 +116,5 @@ def _export(embedding: str, weights: Weights) -> bytes:
             f"{weights.source} does not hold weights of the kind that {weights.setting} takes. "
             "`soundmind models` shows the default."
         ) from error
-    return to_onnx(module, {"samples": torch.zeros(1, 40_000)}, kind.outputs, free_axis=1)
+    example = {"samples": torch.zeros(1, 40_000)}
+    return quantised(to_onnx(module, example, kind.outputs, free_axis=1))
