@@ -1,10 +1,5 @@
-"""Results in, one HTML page out."""
+"""Results in, one HTML page out. It holds no script and loads nothing."""
 
-from html import escape
-from typing import Any
+from soundmind.report.pages import render_comparison, render_report
 
-from soundmind.data.dataset import Dataset
-
-
-def render_report(results: dict[str, Any], dataset: Dataset) -> str:
-    return f"<!doctype html><meta charset=utf-8><h1>{escape(results['headline'])}</h1>"
+__all__ = ["render_comparison", "render_report"]

@@ -1,0 +1,24 @@
+"""What the report shows beyond the score, as plain data. All of it comes from held-out items."""
+
+from typing import Any
+
+from soundmind.evaluation.diagnostics.association import band_association
+from soundmind.evaluation.diagnostics.curves import coverage_curve, roc_curves
+from soundmind.evaluation.diagnostics.learning_curve import learning_curve
+from soundmind.evaluation.diagnostics.mistakes import worst_mistakes
+from soundmind.evaluation.diagnostics.reliance import swap_reliance
+from soundmind.evaluation.folds import OutOfFold
+from soundmind.evaluation.study import Study
+
+
+def diagnose(study: Study, outcome: OutOfFold, *, full: bool) -> dict[str, Any]:
+    """Keys for results.json. Those that need refits or a second extraction wait for `full`."""
+    labels = study.plan.labels[outcome.items]
+    return {
+        "roc": roc_curves(study.plan.dataset.classes, labels, outcome.probabilities),
+        "coverage": coverage_curve(labels, outcome.probabilities),
+        "mistakes": worst_mistakes(study, outcome),
+        "association": band_association(study, outcome),
+        "reliance": swap_reliance(study, outcome) if full else None,
+        "learning_curve": learning_curve(study, outcome) if full else None,
+    }

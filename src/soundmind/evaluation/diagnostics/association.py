@@ -1,0 +1,69 @@
+"""Which channels and bands go with the held-out class scores.
+
+This is an activation pattern in the sense of Haufe et al. (2014), as correlations. It costs no
+prediction, and it shows association: a band may follow the scores without the model using it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from soundmind.evaluation.folds import OutOfFold
+from soundmind.evaluation.study import Study
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.faults import SURVEY_BANDS_HZ
+from soundmind.recording import Array
+from soundmind.runtime.decisions import log_of
+
+_MOST_WINDOWS = 20_000
+
+
+def passed_bands(front_end: FrontEnd) -> dict[int, tuple[float, float]]:
+    """The surveyed bands that reach the model, by their place in the survey."""
+    low, high = front_end.band_hz or (0, front_end.rate / 2)
+    bands = enumerate(SURVEY_BANDS_HZ[front_end.modality])
+    return {number: band for number, band in bands if band[0] < high and band[1] > low}
+
+
+def band_association(study: Study, outcome: OutOfFold) -> dict[str, Any] | None:
+    """Correlations over held-out windows between log shares of power and class scores.
+
+    `by_class` is (classes, bands), for the mean of the channels. `by_channel` is (channels,
+    bands): with two classes for the second, and with more the root mean square over the classes.
+    """
+    front_end = study.extractor.front_end
+    if not (bands := passed_bands(front_end)):
+        return None
+    stride = 1 + len(study.windows) // _MOST_WINDOWS
+    tests = [result.test.take(slice(None, None, stride)) for result in outcome.folds]
+    shares = np.concatenate([test["spectrum"] for test in tests])[..., list(bands)]
+    logs = log_of(np.vstack([result.window_probabilities[::stride] for result in outcome.folds]))
+    items = np.concatenate([test.item for test in tests])
+    weights = 1 / np.bincount(items)[items]
+    cohort_of_item = np.zeros(len(study.plan.dataset.items), dtype=int)
+    for number, members in enumerate(study.plan.cohorts.values()):
+        cohort_of_item[members] = number
+
+    def unit(columns: Array) -> Array:
+        return _unit_columns(columns, weights, cohort_of_item[items])
+
+    scores = unit(logs - logs.mean(axis=1, keepdims=True))
+    each = (scores.T @ unit(shares.reshape(len(shares), -1))).reshape(-1, *shares.shape[1:])
+    by_channel = each[1] if len(each) == 2 else np.sqrt((each**2).mean(axis=0))
+    return {
+        "bands_hz": list(bands.values()),
+        "channels": list(front_end.channels),
+        "by_class": (scores.T @ unit(shares.mean(axis=1))).round(3).tolist(),
+        "by_channel": by_channel.round(3).tolist(),
+    }
+
+
+def _unit_columns(columns: Array, weights: Array, cohorts: Array) -> Array:
+    """Columns whose dot products are weighted correlations within the cohorts."""
+    centred = columns.astype(np.float64)
+    for cohort in np.unique(cohorts):
+        rows = cohorts == cohort
+        centred[rows] -= weights[rows] @ centred[rows] / weights[rows].sum()
+    centred *= np.sqrt(weights)[:, None]
+    # A flat channel's shares differ by rounding alone.
+    return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-3)

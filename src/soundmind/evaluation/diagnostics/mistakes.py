@@ -1,0 +1,50 @@
+"""The items that the models got most confidently wrong."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from soundmind.evaluation.folds import OutOfFold
+from soundmind.evaluation.study import Study
+
+_MOST_MISTAKES = 6
+
+
+def worst_mistakes(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
+    """The most confident mistake of each group comes first, so that one group cannot fill the list.
+
+    `window_s` is the part of the item that spoke most for the wrong class.
+    """
+    dataset, labels = study.plan.dataset, study.plan.labels[outcome.items]
+    predicted, confidence = outcome.predicted, outcome.probabilities.max(axis=1)
+    wrong = np.flatnonzero(predicted != labels)
+    seen: Counter[int] = Counter()
+    ranked = []
+    for row in wrong[np.argsort(-confidence[wrong], kind="stable")]:
+        group = study.split.groups[outcome.items[row]]
+        ranked.append((seen[group], -confidence[row], row))
+        seen[group] += 1
+
+    mistakes = []
+    for _, _, row in sorted(sorted(ranked)[:_MOST_MISTAKES], key=lambda rank: rank[1]):
+        number = int(outcome.items[row])
+        item = dataset.items[number]
+        result = next(result for result in outcome.folds if number in result.verdicts)
+        own = np.flatnonzero(result.test.item == number)
+        window = result.test.take(own[[result.window_probabilities[own, predicted[row]].argmax()]])
+        mistakes.append(
+            {
+                "item": number,
+                "path": item.path,
+                "trial": item.trial,
+                "start": item.start,
+                "group": study.split.group_names[study.split.groups[number]],
+                "label": item.label,
+                "predicted": dataset.classes[predicted[row]],
+                "probability": float(confidence[row]),
+                "reason": outcome.reasons[row],
+                "window_s": [float(window["start_s"][0]), float(window["stop_s"][0])],
+            }
+        )
+    return mistakes

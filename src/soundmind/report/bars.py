@@ -1,0 +1,128 @@
+"""Labelled bars on one axis. Labels are HTML and places are percentages, so any width will do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+
+from soundmind.report.colours import BLUE, GREY, ORANGE
+from soundmind.report.svg import PERCENT_TICKS, element, round_ticks
+from soundmind.report.wording import Results, groups_noun, percent, signed_points
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: float
+    text: str
+    colour: str = BLUE
+    interval: tuple[float, float] | None = None
+    note: str = ""
+
+
+def draw(
+    bars: Sequence[Bar], ticks: Mapping[float, str], *, guide: float | None = None, style: str = ""
+) -> Markup:
+    """Bars start at 0. A dashed line crosses them at `guide`."""
+    low, high = min(ticks), max(ticks)
+
+    def place(value: float, origin: float = low) -> str:
+        return f"{(value - origin) / (high - low):.1%}"
+
+    def upright(value: float, top: str, bottom: str, kind: str) -> Markup:
+        return element("line", x1=place(value), x2=place(value), y1=top, y2=bottom, class_=kind)
+
+    backdrop = [upright(tick, "0", "100%", "grid") for tick in ticks]
+    rows = []
+    for bar in bars:
+        span = {"x": place(min(bar.value, 0)), "width": place(abs(bar.value), 0)}
+        marks = [*backdrop, element("rect", y="22%", height="56%", rx=2, fill=bar.colour, **span)]
+        if guide is not None:
+            marks.append(upright(guide, "0", "100%", "guide"))
+        if bar.interval:
+            start, stop = map(place, bar.interval)
+            marks.append(element("line", x1=start, x2=stop, y1="50%", y2="50%", class_="whisker"))
+            marks += [upright(end, "36%", "64%", "whisker") for end in bar.interval]
+        note = [element("small", bar.note)] if bar.note else []
+        cells = element("span", bar.label, *note), element("svg", *marks), element("b", bar.text)
+        rows.append(element("div", *cells))
+    numbers = [
+        element("text", text, x=place(tick), y=14, text_anchor="middle")
+        for tick, text in ticks.items()
+    ]
+    axis = element("div", element("span"), element("svg", *numbers), class_="axis")
+    return element("div", *rows, axis, class_=f"bars {style}")
+
+
+def honest_against_random(results: Results) -> Markup:
+    chance, claimed = results["chance"], results["random_split_balanced_accuracy"]
+    label, note = f"Unseen {groups_noun(results)}", "the honest score, with its 95% interval"
+    bars = [_score_bar(label, results["balanced_accuracy"], BLUE, note)]
+    if claimed is not None:
+        note = "windows shuffled, which leaks"
+        bars.append(Bar("Random split", claimed, percent(claimed), "#e9b596", note=note))
+    bars.append(Bar("Chance", chance, percent(chance), "#c5ccd3", note="guessing"))
+    return draw(bars, PERCENT_TICKS, guide=chance, style="large")
+
+
+def group_scores(results: Results) -> Markup:
+    groups = sorted(results["per_group"], key=lambda group: -group["balanced_accuracy"])
+    scores = ((group["group"], group["balanced_accuracy"]) for group in groups)
+    bars = [Bar(name, score, percent(score)) for name, score in scores]
+    return draw(bars, PERCENT_TICKS, guide=results["chance"])
+
+
+def view_weights(results: Results) -> Markup | None:
+    folds = [fold["view_weights"] for fold in results["fold_details"] if "view_weights" in fold]
+    names = list(dict.fromkeys(name for fold in folds for name in fold))
+    if len(names) < 2:
+        return None
+    shares = np.mean([[fold.get(name, 0) for name in names] for fold in folds], axis=0)
+    bars = [Bar(name, share, percent(share)) for name, share in zip(names, shares, strict=True)]
+    return draw(bars, PERCENT_TICKS)
+
+
+def falls(names: Sequence[str], values: Sequence[float], everything: Sequence[float]) -> Markup:
+    """Losses in points, on an axis that is wide enough for `everything`."""
+    bars = [
+        Bar(name, max(value, 0), signed_points(value).lstrip("+"), ORANGE)
+        for name, value in zip(names, values, strict=True)
+    ]
+    ticks = round_ticks(0, max(*everything, 0.04))
+    return draw(bars, {tick: f"{100 * tick:g}" for tick in ticks})
+
+
+def model_scores(results: Results) -> Markup:
+    bars = [
+        _score_bar(
+            model["name"],
+            model["balanced_accuracy"],
+            BLUE if model["name"] in results["contenders"] else "#c5ccd3",
+        )
+        for model in results["models"]
+    ]
+    return draw(bars, PERCENT_TICKS, guide=results["chance"], style="large")
+
+
+def differences(results: Results) -> Markup:
+    pairs = results["differences"]
+    bars = [
+        Bar(
+            pair["first"],
+            pair["value"],
+            signed_points(pair["value"]),
+            BLUE if pair["low"] > 0 else GREY,
+            (pair["low"], pair["high"]),
+            f"minus {pair['second']}: {signed_points(pair['low'])} to {signed_points(pair['high'])}",
+        )
+        for pair in pairs
+    ]
+    lowest, highest = min(pair["low"] for pair in pairs), max(pair["high"] for pair in pairs)
+    ticks = {tick: f"{100 * tick:g}" for tick in round_ticks(min(lowest, 0), max(highest, 0))}
+    return draw(bars, ticks, guide=0, style="large")
+
+
+def _score_bar(label: str, score: Mapping[str, float], colour: str, note: str = "") -> Bar:
+    interval = score["low"], score["high"]
+    return Bar(label, score["value"], percent(score["value"]), colour, interval, note)

@@ -1,0 +1,145 @@
+"""The charts that have two axes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from soundmind.data.listing import counted
+from soundmind.report.colours import BLUE, GREY, ORANGE, SERIES
+from soundmind.report.svg import PERCENT_TICKS, Axes, round_ticks
+from soundmind.report.wording import Results, groups_noun, percent
+
+_MOST_LOSS_CHARTS = 6
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    drawing: Markup
+    caption: str = ""
+    legend: Sequence[tuple[str, str]] = ()
+    """Colours and what they stand for."""
+
+
+def roc(results: Results) -> Chart:
+    curves = results["roc"]
+    axes = Axes("False positive rate", PERCENT_TICKS, "True positive rate", PERCENT_TICKS)
+    axes.line((0, 1), (0, 1), GREY, "guide")
+    shown = curves[1:] if len(curves) == 2 else sorted(curves, key=lambda curve: curve["auc"])
+    named = len(shown) if len(shown) <= len(SERIES) else 3
+    for rank, curve in reversed(list(enumerate(shown))):
+        look = (SERIES[rank], "curve") if rank < named else (GREY, "faint")
+        axes.line(curve["false_positive_rate"], curve["true_positive_rate"], *look)
+    legend = [
+        (colour, f"{curve['class']} {curve['auc']:.2f}")
+        for colour, curve in zip(SERIES, shown[:named], strict=False)
+    ]
+    area = np.mean([curve["auc"] for curve in curves])
+    if len(curves) == 2:
+        caption = f"The area under the curve is {area:.2f}, with {shown[0]['class']} as positive."
+        return Chart("ROC", axes.draw("ROC curve"), caption)
+    caption = f"Each class against the rest. The mean area under the curves is {area:.3f}."
+    caption += " The three weakest are in colour." if named < len(shown) else ""
+    return Chart("ROC", axes.draw("ROC curves"), caption, legend)
+
+
+def calibration(results: Results) -> Chart:
+    bins, error = results["calibration"]["bins"], results["calibration"]["expected_error"]
+    axes = Axes("Stated probability", PERCENT_TICKS, "Share that is right", PERCENT_TICKS)
+    axes.line((0, 1), (0, 1), GREY, "guide")
+    fullest = max(part["items"] for part in bins)
+    for part in bins:
+        hint = f"{counted(part['items'], 'item')}, {percent(part['accuracy'])} right"
+        radius = 2.5 + 5 * (part["items"] / fullest) ** 0.5
+        axes.dot(part["confidence"], part["accuracy"], BLUE, hint, radius)
+    caption = (
+        f"On the diagonal, probabilities mean what they say. They are off by {100 * error:.1f} "
+        "points on average. Larger dots hold more items."
+    )
+    return Chart("Calibration", axes.draw("Stated probability against accuracy"), caption)
+
+
+def coverage(results: Results) -> Chart:
+    curve, sure = results["coverage"], results["sure"]
+    axes = Axes("Share of items answered", PERCENT_TICKS, "Accuracy", PERCENT_TICKS)
+    axes.line([0, *curve["share"]], curve["accuracy"][:1] + curve["accuracy"], BLUE)
+    caption = "Answering the most confident items first. The model is sure of none."
+    if sure["accuracy"] is not None:
+        axes.dot(sure["share"], sure["accuracy"], ORANGE, "The items marked sure", 5)
+        caption = (
+            f"Answering the most confident items first. The dot marks the {percent(sure['share'])} "
+            f"that the model is sure of; {percent(sure['accuracy'])} of them are right."
+        )
+    return Chart("Accuracy against coverage", axes.draw("Accuracy against coverage"), caption)
+
+
+def group_scores(results: Results) -> Chart:
+    """A histogram, for more groups than can be listed."""
+    scores = np.array([group["balanced_accuracy"] for group in results["per_group"]])
+    counts = np.bincount(np.minimum(scores * 10 + 1e-9, 9).astype(int), minlength=10)
+    noun = groups_noun(results)
+    y_ticks = _numbered(round_ticks(0, counts.max(), least_step=1))
+    axes = Axes("Score", PERCENT_TICKS, noun.capitalize(), y_ticks, height=190)
+    for tenth in np.flatnonzero(counts):
+        sides = np.array([0.05, 0.05, 0.95, 0.95])
+        axes.area((tenth + sides) / 10, counts[tenth] * np.array([0, 1, 1, 0]), BLUE)
+    caption = (
+        f"Of {len(scores):,} {noun}, {(scores > 1 - 1e-9).sum():,} had every item right and "
+        f"{(scores == 0).sum():,} had none right."
+    )
+    if len(scores) == results["items"]:
+        caption += " Each has one item, so there is nothing in between."
+    return Chart("", axes.draw("Histogram of the groups' scores"), caption)
+
+
+def learning_curve(results: Results) -> Chart:
+    groups, values, lows, highs = (
+        [point[key] for point in results["learning_curve"]]
+        for key in ("groups", "value", "low", "high")
+    )
+    noun, ticks = groups_noun(results), round_ticks(0, groups[-1], least_step=1)
+    title = f"{noun.capitalize()} trained on"
+    axes = Axes(title, _numbered(ticks), "Balanced accuracy", PERCENT_TICKS, height=220)
+    axes.area(groups + groups[::-1], lows + highs[::-1], BLUE, 0.14)
+    axes.line((0, ticks[-1]), [results["chance"]] * 2, GREY, "guide")
+    axes.line(groups, values, BLUE)
+    for count, value in zip(groups, values, strict=True):
+        axes.dot(count, value, BLUE, f"{count:.0f}: {percent(value)}")
+    half = int(np.argmin(np.abs(np.array(groups[:-1]) - groups[-1] / 2)))
+    caption = (
+        f"Going from {groups[half]:.0f} to {groups[-1]:.0f} {noun} in training takes the score "
+        f"from {percent(values[half])} to {percent(values[-1])}. If the curve still climbs at its "
+        f"end, more {noun} should help. Every point is tested on the same folds, with one random "
+        "draw of the training groups. The band is the 95% interval, and the dashed line is chance."
+    )
+    return Chart("", axes.draw("Learning curve"), caption)
+
+
+def losses(results: Results) -> list[Chart]:
+    trained = [fold for fold in results["fold_details"] if fold.get("loss", {}).get("train")]
+    return [_loss(fold) for fold in trained[:_MOST_LOSS_CHARTS]]
+
+
+def _loss(fold: dict[str, Any]) -> Chart:
+    colours = {"train": BLUE, "validation": ORANGE}
+    curves = {name: np.array(fold["loss"].get(name) or [], float) for name in colours}
+    x_ticks = _numbered(round_ticks(0, max(map(len, curves.values())), least_step=1))
+    everything = np.concatenate(list(curves.values()))
+    y_ticks = round_ticks(0, everything[np.isfinite(everything)].max(initial=0))
+    axes = Axes("Epoch", x_ticks, "Loss", _numbered(y_ticks), height=190)
+    legend = []
+    for name, curve in curves.items():
+        if len(known := np.flatnonzero(np.isfinite(curve))):
+            axes.line(known + 1, curve[known], colours[name])
+            legend.append((colours[name], name))
+    if (best := fold.get("best_epoch")) is not None:
+        axes.line((best, best), (0, y_ticks[-1]), GREY, "guide")
+        legend.append((GREY, f"kept: epoch {best}"))
+    return Chart(f"Fold {fold['fold']}", axes.draw("Loss by epoch"), legend=legend)
+
+
+def _numbered(ticks: Sequence[float]) -> dict[float, str]:
+    return {tick: f"{tick:,g}" for tick in ticks}

@@ -1,0 +1,117 @@
+"""Tables that are also heat maps."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from soundmind.recording import Array
+from soundmind.report.colours import SHARES, SIGNED, png_address, shade
+from soundmind.report.svg import element, picture, round_ticks
+from soundmind.report.wording import MINUS, Results, percent
+
+MOST_TABULATED_CLASSES = 12
+# The letters that the column heads of a confusion matrix may hold together, on a phone.
+_HEAD_LETTERS = 24
+_MOST_CONFUSIONS = 8
+
+
+def heat_table(
+    row_names: Sequence[str],
+    column_names: Sequence[str],
+    cells: Iterable[Iterable[Markup]],
+    corner: str = "",
+) -> Markup:
+    heads = (element("th", str(name), scope="col") for name in column_names)
+    rows = (
+        element("tr", element("th", str(name), scope="row"), *row)
+        for name, row in zip(row_names, cells, strict=True)
+    )
+    head = element("thead", element("tr", element("td", corner), *heads))
+    table = element("table", head, element("tbody", *rows), class_="heat")
+    return element("div", table, class_="scrolls")
+
+
+def _cell(text: str, scale: Array, level: float, kind: str = "") -> Markup:
+    colour, is_dark = shade(scale, level)
+    return element("td", text, style=f"background:{colour}", class_=f"{'dark ' * is_dark}{kind}")
+
+
+def numbers_classes(results: Results) -> bool:
+    """Whether the confusion matrix gives numbers in place of names."""
+    classes = results["classes"]
+    return len(classes) > MOST_TABULATED_CLASSES or len("".join(classes).encode()) > _HEAD_LETTERS
+
+
+def confusion(results: Results) -> Markup:
+    """Counts, shaded by their share of the true class."""
+    counts, classes = np.array(results["confusion"]), results["classes"]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    if len(classes) > MOST_TABULATED_CLASSES:
+        return _confusion_image(shares)
+    cells = [
+        [
+            _cell(f"{count:,}", SHARES, share, "" if count else "zero")
+            for count, share in zip(*row, strict=True)
+        ]
+        for row in zip(counts, shares, strict=True)
+    ]
+    if not numbers_classes(results):
+        return heat_table(classes, classes, cells)
+    numbers = [str(number + 1) for number in range(len(classes))]
+    rows = [f"{number}. {name}" for number, name in zip(numbers, classes, strict=True)]
+    return heat_table(rows, numbers, cells)
+
+
+def _confusion_image(shares: Array) -> Markup:
+    margin, side, count = 24, 276, len(shares)
+    # Enlarged here, since a PDF viewer would blur single pixels.
+    zoom = max(400 // count, 1)
+    address = png_address(SHARES, shares.repeat(zoom, axis=0).repeat(zoom, axis=1))
+    parts = [element("image", href=address, x=margin, y=margin, width=side, height=side)]
+    for number in (1, *(int(tick) for tick in round_ticks(0, count)[1:] if tick <= count)):
+        place = margin + (number - 0.5) * side / count
+        parts.append(element("text", str(number), x=place, y=margin - 6, text_anchor="middle"))
+        parts.append(element("text", str(number), x=margin - 5, y=place + 4, text_anchor="end"))
+    return picture("Confusion matrix", margin + side + 6, margin + side + 4, parts)
+
+
+def commonest_confusions(results: Results) -> list[tuple[str, str, int]]:
+    counts, classes = np.array(results["confusion"]), results["classes"]
+    np.fill_diagonal(counts, 0)
+    order = np.argsort(-counts, axis=None, kind="stable")[:_MOST_CONFUSIONS]
+    pairs = zip(*np.unravel_index(order, counts.shape), strict=True)
+    return [(classes[t], classes[p], int(counts[t, p])) for t, p in pairs if counts[t, p]]
+
+
+def correlations(
+    row_names: Sequence[str], column_names: Sequence[str], values: Array, limit: float
+) -> Markup:
+    def text(value: float) -> str:
+        return f"{round(value, 2) + 0:.2f}".replace("-", MINUS)
+
+    cells = _cells(values.tolist(), lambda r: _cell(text(r), SIGNED, 0.5 + r / limit / 2))
+    return heat_table(row_names, column_names, cells)
+
+
+def recipe_table(table: dict[str, Any]) -> Markup:
+    """One of `results["tables"]`. The shades span its own range, where close scores differ."""
+    values = table["values"]
+    known = [value for row in values for value in row if value is not None]
+    high = max(known, default=1)
+    low = min(*known, high - 0.1) if known else 0
+
+    def cell(value: float | None, kind: str = "") -> Markup:
+        level = 0 if value is None else (value - low) / (high - low)
+        return _cell(percent(value), SHARES, level, kind)
+
+    cells = _cells(values, cell)
+    if table.get("highlight"):
+        row, column = table["highlight"]
+        cells[row][column] = cell(values[row][column], "chosen")
+    return heat_table(table["row_names"], table["column_names"], cells)
+
+
+def _cells(values: Iterable[Iterable[Any]], cell: Callable[[Any], Markup]) -> list[list[Markup]]:
+    return [[cell(value) for value in row] for row in values]

@@ -1,0 +1,101 @@
+"""A paragraph that says how the result was made, to paste into a paper."""
+
+from soundmind.data.listing import counted, examples
+from soundmind.report.wording import Results, duration, groups_noun, modality, p_value, percent
+
+_MOST_NAMED = 10
+
+
+def methods_paragraph(results: Results) -> str:
+    parts = (_data, _conditioning, _model, _split, _score, software)
+    return " ".join(part(results) for part in parts)
+
+
+def software(results: Results) -> str:
+    versions = dict(results["versions"])
+    own = versions.pop("soundmind")
+    others = ", ".join(f"{name} {version}" for name, version in versions.items())
+    return f"The analysis used soundmind {own} ({others}) with seed {results['seed']}."
+
+
+def _data(results: Results) -> str:
+    data = results["data"]
+    counts = data["classes"]
+    origin = f" of {data['people']:,} people" if (data["people"] or 0) > 1 else ""
+    sizes = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
+    if len(counts) > _MOST_NAMED:
+        fewest, most = min(counts.values()), max(counts.values())
+        sizes = f"{fewest:,}{f' to {most:,}' if most > fewest else ''} items each"
+    return (
+        f"The data ({data['name']}) were {counted(data['items'], 'item')} from "
+        f"{counted(data['recordings'], modality(results) + ' recording')}{origin}, "
+        f"{duration(data['duration_s']['total'])} in all, in {len(counts)} classes ({sizes})."
+    )
+
+
+def _conditioning(results: Results) -> str:
+    front_end = results["front_end"]
+    channels, rate = front_end["channels"], front_end["rate"]
+    steps = [] if channels else ["mixed to one channel"]
+    steps.append(f"brought to {rate:,g} Hz")
+    if reference := front_end["reference"]:
+        to = "their average" if reference == channels else examples(reference, _MOST_NAMED)
+        steps.append(f"referred to {to}")
+    if front_end["band_hz"]:
+        low, high = front_end["band_hz"]
+        passed = f"from {low:g} to {high:g} Hz" if low else f"below {high:g} Hz"
+        notches = [f"{hz:g}" for hz in results["settings"].get("notch_hz") or () if hz < rate / 2]
+        mains = f" with mains removal at {' and '.join(notches)} Hz" if notches else ""
+        steps.append(f"causally filtered to pass {passed}{mains}")
+    if front_end["cleaning_opening_s"]:
+        steps.append("cleaned of blinks and muscle bursts")
+    window_s, hop_s = front_end["window_s"], front_end["hop_s"]
+    spacing = "without overlap" if hop_s >= window_s else f"every {hop_s:.3g} s"
+    signals = f"Signals ({counted(len(channels), 'channel')})" if channels else "Signals"
+    text = (
+        f"{signals} were {', '.join(steps)}, and cut into windows of up to {window_s:.3g} s "
+        f"{spacing} ({results['data']['windows']:,} in all)."
+    )
+    if baseline := front_end["baseline_s"]:
+        text += f" The mean from {baseline[0]:g} to {baseline[1]:g} s of each was subtracted."
+    if front_end["reject_uv"]:
+        text += f" Windows above {front_end['reject_uv']:g} µV peak to peak were rejected."
+    return text
+
+
+def _model(results: Results) -> str:
+    text = f'The classifier was soundmind\'s "{results["model"]}" recipe'
+    if summary := results.get("model_summary"):
+        text += f" ({summary[0].lower()}{summary[1:].split('. ')[0].rstrip('.')})"
+    if weights := [f"{c['name']} ({c['licence']})" for c in results["pretrained"]]:
+        text += f", with pretrained weights from {' and '.join(weights)}"
+    return text + (
+        ", fitted to each person separately." if results["split"]["per_subject"] else "."
+    )
+
+
+def _split(results: Results) -> str:
+    split, noun = results["split"], groups_noun(results)
+    design = f"by cross-validation in {split['folds']} folds"
+    if split["folds"] == 1:
+        design = "on one fixed test set"
+    elif split["per_subject"]:
+        design += " over all people"
+    text = (
+        f"It was tested {design}, with each of the {split['groups']:,} {noun} wholly on one side."
+    )
+    if split["unseen"] == "block":
+        text += " Training and test blocks came from the same session, with a gap between them."
+    return text + " All scaling, model choices and calibration were fitted on training data alone."
+
+
+def _score(results: Results) -> str:
+    score = results["balanced_accuracy"]
+    return (
+        "With the windows of each item pooled into one prediction, balanced accuracy was "
+        f"{percent(score['value'])} (95% interval {percent(score['low'])} to "
+        f"{percent(score['high'])}; chance {percent(results['chance'])}; one-sided "
+        f"{p_value(results['p_value'])}). The interval and the test are Clopper-Pearson's, on an "
+        "effective sample size that allows for the dependence within groups"
+        + (" and between folds." if results["split"]["folds"] > 1 else ".")
+    )

@@ -1,0 +1,51 @@
+"""Fills the templates."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from soundmind.data.dataset import Dataset
+from soundmind.data.listing import counted
+from soundmind.report import bars, charts, heatmaps, relevance, wording
+from soundmind.report.excerpts import excerpt
+from soundmind.report.methods import methods_paragraph
+
+
+def render_report(results: dict[str, Any], dataset: Dataset) -> str:
+    """The page of one run. `dataset` is the study's, in which the mistakes' items are numbered."""
+    excerpts = [
+        excerpt(dataset.items[mistake["item"]].recording, mistake["window_s"], results["front_end"])
+        for mistake in results["mistakes"]
+    ]
+    return _render("run.html", results, excerpts=excerpts, methods=methods_paragraph(results))
+
+
+def render_comparison(results: dict[str, Any]) -> str:
+    return _render("comparison.html", results)
+
+
+def _render(template: str, results: dict[str, Any], **more: Any) -> str:
+    return _environment().get_template(template).render(results, results=results, **more)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Compiling takes longer than rendering, and a page is rendered once.
+        optimized=False,
+    )
+    style = files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8")
+    environment.globals.update(
+        bars=bars, charts=charts, relevance=relevance, heatmaps=heatmaps, wording=wording
+    )
+    environment.globals["style"] = Markup(style)
+    environment.filters.update(percent=wording.percent, counted=counted)
+    return environment
