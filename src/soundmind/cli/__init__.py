@@ -5,7 +5,15 @@ import sys
 import typer
 
 from soundmind import __version__
-from soundmind.cli import collecting, comparing, deploying, predicting, training
+from soundmind.cli import (
+    biometrics,
+    collecting,
+    comparing,
+    deploying,
+    predicting,
+    training,
+    transcribing,
+)
 from soundmind.errors import SoundmindError
 
 app = typer.Typer(
@@ -17,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (training, comparing, predicting, deploying, collecting):
+for commands in (training, comparing, predicting, deploying, biometrics, collecting, transcribing):
     app.add_typer(commands.app)
 
 

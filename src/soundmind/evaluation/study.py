@@ -40,7 +40,7 @@ class Study:
         encoders = recipe.encoders()
         front_end = front_end.model_copy(update={"encoders": encoders.digests})
         extractor = Extractor(front_end, encoders.graphs)
-        arrays, owners = extract_all(extractor, [item.recording for item in plan.dataset.items])
+        arrays, owners = extract_all(extractor, plan.dataset.items)
         rows = np.flatnonzero(usable(arrays["fault"], owners))
         item, n_classes = owners[rows], len(plan.dataset.classes)
         windows = Windows(arrays, rows, item, split.groups[item], plan.labels[item], n_classes)

@@ -17,20 +17,19 @@ import numpy as np
 from soundmind import __version__
 from soundmind.errors import InputError, raise_together
 from soundmind.frontend.extractor import Extractor
+from soundmind.frontend.source import Source
 from soundmind.progress import in_parallel
-from soundmind.recording import Array, Recording
+from soundmind.recording import Array
 from soundmind.storage import atomically, cache_folder
 
 
-def extract_all(
-    extractor: Extractor, recordings: Sequence[Recording]
-) -> tuple[dict[str, Array], Array]:
-    """The memory-mapped arrays of all windows, and the index of each window's recording."""
+def extract_all(extractor: Extractor, sources: Sequence[Source]) -> tuple[dict[str, Array], Array]:
+    """The memory-mapped arrays of all windows, and the index of each window's source."""
     record = np.dtype([*extractor.layout, ("span", np.int64, ())], align=True)
     by_file = defaultdict(list)
-    for index, recording in enumerate(recordings):
-        by_file[recording.files or recording.fetch].append(index)
-    jobs = [[recordings[index] for index in indices] for indices in by_file.values()]
+    for index, source in enumerate(sources):
+        by_file[source.recording.files or source.recording.fetch].append(index)
+    jobs = [[sources[index] for index in indices] for indices in by_file.values()]
 
     counts, problems = [], []
     with tempfile.TemporaryFile(dir=cache_folder("windows")) as joined:
@@ -52,7 +51,7 @@ def extract_all(
 
 
 def _entry(
-    extractor: Extractor, record: np.dtype[np.void], spans: Sequence[Recording]
+    extractor: Extractor, record: np.dtype[np.void], spans: Sequence[Source]
 ) -> Path | InputError:
     path = cache_folder("windows") / _key(extractor, record, spans)
     if path.exists() and _is_whole(path, record, len(spans)):
@@ -79,10 +78,13 @@ def _is_whole(path: Path, record: np.dtype[np.void], spans: int) -> bool:
     return bool(last["span"] == spans - 1 and last["stop_s"] > 0)
 
 
-def _key(extractor: Extractor, record: np.dtype[np.void], spans: Sequence[Recording]) -> str:
+def _key(extractor: Extractor, record: np.dtype[np.void], sources: Sequence[Source]) -> str:
+    spans = [source.recording for source in sources]
     places = [(s.rate, s.channels, s.offset, s.n_samples, s.gaps) for s in spans]
     settings = (__version__, extractor.front_end.model_dump_json(), record.descr, places)
     digest = hashlib.sha256(repr(settings).encode())
+    for source in sources:
+        digest.update(extractor.side_identity(source))
     for path in spans[0].files:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())

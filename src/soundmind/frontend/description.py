@@ -37,8 +37,12 @@ class FrontEnd(BaseModel):
     """If set, blinks and muscle bursts are removed, after calibrating on this much of the start."""
     steps: dict[str, int] = {}
     """The modules of `frontend.steps` that turn windows into arrays, with their versions."""
+    side_steps: dict[str, int] = {}
+    """Those that turn an item's text or face into arrays. A model that has any cannot stream."""
+    step_settings: dict[str, str | int | float | bool | None] = {}
     encoders: dict[str, str] = {}
-    """The frozen graphs that turn windows into arrays, with their SHA-256."""
+    """Frozen graphs, with their SHA-256. Those that take `samples` are run on every window, and
+    the others are for side steps."""
 
     @property
     def window_samples(self) -> int:

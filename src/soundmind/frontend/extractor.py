@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from soundmind.data.dataset import Item
 from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.source import Source
 from soundmind.frontend.steps import step
-from soundmind.frontend.stream import Batch, Stream, cut_recording
+from soundmind.frontend.stream import Batch, cut_recording
 from soundmind.graphs import Graph
 from soundmind.recording import Array, Recording
 
@@ -23,7 +25,9 @@ class Extractor:
     ) -> None:
         self.front_end = front_end
         self._steps = {name: step(name) for name in front_end.steps}
-        self._encoders = [Graph(encoders[name], threads=threads) for name in front_end.encoders]
+        self._side_steps = [step(name) for name in front_end.side_steps]
+        self._graphs = {name: Graph(encoders[name], threads=threads) for name in front_end.encoders}
+        self._encoders = [graph for graph in self._graphs.values() if graph.inputs == ("samples",)]
 
     def describe(self, windows: Array) -> dict[str, Array]:
         """What the steps and encoders make of (windows, channels, samples), in float32."""
@@ -50,14 +54,27 @@ class Extractor:
             "spectrum": batch.spectrum.astype(np.float32),
         }
 
-    def extract(self, recording: Recording) -> Iterator[dict[str, Array]]:
-        return map(self.arrays, cut_recording(self.front_end, recording))
+    def extract(self, source: Source) -> Iterator[dict[str, Array]]:
+        """`arrays` for batch after batch of the source's windows, with those of the side steps."""
+        sides = [side.start(source, self.front_end, self._graphs) for side in self._side_steps]
+        for batch in cut_recording(self.front_end, source.recording):
+            arrays = self.arrays(batch)
+            for side in sides:
+                arrays |= side(arrays["start_s"], arrays["stop_s"])
+            yield arrays
+
+    def side_identity(self, source: Source) -> bytes:
+        return repr([side.identity(source) for side in self._side_steps]).encode()
 
     @cached_property
     def layout(self) -> list[tuple[str, np.dtype[np.generic], tuple[int, ...]]]:
         """The name, type and shape of each array of one window."""
         front_end = self.front_end
-        stream = Stream(front_end, front_end.rate, range(front_end.width))
-        batches = stream.push(np.zeros((front_end.width, 16))) + stream.finish()
-        arrays = self.arrays(batches[0])
+        names = (*front_end.channels, *[""] * (front_end.channel_count or 1))
+        channels = names[: front_end.channel_count or front_end.width]
+        blank = np.zeros((len(channels), 16))
+        recording = Recording(
+            "", front_end.modality, front_end.rate, channels, 16, lambda *_: iter([blank])
+        )
+        arrays = next(self.extract(Item("", recording, None)))
         return [(name, array.dtype, array.shape[1:]) for name, array in arrays.items()]

@@ -65,6 +65,9 @@ class Recipe(BaseModel):
     """Whether its learner is also handed the rows whose label is -1."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
+    def uses_text(self, dataset: Dataset) -> bool:
+        return False
+
     def encoders(self) -> Encoders:
         return Encoders()
 

@@ -4,19 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from soundmind.errors import InputError, raise_together
 from soundmind.frontend.extractor import Extractor
 from soundmind.graphs import Graph
-from soundmind.io import read
 from soundmind.progress import core_count, in_parallel, track
-from soundmind.recording import Array, Recording
+from soundmind.recording import Array
 from soundmind.runtime.decisions import Verdict, decide, novelty
 from soundmind.runtime.model_file import ModelFile, damaged, read_model_file
-from soundmind.runtime.parts import Part, parts_of
+from soundmind.runtime.parts import Options, Part, parts_of
 
 
 @dataclass(frozen=True)
@@ -58,44 +57,32 @@ class Model:
     def classes(self) -> tuple[str, ...]:
         return self.manifest.classes
 
-    def predict(
-        self, source: Any, *, rate: float | None = None, channel_names: Sequence[str] | None = None
-    ) -> Prediction | list[Prediction]:
+    def predict(self, source: Any, **options: Unpack[Options]) -> Prediction | list[Prediction]:
         """The prediction for a file, an array, or an MNE Raw.
 
         A list of sources gives a list. So does a source of many trials (a 3-D array, MNE Epochs,
         an epoched file), or a recording whose events the model cuts epochs around.
         """
         is_list = isinstance(source, list | tuple)
-        parts = self.open(source if is_list else [source], rate=rate, channel_names=channel_names)
+        parts = self.open(source if is_list else [source], **options)
         predictions = self.predict_parts(parts)
         return predictions if is_list or not parts[0].is_whole else predictions[0]
 
-    def timeline(
-        self, source: Any, *, rate: float | None = None, channel_names: Sequence[str] | None = None
-    ) -> Iterator[Prediction]:
+    def timeline(self, source: Any, **options: Unpack[Options]) -> Iterator[Prediction]:
         """A prediction for each window in turn, in memory that does not grow with the length."""
-        return self.windows_of(self.open([source], rate=rate, channel_names=channel_names))
+        return self.windows_of(self.open([source], **options))
 
     def windows_of(self, parts: Sequence[Part]) -> Iterator[Prediction]:
         for part in parts:
-            for outputs in self._run(part.recording, show_progress=True):
+            for outputs in self._run(part, show_progress=True):
                 yield from self.by_window(outputs, part)
 
-    def open(
-        self,
-        sources: Sequence[Any],
-        *,
-        rate: float | None = None,
-        channel_names: Sequence[str] | None = None,
-    ) -> list[Part]:
-        """The items in these sources. One error lists every source that does not suit the model."""
+    def open(self, sources: Sequence[Any], **options: Unpack[Options]) -> list[Part]:
+        """The items in these sources. One error lists all that do not suit the model."""
         parts, problems = [], []
-        modality = self.manifest.front_end.modality
         for source in sources:
             try:
-                recording = read(source, rate=rate, channel_names=channel_names, modality=modality)
-                parts += parts_of(recording, self.manifest)
+                parts += parts_of(source, self.manifest, **options)
             except InputError as error:
                 problems.append(str(error))
         raise_together(problems)
@@ -104,7 +91,7 @@ class Model:
     def predict_parts(self, parts: Sequence[Part]) -> list[Prediction]:
         def attempt(part: Part) -> Prediction | InputError:
             try:
-                batches = list(self._run(part.recording, show_progress=len(parts) == 1))
+                batches = list(self._run(part, show_progress=len(parts) == 1))
             except InputError as error:
                 return error
             probabilities, novelties, faults = (
@@ -147,11 +134,11 @@ class Model:
                 stop=round(origin_s + float(outputs.stop_s[index]), 6),
             )
 
-    def _run(self, recording: Recording, *, show_progress: bool) -> Iterator[Outputs]:
-        batches = map(self.outputs, self.extractor.extract(recording))
+    def _run(self, part: Part, *, show_progress: bool) -> Iterator[Outputs]:
+        batches = map(self.outputs, self.extractor.extract(part))
         if not show_progress:
             return batches
-        total_s = round(recording.duration_s)
+        total_s = round(part.recording.duration_s)
         return track(batches, "Predicting", total=total_s, position=lambda done: done.stop_s[-1])
 
     def _prediction(self, verdict: Verdict, part: Part) -> Prediction:

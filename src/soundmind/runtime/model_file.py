@@ -130,7 +130,7 @@ def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
     if (version := content["format_version"]) > FORMAT_VERSION:
         raise newer(f"has format version {version}, and this one reads up to {FORMAT_VERSION}")
     manifest = Manifest.model_validate(content)
-    for name, version in manifest.front_end.steps.items():
+    for name, version in (manifest.front_end.steps | manifest.front_end.side_steps).items():
         if name not in steps.NAMES or version != steps.step(name).VERSION:
             raise newer(f"needs version {version} of the front-end step {name}")
     return manifest

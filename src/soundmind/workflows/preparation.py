@@ -39,6 +39,7 @@ def prepare(
     per_subject: bool = False,
     seed: int = 0,
     keep_unlabelled: bool = False,
+    uses_text: bool = False,
 ) -> Prepared:
     plan = plan_split(dataset, unseen, per_subject=per_subject)
     if not keep_unlabelled and any(item.label is None for item in dataset.items):
@@ -48,7 +49,7 @@ def prepare(
     profiles = screen(plan.dataset)
     if duplicates := find_duplicates(plan.dataset, profiles):
         split = make_split(plan, duplicates, seed=seed)
-    audited = audit_data(plan, split, profiles, duplicates)
+    audited = audit_data(plan, split, profiles, duplicates, uses_text=uses_text)
     return Prepared(plan, split, profiles, (*audited, *split.findings, *plan.dataset.findings))
 
 

@@ -53,7 +53,9 @@ def score(
     groups, names = link_groups(
         items, [unit(item, unseen) for item in items], duplicates, whole_files=True
     )
-    predictions = model.predict_parts([Part(item.recording) for item in items])
+    predictions = model.predict_parts(
+        [Part(item.recording, text=item.text, face=item.face) for item in items]
+    )
     summary = summarise(
         model.classes,
         truth,

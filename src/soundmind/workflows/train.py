@@ -106,6 +106,7 @@ def train(
             per_subject=per_subject,
             seed=seed,
             keep_unlabelled=recipe.uses_unlabelled,
+            uses_text=recipe.uses_text(dataset),
         )
         run = run_recipe(
             prepared, recipe, data_options, seed=seed, full_report=full_report, command=command
