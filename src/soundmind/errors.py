@@ -1,6 +1,8 @@
 """The errors that users can act on. Each message gives the file, the cause and the fix."""
 
 from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
 
 
 class SoundmindError(Exception):
@@ -30,3 +32,14 @@ def raise_together(problems: Sequence[str], kind: type[InputError] = InputError)
         raise kind(distinct[0])
     if distinct:
         raise kind("\n  ".join([f"{len(distinct)} problems:", *distinct]))
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a library that only an optional extra installs."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise SoundmindError(
+            f"This needs {error.name}, which comes with the {extra} extra. In soundmind's folder, "
+            f"run: pip install '.[{extra}]'"
+        ) from error
