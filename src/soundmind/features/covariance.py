@@ -1,5 +1,7 @@
 """Covariance matrices as vectors in which ordinary distances make sense."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from soundmind.recording import Array
@@ -8,11 +10,46 @@ from soundmind.recording import Array
 def log_euclidean(covariances: Array, *, shrinkage: float = 0.01) -> Array:
     """The upper triangle of the logarithm of each (..., n, n) matrix, scaled to unit variance.
 
+    A complex matrix gives its real triangle, and then the imaginary one without the diagonal.
     `shrinkage` is added to the diagonal, which keeps flat or linearly dependent channels finite.
     """
     size = covariances.shape[-1]
-    mean_variance = np.trace(covariances, axis1=-2, axis2=-1)[..., None, None] / size
+    mean_variance = np.trace(covariances, axis1=-2, axis2=-1).real[..., None, None] / size
     values, vectors = np.linalg.eigh(covariances / np.where(mean_variance > 0, mean_variance, 1))
-    logarithm = (vectors * np.log(values + shrinkage)[..., None, :]) @ vectors.swapaxes(-1, -2)
-    rows, columns = np.triu_indices(size)
-    return logarithm[..., rows, columns]
+    logarithm = (vectors * np.log(values + shrinkage)[..., None, :]) @ _adjoint(vectors)
+    real = logarithm.real[..., *np.triu_indices(size)]
+    if not np.iscomplexobj(covariances):
+        return real
+    return np.concatenate([real, logarithm.imag[..., *np.triu_indices(size, 1)]], axis=-1)
+
+
+def band_covariances(
+    frequencies: Array, spectra: Array, bands_hz: Iterable[tuple[float, float]]
+) -> Array:
+    """From complex (..., channels, bins) spectra, the (..., bands, channels, channels) matrices."""
+    matrices = []
+    for low, high in bands_hz:
+        band = spectra[..., (frequencies >= low) & (frequencies < high)]
+        parts = np.concatenate([band.real, band.imag], axis=-1)
+        matrices.append(parts @ parts.swapaxes(-1, -2))
+    return np.stack(matrices, axis=-3)
+
+
+def broadband_coherency(spectra: Array, *, smoothing: int = 9) -> Array:
+    """Complex (..., channels, channels) correlations, in which all frequencies count alike.
+
+    Each bin is first divided by the amplitude of the `smoothing` bins around it, over all channels.
+    The imaginary part tells which channel leads, which volume conduction alone cannot produce.
+    """
+    power = (spectra.real**2 + spectra.imag**2).mean(axis=-2, keepdims=True)
+    padded = np.pad(power, [(0, 0)] * (power.ndim - 1) + [(smoothing // 2,) * 2], "edge")
+    level = np.lib.stride_tricks.sliding_window_view(padded, smoothing, axis=-1).mean(axis=-1)
+    whitened = spectra / np.sqrt(np.where(level > 0, level, 1))
+    products = whitened @ _adjoint(whitened)
+    # A flat channel holds only rounding errors, which must not be scaled up like a signal.
+    norms = np.sqrt(np.einsum("...ii->...i", products).real + 1e-6)
+    return products / (norms[..., :, None] * norms[..., None, :])
+
+
+def _adjoint(matrices: Array) -> Array:
+    return matrices.conj().swapaxes(-1, -2)

@@ -16,8 +16,6 @@ from soundmind.learn.ridge import ridge_paths
 from soundmind.recording import Array
 from soundmind.runtime.decisions import log_of, softmax
 
-# An item's windows are pooled, so their scatter about its mean matters less than the mean does.
-_SCATTER = 0.5
 # Pulls the members' weights towards each other, which few groups could not tell apart.
 _WEIGHT_PENALTY = 3.0
 
@@ -115,21 +113,9 @@ def _fit_members(
     )
     roots = np.sqrt(windows.weights()).astype(np.float32)[:, None]
     targets = np.eye(windows.n_classes, dtype=np.float32)[windows.label] - 1 / windows.n_classes
-    _scale_scatter(design, windows.item, _SCATTER)
     design *= roots
     coefficients, held_out = ridge_paths(design, targets * roots, windows.group, penalties)
-    held_out /= roots[..., None]
-    _scale_scatter(held_out, windows.item, 1 / _SCATTER)
-    return coefficients, held_out
-
-
-def _scale_scatter(rows: Array, items: Array, factor: float) -> None:
-    """Scale, in place, each row's distance from the mean of its item."""
-    numbers = np.unique(items, return_inverse=True)[1]
-    if numbers.max() + 1 < len(rows):
-        means = mean_by(items, rows)
-        rows *= factor
-        rows += ((1 - factor) * means)[numbers]
+    return coefficients, held_out / roots[..., None]
 
 
 def _member_weights(scores: Array, windows: Windows) -> Array:

@@ -21,7 +21,9 @@ class AutoEeg(EegRecipe):
 
     def front_end(self, dataset: Dataset) -> FrontEnd:
         timed = ["waveform"] if trial_length_s(dataset) and not self.window_s else []
-        return self.conditioning(dataset, steps=versions("rhythms", "coupling", *timed))
+        return self.conditioning(
+            dataset, steps=versions("rhythms", "coupling", "synchrony", *timed)
+        )
 
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
         from soundmind.learn.ensemble import RidgeEnsemble, View
@@ -29,9 +31,13 @@ class AutoEeg(EegRecipe):
         views = [
             View(("rhythms",), penalties=(0.2,)),
             View(("coupling", "rhythms"), penalties=(0.003,), gamma=1.5),
+            View(("synchrony",), penalties=(0.003,), gamma=1.5),
         ]
         if "waveform" in front_end.steps:
-            views += [View(("waveform",), (0.3, 3.0)), View(("coupling",), (0.3, 3.0))]
+            views += [
+                View(("waveform",), penalties=(0.3, 3.0)),
+                View(("coupling", "synchrony"), penalties=(0.3, 3.0)),
+            ]
         return RidgeEnsemble(views, seed=seed)
 
 

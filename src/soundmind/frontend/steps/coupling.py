@@ -1,40 +1,45 @@
-"""How EEG channels vary together: a log-Euclidean covariance matrix for each of four bands."""
+"""How EEG channels vary together in the slower half of the bands: log-Euclidean covariances."""
 
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from soundmind.features.covariance import log_euclidean
+from soundmind.features.covariance import band_covariances, log_euclidean
 from soundmind.features.spectra import tapered_spectra
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
 
 VERSION = 1
 
-_EDGES_HZ = (1, 8, 13, 30, 45)
+EDGES_HZ = (1, 8, 13, 30, 45)
 # The matrices grow with the square of the channels, and neighbours in a dense cap nearly agree.
 _MOST_CHANNELS = 40
 
 
 def compute(windows: Array, front_end: FrontEnd) -> Array:
-    frequencies, spectra = tapered_spectra(windows[:, _chosen(front_end)], front_end.rate)
-    vectors = []
-    for low, high in front_end.bands_within(_EDGES_HZ):
-        band = spectra[..., (frequencies >= low) & (frequencies < high)]
-        parts = np.concatenate([band.real, band.imag], axis=-1)
-        vectors.append(log_euclidean(parts @ parts.swapaxes(1, 2)))
-    return np.hstack(vectors)
+    frequencies, spectra = tapered_spectra(windows[:, chosen_channels(front_end)], front_end.rate)
+    covariances = band_covariances(frequencies, spectra, _bands(front_end))
+    return log_euclidean(covariances).reshape(len(windows), -1)
 
 
 def column_names(front_end: FrontEnd) -> list[str]:
-    channels = [front_end.channels[index] for index in _chosen(front_end)]
+    return covariance_names(front_end, _bands(front_end))
+
+
+def covariance_names(front_end: FrontEnd, bands_hz: list[tuple[float, float]]) -> list[str]:
+    channels = [front_end.channels[index] for index in chosen_channels(front_end)]
     return [
         f"{first}_{second}_{low:g}-{high:g}Hz_log_covariance"
-        for low, high in front_end.bands_within(_EDGES_HZ)
+        for low, high in bands_hz
         for first, second in combinations_with_replacement(channels, 2)
     ]
 
 
-def _chosen(front_end: FrontEnd) -> Array:
+def chosen_channels(front_end: FrontEnd) -> Array:
     count = min(front_end.width, _MOST_CHANNELS)
     return np.arange(count) * front_end.width // count
+
+
+def _bands(front_end: FrontEnd) -> list[tuple[float, float]]:
+    bands = front_end.bands_within(EDGES_HZ)
+    return bands[: max(len(bands) // 2, 1)]

@@ -1,0 +1,32 @@
+"""The faster half of the bands' covariances, and which channels lead which over all bands."""
+
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+
+from soundmind.features.covariance import band_covariances, broadband_coherency, log_euclidean
+from soundmind.features.spectra import tapered_spectra
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.steps.coupling import EDGES_HZ, chosen_channels, covariance_names
+from soundmind.recording import Array
+
+VERSION = 1
+
+
+def compute(windows: Array, front_end: FrontEnd) -> Array:
+    frequencies, spectra = tapered_spectra(windows[:, chosen_channels(front_end)], front_end.rate)
+    bands = front_end.bands_within(EDGES_HZ)
+    covariances = band_covariances(frequencies, spectra, bands[len(bands) // 2 :])
+    passed = (frequencies >= bands[0][0]) & (frequencies < bands[-1][1])
+    coherency = log_euclidean(broadband_coherency(spectra[..., passed]), shrinkage=1e-3)
+    return np.hstack([log_euclidean(covariances).reshape(len(windows), -1), coherency])
+
+
+def column_names(front_end: FrontEnd) -> list[str]:
+    bands = front_end.bands_within(EDGES_HZ)
+    channels = [front_end.channels[index] for index in chosen_channels(front_end)]
+    return [
+        *covariance_names(front_end, bands[len(bands) // 2 :]),
+        *(f"{a}_{b}_log_coherency_real" for a, b in combinations_with_replacement(channels, 2)),
+        *(f"{a}_{b}_log_coherency_imaginary" for a, b in combinations(channels, 2)),
+    ]
