@@ -1,14 +1,18 @@
 """Labelled bars on one axis. Labels are HTML and places are percentages, so any width will do."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from markupsafe import Markup
 
-from soundmind.report.colours import BLUE, GREY, ORANGE
+from soundmind.report.colours import ORANGE
 from soundmind.report.svg import PERCENT_TICKS, element, round_ticks
-from soundmind.report.wording import Results, groups_noun, percent, signed_points
+from soundmind.report.wording import MINUS, Results, groups_noun, percent, signed_points
+
+# Light enough for a dark whisker to show on them.
+_STRONG, _WEAK, _LEAKY = "#4f9bcb", "#c5ccd3", "#e9b596"
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class Bar:
     label: str
     value: float
     text: str
-    colour: str = BLUE
+    colour: str = _STRONG
     interval: tuple[float, float] | None = None
     note: str = ""
 
@@ -45,7 +49,11 @@ def draw(
             marks.append(element("line", x1=start, x2=stop, y1="50%", y2="50%", class_="whisker"))
             marks += [upright(end, "36%", "64%", "whisker") for end in bar.interval]
         note = [element("small", bar.note)] if bar.note else []
-        cells = element("span", bar.label, *note), element("svg", *marks), element("b", bar.text)
+        cells = (
+            element("span", _breakable(bar.label), *note),
+            element("svg", *marks),
+            element("b", bar.text),
+        )
         rows.append(element("div", *cells))
     numbers = [
         element("text", text, x=place(tick), y=14, text_anchor="middle")
@@ -55,14 +63,19 @@ def draw(
     return element("div", *rows, axis, class_=f"bars {style}")
 
 
+def _breakable(label: str) -> Markup:
+    """A model's name has no spaces, and must not wrap in the middle of a number."""
+    return Markup("<wbr>").join(re.split(r"(?<=[:,])(?=[a-z])", label))
+
+
 def honest_against_random(results: Results) -> Markup:
     chance, claimed = results["chance"], results["random_split_balanced_accuracy"]
     label, note = f"Unseen {groups_noun(results)}", "the honest score, with its 95% interval"
-    bars = [_score_bar(label, results["balanced_accuracy"], BLUE, note)]
+    bars = [_score_bar(label, results["balanced_accuracy"], _STRONG, note)]
     if claimed is not None:
         note = "windows shuffled, which leaks"
-        bars.append(Bar("Random split", claimed, percent(claimed), "#e9b596", note=note))
-    bars.append(Bar("Chance", chance, percent(chance), "#c5ccd3", note="guessing"))
+        bars.append(Bar("Random split", claimed, percent(claimed), _LEAKY, note=note))
+    bars.append(Bar("Chance", chance, percent(chance), _WEAK, note="guessing"))
     return draw(bars, PERCENT_TICKS, guide=chance, style="large")
 
 
@@ -90,7 +103,7 @@ def falls(names: Sequence[str], values: Sequence[float], everything: Sequence[fl
         for name, value in zip(names, values, strict=True)
     ]
     ticks = round_ticks(0, max(*everything, 0.04))
-    return draw(bars, {tick: f"{100 * tick:g}" for tick in ticks})
+    return draw(bars, _in_points(ticks))
 
 
 def model_scores(results: Results) -> Markup:
@@ -98,7 +111,7 @@ def model_scores(results: Results) -> Markup:
         _score_bar(
             model["name"],
             model["balanced_accuracy"],
-            BLUE if model["name"] in results["contenders"] else "#c5ccd3",
+            _STRONG if model["name"] in results["contenders"] else _WEAK,
         )
         for model in results["models"]
     ]
@@ -112,15 +125,20 @@ def differences(results: Results) -> Markup:
             pair["first"],
             pair["value"],
             signed_points(pair["value"]),
-            BLUE if pair["low"] > 0 else GREY,
+            _STRONG if pair["low"] > 0 else _WEAK,
             (pair["low"], pair["high"]),
-            f"minus {pair['second']}: {signed_points(pair['low'])} to {signed_points(pair['high'])}",
+            f"minus {pair['second']}: "
+            f"{signed_points(pair['low'])} to {signed_points(pair['high'])}",
         )
         for pair in pairs
     ]
     lowest, highest = min(pair["low"] for pair in pairs), max(pair["high"] for pair in pairs)
-    ticks = {tick: f"{100 * tick:g}" for tick in round_ticks(min(lowest, 0), max(highest, 0))}
+    ticks = _in_points(round_ticks(min(lowest, 0), max(highest, 0)))
     return draw(bars, ticks, guide=0, style="large")
+
+
+def _in_points(ticks: Sequence[float]) -> dict[float, str]:
+    return {tick: f"{100 * tick:g}".replace("-", MINUS) for tick in ticks}
 
 
 def _score_bar(label: str, score: Mapping[str, float], colour: str, note: str = "") -> Bar:

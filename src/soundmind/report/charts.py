@@ -13,6 +13,7 @@ from soundmind.report.svg import PERCENT_TICKS, Axes, round_ticks
 from soundmind.report.wording import Results, groups_noun, percent
 
 _MOST_LOSS_CHARTS = 6
+_ENOUGH_TO_CALIBRATE = 200
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ def calibration(results: Results) -> Chart:
         f"On the diagonal, probabilities mean what they say. They are off by {100 * error:.1f} "
         "points on average. Larger dots hold more items."
     )
+    if results["items"] < _ENOUGH_TO_CALIBRATE:
+        caption += " With so few items, some of that is chance."
     return Chart("Calibration", axes.draw("Stated probability against accuracy"), caption)
 
 
@@ -79,16 +82,17 @@ def coverage(results: Results) -> Chart:
 def group_scores(results: Results) -> Chart:
     """A histogram, for more groups than can be listed."""
     scores = np.array([group["balanced_accuracy"] for group in results["per_group"]])
-    counts = np.bincount(np.minimum(scores * 10 + 1e-9, 9).astype(int), minlength=10)
+    counts = np.bincount((scores * 10).round().astype(int))
     noun = groups_noun(results)
+    x_ticks = {-0.05: "", **PERCENT_TICKS, 1.05: ""}
     y_ticks = _numbered(round_ticks(0, counts.max(), least_step=1))
-    axes = Axes("Score", PERCENT_TICKS, noun.capitalize(), y_ticks, height=190)
+    axes = Axes("Score", x_ticks, noun.capitalize(), y_ticks, height=190)
     for tenth in np.flatnonzero(counts):
-        sides = np.array([0.05, 0.05, 0.95, 0.95])
+        sides = np.array([-0.45, -0.45, 0.45, 0.45])
         axes.area((tenth + sides) / 10, counts[tenth] * np.array([0, 1, 1, 0]), BLUE)
     caption = (
-        f"Of {len(scores):,} {noun}, {(scores > 1 - 1e-9).sum():,} had every item right and "
-        f"{(scores == 0).sum():,} had none right."
+        f"Of {len(scores):,} {noun}, {(scores > 1 - 1e-9).sum():,} had every item right, and "
+        f"{np.isclose(scores, scores.min()).sum():,} had the lowest score, {percent(scores.min())}."
     )
     if len(scores) == results["items"]:
         caption += " Each has one item, so there is nothing in between."

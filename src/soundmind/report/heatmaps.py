@@ -21,14 +21,14 @@ def heat_table(
     row_names: Sequence[str],
     column_names: Sequence[str],
     cells: Iterable[Iterable[Markup]],
-    corner: str = "",
 ) -> Markup:
-    heads = (element("th", str(name), scope="col") for name in column_names)
+    width = f"width:{76 / max(len(column_names), 1):.1f}%"
+    heads = (element("th", str(name), scope="col", style=width) for name in column_names)
     rows = (
         element("tr", element("th", str(name), scope="row"), *row)
         for name, row in zip(row_names, cells, strict=True)
     )
-    head = element("thead", element("tr", element("td", corner), *heads))
+    head = element("thead", element("tr", element("td"), *heads))
     table = element("table", head, element("tbody", *rows), class_="heat")
     return element("div", table, class_="scrolls")
 
@@ -89,7 +89,7 @@ def correlations(
     row_names: Sequence[str], column_names: Sequence[str], values: Array, limit: float
 ) -> Markup:
     def text(value: float) -> str:
-        return f"{round(value, 2) + 0:.2f}".replace("-", MINUS)
+        return f"{round(value, 2) + 0:.2f}".replace("0.", ".").replace("-", MINUS)
 
     cells = _cells(values.tolist(), lambda r: _cell(text(r), SIGNED, 0.5 + r / limit / 2))
     return heat_table(row_names, column_names, cells)

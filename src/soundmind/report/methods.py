@@ -1,17 +1,22 @@
 """A paragraph that says how the result was made, to paste into a paper."""
 
 from soundmind.data.listing import counted, examples
+from soundmind.recipes.registry import all_recipes
 from soundmind.report.wording import Results, duration, groups_noun, modality, p_value, percent
 
 _MOST_NAMED = 10
 
 
-def methods_paragraph(results: Results) -> str:
-    parts = (_data, _conditioning, _model, _split, _score, software)
+def run_methods(results: Results) -> str:
+    parts = (_data, _conditioning, _model, _split, _score, _software)
     return " ".join(part(results) for part in parts)
 
 
-def software(results: Results) -> str:
+def comparison_methods(results: Results) -> str:
+    return " ".join(part(results) for part in (_data, _models, _split, _differences, _software))
+
+
+def _software(results: Results) -> str:
     versions = dict(results["versions"])
     own = versions.pop("soundmind")
     others = ", ".join(f"{name} {version}" for name, version in versions.items())
@@ -64,13 +69,32 @@ def _conditioning(results: Results) -> str:
 
 
 def _model(results: Results) -> str:
-    text = f'The classifier was soundmind\'s "{results["model"]}" recipe'
-    if summary := results.get("model_summary"):
-        text += f" ({summary[0].lower()}{summary[1:].split('. ')[0].rstrip('.')})"
+    text = f"The classifier was soundmind's recipe {results['model']}"
+    for recipe in all_recipes():
+        if (recipe.name, recipe.modality) == (results["model"], results["data"]["modality"]):
+            summary = (recipe.__doc__ or "").partition("\n")[0].split(". ")[0].rstrip(".")
+            text += f' ("{summary}")'
     if weights := [f"{c['name']} ({c['licence']})" for c in results["pretrained"]]:
         text += f", with pretrained weights from {' and '.join(weights)}"
     return text + (
         ", fitted to each person separately." if results["split"]["per_subject"] else "."
+    )
+
+
+def _models(results: Results) -> str:
+    names = [model["name"] for model in results["models"]]
+    return f"We compared {len(names)} soundmind models ({'; '.join(names)}) on identical folds."
+
+
+def _differences(results: Results) -> str:
+    between_folds = ", widened for cross-validation" if results["split"]["folds"] > 1 else ""
+    pairs = len(results["differences"])
+    corrected = f", with Bonferroni's correction for {pairs} pairs" if pairs > 1 else ""
+    return (
+        "Differences in balanced accuracy have paired t intervals on a variance that is robust to "
+        f"the dependence within groups{between_folds}{corrected}. The score after choosing the "
+        "best model was estimated by choosing on bootstrap samples of the groups and scoring on "
+        "the groups left out."
     )
 
 
@@ -81,9 +105,7 @@ def _split(results: Results) -> str:
         design = "on one fixed test set"
     elif split["per_subject"]:
         design += " over all people"
-    text = (
-        f"It was tested {design}, with each of the {split['groups']:,} {noun} wholly on one side."
-    )
+    text = f"Testing was {design}, with each of the {split['groups']:,} {noun} wholly on one side."
     if split["unseen"] == "block":
         text += " Training and test blocks came from the same session, with a gap between them."
     return text + " All scaling, model choices and calibration were fitted on training data alone."

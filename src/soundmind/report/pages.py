@@ -9,9 +9,9 @@ from markupsafe import Markup
 
 from soundmind.data.dataset import Dataset
 from soundmind.data.listing import counted
-from soundmind.report import bars, charts, heatmaps, relevance, wording
+from soundmind.report import bars, charts, comparing, heatmaps, relevance, wording
 from soundmind.report.excerpts import excerpt
-from soundmind.report.methods import methods_paragraph
+from soundmind.report.methods import comparison_methods, run_methods
 
 
 def render_report(results: dict[str, Any], dataset: Dataset) -> str:
@@ -20,11 +20,13 @@ def render_report(results: dict[str, Any], dataset: Dataset) -> str:
         excerpt(dataset.items[mistake["item"]].recording, mistake["window_s"], results["front_end"])
         for mistake in results["mistakes"]
     ]
-    return _render("run.html", results, excerpts=excerpts, methods=methods_paragraph(results))
+    return _render("run.html", results, excerpts=excerpts, methods=run_methods(results))
 
 
-def render_comparison(results: dict[str, Any]) -> str:
-    return _render("comparison.html", results)
+def render_comparison(results: dict[str, Any], *, linked: bool) -> str:
+    """`linked` says whether the models' own reports lie in their folders beside this one."""
+    methods = comparison_methods(results)
+    return _render("comparison.html", results, comparing=comparing, methods=methods, linked=linked)
 
 
 def _render(template: str, results: dict[str, Any], **more: Any) -> str:

@@ -33,7 +33,8 @@ def association(results: Results) -> Association:
     channels, two = found["channels"], len(classes) == 2
     bands = [band_name(band, results) for band in found["bands_hz"]]
     by_channel, by_class = np.array(found["by_channel"]), np.array(found["by_class"])
-    limit = max(np.ceil(10 * np.abs([*by_channel.flat, *by_class.flat]).max()) / 10, _LEAST_LIMIT)
+    shown = by_channel if two else np.vstack([by_channel, by_class])
+    limit = max(np.ceil(10 * np.abs(shown).max()) / 10, _LEAST_LIMIT)
     maps = [
         Chart(band, scalp.scalp_map(channels, values, limit))
         for band, values in zip(bands, by_channel.T, strict=True)
@@ -48,9 +49,10 @@ def association(results: Results) -> Association:
         ends = "less in that class", "more in that class"
         number, band = np.unravel_index(np.abs(by_class).argmax(), by_class.shape)
         strongest, where, favoured = by_class[number, band], "", classes[number]
+    direction, name = "rises" if two or strongest > 0 else "falls", bands[band].replace("\n", " ")
     summary = (
         f"The closest link: the score for {favoured} rises as the share of "
-        f"{bands[band].replace(chr(10), ' ')}{where} {'rises' if two or strongest > 0 else 'falls'} "
+        f"{name}{where} {direction} "
         f"(correlation {abs(strongest):.2f})."
     )
     if not two and len(channels) > 1:

@@ -50,4 +50,5 @@ def _spread_along(progress: Array) -> Array:
     """Indices of points that are evenly spaced in a rising quantity, with both of its ends."""
     if len(progress) <= _MOST_POINTS:
         return np.arange(len(progress))
-    return np.unique(np.searchsorted(progress, np.linspace(*progress[[0, -1]], _MOST_POINTS)))
+    marks = np.linspace(progress[0], progress[-1], _MOST_POINTS)
+    return np.unique(np.searchsorted(progress, marks))

@@ -85,7 +85,7 @@ def _samples(study: Study, test: Windows) -> list[Array]:
     """Each window's conditioned samples, which the cache does not hold."""
     starts_s, found = test["start_s"], {}
     for item in np.unique(test.item):
-        wanted = {starts_s[row]: row for row in np.flatnonzero(test.item == item)}
+        wanted = {starts_s[row]: int(row) for row in np.flatnonzero(test.item == item)}
         for start_s, samples in _windows_of(study, item):
             if start_s in wanted:
                 found[wanted.pop(start_s)] = samples.copy()

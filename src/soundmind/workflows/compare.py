@@ -1,0 +1,218 @@
+"""Several recipes or settings on the same folds."""
+
+import re
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from soundmind.data.loading import load_dataset
+from soundmind.data.options import DataOptions
+from soundmind.errors import InputError
+from soundmind.evaluation.comparison import Ranking, rank
+from soundmind.progress import announce
+from soundmind.recipes.recipe import Recipe
+from soundmind.recipes.registry import all_recipes, build_recipe
+from soundmind.recording import Modality
+from soundmind.report import comparing, render_comparison
+from soundmind.workflows.preparation import Prepared, prepare
+from soundmind.workflows.run_folder import staged_run, write_results
+from soundmind.workflows.train import Run, run_recipe, write_run
+
+# A value may hold commas, as `band=4,30` does, so only one before `KEY=` starts a new setting.
+_BEFORE_A_SETTING = re.compile(r",(?=\s*\w+\s*=)")
+_SHARED = ("split", "chance", "items", "classes", "data", "seed", "versions", "command")
+_OWN = ("model", "settings", "balanced_accuracy", "p_value", "random_split_balanced_accuracy")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `compare` found."""
+
+    results: dict[str, Any]
+    """As in results.json."""
+    report: str
+    """The text of report.html."""
+    runs: Mapping[str, Run]
+    """Each model's own run, by the name that it was given."""
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.headline}>"
+
+    @property
+    def headline(self) -> str:
+        return self.results["headline"]
+
+    @property
+    def winner(self) -> str | None:
+        """The model that clearly beats all others, if there is one."""
+        return self.results["winner"]
+
+
+def compare(
+    data: Any,
+    output: str | PathLike[str] | None = None,
+    *,
+    models: Sequence[str] | Mapping[str, str | Recipe],
+    labels: Iterable[object] | None = None,
+    subjects: Iterable[object] | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    unseen: str | None = None,
+    per_subject: bool = False,
+    force: bool = False,
+    command: str | None = None,
+    **options: Any,
+) -> Comparison:
+    """Train each model on the same folds, and say which differences hold.
+
+    A model is `NAME` or `NAME:KEY=VALUE,...`, where `preset` is also a key. In a mapping, each has
+    a name of your own and may be a `Recipe`. `settings` apply to all, and `preset` to those that
+    have it. The other arguments are those of `train`.
+    """
+    data_options = DataOptions(**options)
+    with _folder(output, force=force) as staging:
+        dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
+        recipes = _recipes(models, dataset.modality, preset, settings or {})
+        for recipe in recipes.values():
+            # Settings that do not fit the data are refused before the first model's long work.
+            recipe.front_end(dataset)
+        prepared = {
+            keep: prepare(
+                dataset, unseen=unseen, per_subject=per_subject, seed=seed, keep_unlabelled=keep
+            )
+            for keep in sorted({recipe.uses_unlabelled for recipe in recipes.values()})
+        }
+        _require_the_same_folds(list(prepared.values()))
+
+        runs, rows = {}, []
+        for number, (name, recipe) in enumerate(recipes.items(), 1):
+            announce(f"Model {number} of {len(recipes)}: {recipe.name}")
+            started = time.perf_counter()
+            own = prepared[recipe.uses_unlabelled]
+            runs[name] = run_recipe(own, recipe, data_options, seed=seed, command=command)
+            elapsed_s = time.perf_counter() - started
+            rows.append(_save(name, runs[name], elapsed_s, Path(staging), number))
+
+        results = _results(list(runs.values()), rows, own, seed)
+        report = render_comparison(results, linked=output is not None)
+        (Path(staging) / "report.html").write_text(report, encoding="utf-8")
+        write_results(Path(staging), results)
+    return Comparison(results, report, runs)
+
+
+def _folder(
+    output: str | PathLike[str] | None, *, force: bool
+) -> AbstractContextManager[str | Path]:
+    """Without an output the models are still written, to measure them."""
+    if output is None:
+        return tempfile.TemporaryDirectory()
+    return staged_run(Path(output).expanduser(), force=force)
+
+
+def _recipes(
+    models: Sequence[str] | Mapping[str, str | Recipe],
+    modality: Modality,
+    preset: str | None,
+    settings: Mapping[str, Any],
+) -> dict[str, Recipe]:
+    if isinstance(models, str) or len(models) < 2:
+        raise InputError(
+            "A comparison needs two or more models, as in --model auto --model classic."
+        )
+    named = list(models.items()) if isinstance(models, Mapping) else [(m, m) for m in models]
+    takers = {r.name for r in all_recipes() if r.modality == modality and preset in r.presets}
+    recipes: dict[str, Recipe] = {}
+    is_preset_used = False
+    for name, given in named:
+        model, own = _parse(given) if isinstance(given, str) else (given, {})
+        if isinstance(model, str) and model in takers and "preset" not in own:
+            own["preset"], is_preset_used = str(preset), True
+        own_preset = own.pop("preset", None)
+        recipe = build_recipe(model, modality, preset=own_preset, settings={**settings, **own})
+        if twin := next((other for other in recipes if recipes[other] == recipe), None):
+            raise InputError(f"{twin} and {name} are the same model. Leave one out.")
+        recipes[name] = recipe
+    if preset is not None and not is_preset_used:
+        raise InputError(f"None of these models takes the preset {preset}. Leave out --preset.")
+    return recipes
+
+
+def _parse(text: str) -> tuple[str, dict[str, str]]:
+    name, colon, rest = text.partition(":")
+    parts = [part.partition("=") for part in _BEFORE_A_SETTING.split(rest) if colon]
+    if not all(key.strip() and equals for key, equals, _ in parts):
+        raise InputError(
+            f"A model is NAME or NAME:KEY=VALUE,..., as in auto:window_s=2,band=4,30, not {text!r}."
+        )
+    return name.strip(), {key.strip(): value.strip() for key, _, value in parts}
+
+
+def _require_the_same_folds(prepared: Sequence[Prepared]) -> None:
+    """Unlabelled items can join groups, for the recipes that are handed them."""
+    layouts = [
+        [[own.plan.dataset.items[i].path for i in fold.test] for fold in own.split.folds]
+        for own in prepared
+    ]
+    if layouts[0] != layouts[-1]:
+        raise InputError(
+            "The unlabelled items change the folds, and only some of these models use them. Give "
+            "the table a fold column, or leave those items out."
+        )
+
+
+def _save(name: str, run: Run, elapsed_s: float, staging: Path, number: int) -> dict[str, Any]:
+    """Write a model's own run, and return its row of the results."""
+    folder = staging / "-".join([str(number), *re.findall(r"\w+", name[:50])])
+    folder.mkdir()
+    write_run(run, folder)
+    return {
+        "name": name,
+        **{key: run.results[key] for key in _OWN},
+        "expected_calibration_error": run.results["calibration"]["expected_error"],
+        "time_s": elapsed_s,
+        "model_bytes": sum(path.stat().st_size for path in folder.rglob("*.smind")),
+        "folder": folder.name,
+    }
+
+
+def _results(
+    runs: Sequence[Run], rows: Sequence[dict[str, Any]], prepared: Prepared, seed: int
+) -> dict[str, Any]:
+    ranking = _ranking(runs, prepared, seed)
+    names = [row["name"] for row in rows]
+    leader = runs[ranking.order[0]].results
+    results = {
+        "winner": None if ranking.winner is None else names[ranking.winner],
+        "contenders": [names[model] for model in ranking.contenders],
+        "balanced_accuracy_after_choosing": ranking.after_choosing,
+        "models": [rows[model] for model in ranking.order],
+        "differences": [
+            asdict(pair) | {"first": names[pair.first], "second": names[pair.second]}
+            for pair in ranking.differences
+        ],
+        # What a model finds, such as a suspect label, is in its own run.
+        "findings": [asdict(finding) for finding in prepared.findings],
+        **{key: leader[key] for key in _SHARED},
+    }
+    return {"headline": comparing.headline(results), **results}
+
+
+def _ranking(runs: Sequence[Run], prepared: Prepared, seed: int) -> Ranking:
+    split = prepared.split
+    tested = np.unique(np.concatenate([fold.test for fold in split.folds]))
+    right = [[row["predicted"] == row["label"] for row in run.predictions] for run in runs]
+    return rank(
+        prepared.plan.labels[tested],
+        np.array(right),
+        split.clusters[tested],
+        cross_validated=len(split.folds) > 1,
+        seed=seed,
+    )

@@ -1,0 +1,181 @@
+import base64
+import csv
+import json
+import re
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import simulated
+
+import soundmind
+from soundmind.data.loading import load_dataset
+from soundmind.data.options import DataOptions
+from soundmind.data.sheets import read_sheet
+from soundmind.report import render_report, scalp, wording
+from soundmind.report.colours import SIGNED, png_address
+from soundmind.report.svg import element, round_ticks
+
+NOTICE = "research software"
+
+
+def train(modality="eeg", people=6, **changes):
+    seconds = 8 if modality == "eeg" else 0.4
+    study = simulated.study(modality, people, seconds=seconds)
+    return soundmind.train(**study | changes, model="classic")
+
+
+def pixels(text):
+    png = base64.b64decode(re.search(r"base64,([^\"]+)", text)[1])
+    width, height = struct.unpack(">II", png[16:24])
+    rows = np.frombuffer(zlib.decompressobj().decompress(png[png.index(b"IDAT") + 4 :]), np.uint8)
+    return rows.reshape(height, width + 1)[:, 1:]
+
+
+@pytest.fixture(scope="module")
+def run():
+    return train()
+
+
+@pytest.fixture(scope="module")
+def render(run):
+    arrays = simulated.study("eeg", 1)
+    dataset = load_dataset(arrays["data"], DataOptions(rate=128), labels=arrays["labels"])
+    return lambda **changes: render_report(run.results | {"mistakes": []} | changes, dataset)
+
+
+def test_sections_come_in_order(awkward_runs):
+    page = (awkward_runs / "train" / "report.html").read_text(encoding="utf-8")
+    order = "verdict score findings classes probabilities reliance learning mistakes methods"
+    assert re.findall(r'<section id="(\w+)"', page) == order.split()
+
+
+def test_it_gives_the_headline_the_random_split_and_every_group(run):
+    assert run.headline in run.report
+    assert f"claimed {run.results['random_split_balanced_accuracy']:.1%}" in run.report
+    assert all(f">p{person}<" in run.report for person in range(6))
+
+
+def test_the_methods_follow_the_settings():
+    settings = {"band": "4,30", "reference": "average", "window": 2, "notch": "none"}
+    methods = re.search(r'class="methods">(.*)</p>', train(settings=settings, seed=7).report)[1]
+    for phrase in ("4 to 30 Hz", "their average", "up to 2 s", "6 people", "seed 7", "numpy"):
+        assert phrase in methods
+    assert "mains" not in methods
+
+
+def test_a_model_at_chance_is_called_that(awkward_runs):
+    page = (awkward_runs / "train" / "report.html").read_text(encoding="utf-8")
+    assert "Not clearly better than guessing" in page
+    assert "may say nothing about the classes" in page
+
+
+def test_a_shortcut_tempers_the_verdict(run):
+    high = run.results | {"balanced_accuracy": {"value": 0.9, "low": 0.8, "high": 1}}
+    assert wording.verdict(high | {"findings": []})[0] == "good"
+    assert wording.verdict(high | {"findings": [{"kind": "shortcut"}]})[0] == "caution"
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"),
+    [
+        (("COVID", "negative"), True),
+        (("PD", "HC"), True),
+        (("咳嗽", "其他"), True),
+        (("drilling", "fire crackling"), False),
+        (("anger", "sadness"), False),
+    ],
+)
+def test_sound_concerns_health_by_its_labels(classes, expected):
+    results = {"data": {"modality": "sound", "name": "clips", "classes": classes}}
+    assert wording.concerns_health(results) is expected
+
+
+def test_the_notice_stands_once_for_eeg_and_not_for_other_sound(run):
+    assert run.report.count(NOTICE) == 1
+    assert NOTICE not in train("sound").report
+
+
+def test_no_csv_holds_a_formula_and_each_reads_back(awkward_runs, awkward_labels):
+    paths = list(awkward_runs.rglob("predictions.csv"))
+    assert len(paths) == 3
+    for path in paths:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            assert not any(c.startswith(tuple("=+@")) for row in csv.reader(file) for c in row)
+        sheet = read_sheet(path, {"label"}.__contains__)
+        assert {row[1] for row in sheet.rows.values()} == set(awkward_labels)
+
+
+def test_markup_in_names_is_escaped(awkward_runs):
+    for path in awkward_runs.rglob("report.html"):
+        page = path.read_text(encoding="utf-8")
+        assert "&lt;script&gt;" in page
+        assert not re.search("<script|<img", page)
+    assert element("a", "<b>", title='"') == '<a title="&#34;">&lt;b&gt;</a>'
+
+
+def test_each_mistake_is_drawn(awkward_runs):
+    folder = awkward_runs / "train"
+    mistakes = json.loads((folder / "results.json").read_text(encoding="utf-8"))["mistakes"]
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert page.count('aria-label="EEG traces"') == len(mistakes) > 0
+
+
+def test_only_named_channels_get_scalp_maps(run):
+    unnamed = train(channel_names=None).report
+    assert run.report.count("Scalp map") == 5
+    assert "Scalp map" not in unnamed
+    assert "<details open>" in unnamed
+
+
+def test_one_channel_and_a_model_for_each_person_in_blocks():
+    study = simulated.study("eeg", 2, seconds=40)
+    run = soundmind.train(
+        **study, model="classic", channels=["O1"], per_subject=True, full_report=True
+    )
+    assert run.results["split"]["unseen"] == "block"
+    assert run.results["reliance"]["by_channel"] == []
+    assert "same session, with a gap" in run.report
+    assert "each person separately" in run.report
+
+
+def test_loss_curves_survive_missing_values(render):
+    loss = {"train": [0.7, 0.5, None, 0.2], "validation": []}
+    page = render(fold_details=[{"fold": "1", "loss": loss, "best_epoch": 2}, {"fold": "2"}])
+    assert page.count("Loss by epoch") == 1
+    assert "kept: epoch 2" in page
+    assert '"nan' not in page
+    assert "Loss by epoch" not in render()
+
+
+def test_a_recipes_table_marks_its_chosen_cell(render):
+    names = {"title": "Regions", "note": "Mind this.", "row_names": "ab", "column_names": "xy"}
+    page = render(tables=[names | {"values": [[0.5, None], [0.875, 0.6]], "highlight": [1, 0]}])
+    assert re.findall(r'chosen">([^<]*)', page) == ["87.5%"]
+    assert "Mind this." in page
+
+
+def test_thousands_of_groups_keep_the_page_small(render):
+    groups = [{"group": f"g{n}", "items": 4, "balanced_accuracy": n % 5 / 4} for n in range(3000)]
+    page = render(per_group=groups)
+    assert "Of 3,000 people, 600 had every item right" in page
+    assert len(page) < 200_000
+
+
+def test_the_scalp_map_has_the_nose_up_and_the_left_on_the_left():
+    field = pixels(scalp.scalp_map(("F3", "F4", "P3", "P4"), np.array([1.0, 0, 0, 0]), 1))
+    row, column = np.unravel_index(field.argmax(), field.shape)
+    assert max(row, column) < len(field) / 2
+
+
+def test_a_png_holds_its_levels():
+    levels = np.arange(6).reshape(2, 3) / 5
+    assert pixels(png_address(SIGNED, levels)).tolist() == [[0, 51, 102], [153, 204, 255]]
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (0, 1), (-0.13, 0.25), (0, 2400), (0, 1e-4)])
+def test_ticks_enclose_their_range(low, high):
+    ticks = round_ticks(low, high)
+    assert ticks[0] <= low <= high <= ticks[-1]
+    assert 2 <= len(set(ticks)) == len(ticks) <= 6
