@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from soundmind.io import read
     from soundmind.recording import Recording
     from soundmind.runtime.model import Model, Prediction, load
+    from soundmind.workflows.compare import Comparison, compare
     from soundmind.workflows.demo import demo
     from soundmind.workflows.inspect import inspect
     from soundmind.workflows.models import models
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Comparison",
     "InputError",
     "Model",
     "ModelFileError",
@@ -26,6 +28,7 @@ __all__ = [
     "Run",
     "SoundmindError",
     "WeightsError",
+    "compare",
     "demo",
     "inspect",
     "load",
@@ -37,6 +40,8 @@ __all__ = [
 
 # Imported on first use, so that a prediction does not wait for what only training needs.
 _MODULES = {
+    "Comparison": "workflows.compare",
+    "compare": "workflows.compare",
     "Model": "runtime.model",
     "Prediction": "runtime.model",
     "Recording": "recording",

@@ -51,7 +51,7 @@ class Study:
 
     def fit(self, windows: Windows) -> Classifier:
         """A new classifier that has seen these windows and nothing else."""
-        return Classifier.fit(self.new_learner(), self._with_inner_groups(windows))
+        return Classifier.fit(self.new_learner(), self.with_inner_groups(windows))
 
     def sides(self, fold: Fold) -> tuple[Windows, Windows]:
         """The fold's training and test windows."""
@@ -60,7 +60,7 @@ class Study:
             train = train.take(~self._near(train, test))
         return train, test
 
-    def _with_inner_groups(self, windows: Windows) -> Windows:
+    def with_inner_groups(self, windows: Windows) -> Windows:
         """Where a class has a single session to train on, inner folds are blocks of its time."""
         within_people = self.split.unseen in ("session", "block") or labels_are_people(
             self.plan.dataset.items

@@ -1,6 +1,7 @@
 """A run's folder: never overwritten by accident, and never left half written."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -30,10 +31,13 @@ def staged_run(folder: Path, *, force: bool) -> Iterator[Path]:
         earlier = _earlier_files(folder, force=force)
         names = files_in(staging)
         for name in names:
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(folder / name)
         for name in (earlier & set(files_in(folder))) - set(names):
             (folder / name).unlink()
+            # This stops at the first folder that is not empty, at the latest the run's own.
+            with suppress(OSError):
+                os.removedirs((folder / name).parent)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         if is_new:

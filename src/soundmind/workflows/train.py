@@ -128,7 +128,7 @@ def run_recipe(
     study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
     outcome = cross_validate(study)
     results = study_results(prepared, study, outcome, random_split_accuracy(study))
-    sides = [study.sides(fold) for fold in study.split.folds]
+    sides = [(study.with_inner_groups(a), b) for a, b in map(study.sides, study.split.folds)]
     results["tables"] = recipe.tables(study.extractor.front_end, sides, seed)
     results |= diagnose(study, outcome, full=full_report) | {"command": command}
     files = _refit(prepared, study, results, options)
