@@ -35,7 +35,10 @@ def balanced_accuracy(labels: Array, predicted: Array) -> float:
 
 
 def score(labels: Array, predicted: Array, clusters: Array, *, cross_validated: bool) -> Score:
-    """A Clopper-Pearson interval, and its one-sided test, on the effective number of items."""
+    """A Clopper-Pearson interval on the effective number of items.
+
+    The p-value is under 0.05 exactly where the whole interval is above chance.
+    """
     value, chance = balanced_accuracy(labels, predicted), 1 / len(np.unique(labels))
     size = _effective_size(labels, predicted == labels, clusters, value)
     if cross_validated:
@@ -46,7 +49,7 @@ def score(labels: Array, predicted: Array, clusters: Array, *, cross_validated: 
         low=float(betaincinv(right, wrong + 1, _TAIL)) if right else 0.0,
         high=float(betaincinv(right + 1, wrong, 1 - _TAIL)) if wrong else 1.0,
         chance=chance,
-        p_value=float(betainc(right, wrong + 1, chance)) if right else 1.0,
+        p_value=min(2 * float(betainc(right, wrong + 1, chance)), 1.0) if right else 1.0,
     )
 
 

@@ -1,0 +1,171 @@
+"""Checks that scores, intervals and p-values mean what they say.
+
+    python benchmarks/honesty.py intervals     simulated studies with a known true accuracy
+    python benchmarks/honesty.py null          the default learner on simulated studies of nothing
+    python benchmarks/honesty.py shuffles      diagnoses shuffled among the ADHD children
+    python benchmarks/honesty.py doubt         calibration, and when the sound models are sure
+
+The last two need the public recordings, in the folder that SOUNDMIND_DATA names.
+"""
+
+import os
+import sys
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import soundmind
+from soundmind.data.loading import load_dataset
+from soundmind.data.options import DataOptions
+from soundmind.data.splits import FOLDS, deal_groups, make_split, plan_split
+from soundmind.evaluation.folds import cross_validate, random_split_accuracy
+from soundmind.evaluation.intervals import balanced_accuracy, score
+from soundmind.evaluation.study import Study
+from soundmind.frontend.windows import Windows, mean_by
+from soundmind.learn.ensemble import RidgeEnsemble, View
+from soundmind.recipes.registry import build_recipe
+
+FEATURES, REPEATS, NEW_PEOPLE = 8, 300, 3000
+DESIGNS = ("one item each", "six items, one class", "all classes")
+EFFECTS = (0.0, 1.2, 2.8)
+
+
+def simulate(rng, people, design, classes, balanced, effect):
+    """Features, labels and people. People differ both overall and in how a class shows in them."""
+    shares = np.ones(classes) if balanced else np.linspace(3, 1, classes)
+    if design == "all classes":
+        own = np.repeat(np.arange(classes), np.round(2 * shares).astype(int))
+        person, labels = np.repeat(np.arange(people), len(own)), np.tile(own, people)
+    else:
+        # Every class gets the three groups that the product asks for.
+        spare = np.floor((people - 3 * classes) * np.cumsum(shares) / shares.sum() + 1e-9)
+        own = np.repeat(np.arange(classes), 3 + np.diff(spare, prepend=0).astype(int))
+        person = np.repeat(np.arange(people), 1 if design == "one item each" else 6)
+        labels = own[person]
+    features = (
+        effect * np.eye(classes, FEATURES)[labels]
+        + 0.6 * rng.standard_normal((people, FEATURES))[person]
+        + 0.5 * rng.standard_normal((people, classes, FEATURES))[person, labels]
+        + 0.6 * rng.standard_normal((len(labels), FEATURES))
+    )
+    return features, labels, person
+
+
+def nearest_mean(features, labels, new):
+    means = mean_by(labels, features)
+    return (new @ means.T - (means**2).sum(axis=1) / 2).argmax(axis=1)
+
+
+def cross_validated(classify, labels, person, seed):
+    folds, predicted = deal_groups(person, labels, FOLDS, seed=seed), np.empty_like(labels)
+    for fold in np.unique(folds):
+        predicted[folds == fold] = classify(folds != fold, folds == fold)
+    return score(labels, predicted, person, cross_validated=True)
+
+
+def settings(people_counts):
+    grid = product(people_counts, DESIGNS, (2, 3, 6), (True, False))
+    return [s for s in grid if s[1] == "all classes" or s[0] >= 3 * s[2]]
+
+
+def one_setting(rng, setting, effect):
+    """Coverage of the refitted model's true accuracy, relative width, and the share with p < 0.05."""
+    new, new_labels, _ = simulate(rng, NEW_PEOPLE, "one item each", setting[2], True, effect)
+    rows = []
+    for repeat in range(REPEATS):
+        x, y, person = simulate(rng, *setting, effect)
+        found = cross_validated(
+            lambda train, test, x=x, y=y: nearest_mean(x[train], y[train], x[test]),
+            *(y, person, repeat),
+        )
+        truth = balanced_accuracy(new_labels, nearest_mean(x, y, new)) if effect else found.chance
+        rows.append((found.value, found.low, found.high, found.p_value, truth))
+    value, low, high, p_value, truth = np.transpose(rows)
+    # The narrowest honest interval is one that knows the distribution of the errors.
+    needed = 2 * np.quantile(np.abs(value - truth), 0.95)
+    covered = (low <= truth) & (truth <= high)
+    return covered.mean(), (high - low).mean() / needed, (p_value < 0.05).mean()
+
+
+def intervals():
+    rng = np.random.default_rng(0)
+    cases = list(product(settings((10, 25, 100)), EFFECTS))
+    results = np.array([one_setting(rng, *case) for case in cases])
+    people, effects = np.array([(setting[0], effect) for setting, effect in cases]).T
+    print(f"{len(cases)} settings of {REPEATS} simulated studies")
+    print("people  coverage: mean  least  width over needed: median  p<0.05 on nothing: mean  most")
+    for count in np.unique(people):
+        coverage, width, _ = results[people == count].T
+        false = results[(people == count) & (effects == 0), 2]
+        print(
+            f"{count:6.0f}  {coverage.mean():14.3f}  {coverage.min():.3f}  {np.median(width):25.2f}"
+            f"  {false.mean():23.3f}  {false.max():.3f}"
+        )
+    print("least coverage:", cases[results[:, 0].argmin()])
+
+
+def null():
+    rng, p_values = np.random.default_rng(1), []
+    views = [View(("x",), (0.2,)), View(("x",), (0.003,), gamma=1.5, landmarks=60)]
+    for setting, repeat in product(settings((10, 25)), range(15)):
+        x, y, person = simulate(rng, *setting, 0.0)
+        rows = np.arange(len(y))
+        windows = Windows({"x": x.astype(np.float32)}, rows, rows, person, y, setting[2])
+
+        def classify(train, test, windows=windows):
+            learner = RidgeEnsemble(views).fit(windows.take(train))
+            return learner.predict_proba(windows.take(test)).argmax(axis=1)
+
+        p_values.append(cross_validated(classify, y, person, repeat).p_value)
+    print(f"p < 0.05 in {np.mean(np.less(p_values, 0.05)):.1%} of {len(p_values)} simulated studies")
+
+
+def shuffles():
+    dataset = load_dataset(tables() / "adhd.csv", DataOptions(rate=128))
+    recipe, scores = build_recipe("auto", "eeg"), []
+    for seed in range(20):
+        labels = np.random.default_rng(seed).permutation([item.label for item in dataset.items])
+        pairs = zip(dataset.items, labels.tolist(), strict=True)
+        items = tuple(replace(item, label=label) for item, label in pairs)
+        plan = plan_split(replace(dataset, items=items))
+        study = Study.prepare(plan, make_split(plan, seed=seed), recipe, seed)
+        predicted = cross_validate(study).predicted
+        scores.append(score(plan.labels, predicted, study.split.clusters, cross_validated=True))
+    values = [found.value for found in scores]
+    print(
+        f"20 shuffles: mean {np.mean(values):.3f}, from {min(values):.3f} to {max(values):.3f}; "
+        f"p < 0.05 in {sum(found.p_value < 0.05 for found in scores)}; the interval holds chance in "
+        f"{sum(found.low <= 0.5 <= found.high for found in scores)}. "
+        f"A random split of the last claims {random_split_accuracy(study):.3f}."
+    )
+
+
+def doubt():
+    runs = {name: soundmind.train(tables() / f"{name}.csv") for name in ("emodb", "esc10")}
+    rng = np.random.default_rng(0)
+    junk = [np.zeros(48_000)] + [gain * rng.standard_normal(48_000) for gain in (1e-5, 0.01, 0.2)]
+    for name, run in runs.items():
+        sure, error = run.results["sure"], run.results["calibration"]["expected_error"]
+        fooled = sum(found.sure for found in run.model.predict(junk, rate=16_000))
+        print(
+            f"{name}: calibration error {error:.3f}; sure of {sure['share']:.1%} of held-out clips, "
+            f"and right on {sure['accuracy']:.1%} of those; sure of {fooled} of {len(junk)} clips "
+            "of silence and white noise"
+        )
+    clips = [tables() / row["path"] for row in runs["esc10"].predictions]
+    share = np.mean([found.sure for found in runs["emodb"].model.predict(clips)])
+    print(f"The EmoDB model is sure of {share:.1%} of the ESC-10 clips.")
+
+
+def tables():
+    return Path(os.environ["SOUNDMIND_DATA"]) / "tables"
+
+
+if __name__ == "__main__":
+    checks = {check.__name__: check for check in (intervals, null, shuffles, doubt)}
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or checks:
+            checks[name]()
