@@ -14,7 +14,7 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import read_sheet
 from soundmind.report import render_report, scalp, wording
-from soundmind.report.colours import SIGNED, png_address
+from soundmind.report.colours import SHARES, SIGNED
 from soundmind.report.svg import element, round_ticks
 
 NOTICE = "research software"
@@ -164,14 +164,14 @@ def test_thousands_of_groups_keep_the_page_small(render):
 
 
 def test_the_scalp_map_has_the_nose_up_and_the_left_on_the_left():
-    field = pixels(scalp.scalp_map(("F3", "F4", "P3", "P4"), np.array([1.0, 0, 0, 0]), 1))
+    field = pixels(scalp.scalp_map(("F3", "F4", "P3", "P4"), np.array([1.0, 0, 0, 0]), SIGNED))
     row, column = np.unravel_index(field.argmax(), field.shape)
     assert max(row, column) < len(field) / 2
 
 
 def test_a_png_holds_its_levels():
     levels = np.arange(6).reshape(2, 3) / 5
-    assert pixels(png_address(SIGNED, levels)).tolist() == [[0, 51, 102], [153, 204, 255]]
+    assert pixels(SHARES.png_address(levels)).tolist() == [[0, 51, 102], [153, 204, 255]]
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (0, 1), (-0.13, 0.25), (0, 2400), (0, 1e-4)])

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option, Typer
 
+import soundmind
 from soundmind.cli import display
 from soundmind.cli.options import (
     Data,
@@ -46,9 +47,7 @@ def compare(
     **options: Any,
 ) -> None:
     """Test several models on the same folds."""
-    from soundmind.workflows import compare as workflow
-
-    comparison = workflow.compare(
+    comparison = soundmind.compare(
         data,
         output,
         models=models,

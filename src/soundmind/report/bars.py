@@ -1,6 +1,5 @@
 """Labelled bars on one axis. Labels are HTML and places are percentages, so any width will do."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from soundmind.report.colours import ORANGE
-from soundmind.report.svg import PERCENT_TICKS, element, round_ticks
+from soundmind.report.svg import PERCENT_TICKS, breakable, element, round_ticks
 from soundmind.report.wording import MINUS, Results, groups_noun, percent, signed_points
 
 # Light enough for a dark whisker to show on them.
@@ -50,7 +49,7 @@ def draw(
             marks += [upright(end, "36%", "64%", "whisker") for end in bar.interval]
         note = [element("small", bar.note)] if bar.note else []
         cells = (
-            element("span", _breakable(bar.label), *note),
+            element("span", breakable(bar.label), *note),
             element("svg", *marks),
             element("b", bar.text),
         )
@@ -61,11 +60,6 @@ def draw(
     ]
     axis = element("div", element("span"), element("svg", *numbers), class_="axis")
     return element("div", *rows, axis, class_=f"bars {style}")
-
-
-def _breakable(label: str) -> Markup:
-    """A model's name has no spaces, and must not wrap in the middle of a number."""
-    return Markup("<wbr>").join(re.split(r"(?<=[:,])(?=[a-z])", label))
 
 
 def honest_against_random(results: Results) -> Markup:

@@ -35,7 +35,7 @@ def roc(results: Results) -> Chart:
         look = (SERIES[rank], "curve") if rank < named else (GREY, "faint")
         axes.line(curve["false_positive_rate"], curve["true_positive_rate"], *look)
     legend = [
-        (colour, f"{curve['class']} {curve['auc']:.2f}")
+        (colour, f"{curve['class']}: {curve['auc']:.2f}")
         for colour, curve in zip(SERIES, shown[:named], strict=False)
     ]
     area = np.mean([curve["auc"] for curve in curves])
@@ -94,8 +94,6 @@ def group_scores(results: Results) -> Chart:
         f"Of {len(scores):,} {noun}, {(scores > 1 - 1e-9).sum():,} had every item right, and "
         f"{np.isclose(scores, scores.min()).sum():,} had the lowest score, {percent(scores.min())}."
     )
-    if len(scores) == results["items"]:
-        caption += " Each has one item, so there is nothing in between."
     return Chart("", axes.draw("Histogram of the groups' scores"), caption)
 
 
@@ -123,7 +121,7 @@ def learning_curve(results: Results) -> Chart:
 
 
 def losses(results: Results) -> list[Chart]:
-    trained = [fold for fold in results["fold_details"] if fold.get("loss", {}).get("train")]
+    trained = [fold for fold in results["fold_details"] if (fold.get("loss") or {}).get("train")]
     return [_loss(fold) for fold in trained[:_MOST_LOSS_CHARTS]]
 
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from soundmind.features.mel import log_mel, mel_edges_hz, spectrogram
 from soundmind.recording import Array, Recording
-from soundmind.report.colours import LOUDNESS, png_address
+from soundmind.report.colours import LOUDNESS
 from soundmind.report.svg import WIDTH, element, picture, round_ticks
 from soundmind.signal.resampling import RunningResampler
 
@@ -35,9 +35,9 @@ def excerpt(
         top_hz = front_end["band_hz"][1] if front_end["band_hz"] else recording.rate / 2
         description, parts = "EEG traces", _traces(_smoothed(picked, recording.rate, top_hz), names)
     foot = _TOP + _HEIGHT + 15
-    parts.append(element("text", f"{start_s:.1f} s", x=_LEFT, y=foot))
+    parts.append(element("text", f"{round(start_s, 2):g} s", x=_LEFT, y=foot))
     parts.append(
-        element("text", f"{stop_s:.1f} s", x=_LEFT + _PLOT_WIDTH, y=foot, text_anchor="end")
+        element("text", f"{round(stop_s, 2):g} s", x=_LEFT + _PLOT_WIDTH, y=foot, text_anchor="end")
     )
     return picture(description, WIDTH, _TOP + _HEIGHT + _FOOT, parts)
 
@@ -59,7 +59,8 @@ def _traces(samples: Array, names: Sequence[str]) -> list[Markup]:
     parts = []
     for number, (name, trace) in enumerate(zip(names, samples, strict=True)):
         middle = _TOP + (number + 0.5) * lane
-        heights = (middle - trace / lane_uv * lane).clip(0, _TOP + _HEIGHT)
+        # A wild channel is cut off, or it would hide the others.
+        heights = (middle - lane * (trace / lane_uv).clip(-0.7, 0.7)).clip(0, _TOP + _HEIGHT)
         # Whole steps in tenths of a unit take a third of the bytes of coordinates.
         tenths = (10 * heights).round().astype(int)
         path = f"M0 {tenths[0]}l1 " + " 1 ".join(map(str, np.diff(tenths).tolist()))
@@ -80,7 +81,7 @@ def _spectrogram(samples: Array, rate: float) -> list[Markup]:
     decibels = log_mel(power, _SOUND_RATE, bands=_MEL_BANDS, range_db=_RANGE_DB)
     # Silence stays dark, where scaling to its own peak would light it up.
     levels = 1 + (decibels - max(decibels.max(), -30)) / _RANGE_DB
-    address = png_address(LOUDNESS, (levels[::-1] * 32).round() / 32)
+    address = LOUDNESS.png_address((levels[::-1] * 32).round() / 32)
     box = {"x": _LEFT, "y": _TOP, "width": _PLOT_WIDTH, "height": _HEIGHT}
     parts = [element("image", href=address, preserveAspectRatio="none", **box)]
     edges = mel_edges_hz(_SOUND_RATE, _MEL_BANDS)

@@ -1,14 +1,14 @@
 """Tables that are also heat maps."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
 from soundmind.recording import Array
-from soundmind.report.colours import SHARES, SIGNED, png_address, shade
-from soundmind.report.svg import element, picture, round_ticks
+from soundmind.report.colours import SHARES, Scale
+from soundmind.report.svg import breakable, element, picture, round_ticks
 from soundmind.report.wording import MINUS, Results, percent
 
 MOST_TABULATED_CLASSES = 12
@@ -23,9 +23,9 @@ def heat_table(
     cells: Iterable[Iterable[Markup]],
 ) -> Markup:
     width = f"width:{76 / max(len(column_names), 1):.1f}%"
-    heads = (element("th", str(name), scope="col", style=width) for name in column_names)
+    heads = (element("th", breakable(name), scope="col", style=width) for name in column_names)
     rows = (
-        element("tr", element("th", str(name), scope="row"), *row)
+        element("tr", element("th", element("div", name, title=name), scope="row"), *row)
         for name, row in zip(row_names, cells, strict=True)
     )
     head = element("thead", element("tr", element("td"), *heads))
@@ -33,8 +33,8 @@ def heat_table(
     return element("div", table, class_="scrolls")
 
 
-def _cell(text: str, scale: Array, level: float, kind: str = "") -> Markup:
-    colour, is_dark = shade(scale, level)
+def _cell(text: str, scale: Scale, value: float, kind: str = "") -> Markup:
+    colour, is_dark = scale.shade(value)
     return element("td", text, style=f"background:{colour}", class_=f"{'dark ' * is_dark}{kind}")
 
 
@@ -68,7 +68,7 @@ def _confusion_image(shares: Array) -> Markup:
     margin, side, count = 24, 276, len(shares)
     # Enlarged here, since a PDF viewer would blur single pixels.
     zoom = max(400 // count, 1)
-    address = png_address(SHARES, shares.repeat(zoom, axis=0).repeat(zoom, axis=1))
+    address = SHARES.png_address(shares.repeat(zoom, axis=0).repeat(zoom, axis=1))
     parts = [element("image", href=address, x=margin, y=margin, width=side, height=side)]
     for number in (1, *(int(tick) for tick in round_ticks(0, count)[1:] if tick <= count)):
         place = margin + (number - 0.5) * side / count
@@ -86,12 +86,12 @@ def commonest_confusions(results: Results) -> list[tuple[str, str, int]]:
 
 
 def correlations(
-    row_names: Sequence[str], column_names: Sequence[str], values: Array, limit: float
+    row_names: Sequence[str], column_names: Sequence[str], values: Array, scale: Scale
 ) -> Markup:
     def text(value: float) -> str:
         return f"{round(value, 2) + 0:.2f}".replace("0.", ".").replace("-", MINUS)
 
-    cells = _cells(values.tolist(), lambda r: _cell(text(r), SIGNED, 0.5 + r / limit / 2))
+    cells = [[_cell(text(value), scale, value) for value in row] for row in values.tolist()]
     return heat_table(row_names, column_names, cells)
 
 
@@ -100,18 +100,13 @@ def recipe_table(table: dict[str, Any]) -> Markup:
     values = table["values"]
     known = [value for row in values for value in row if value is not None]
     high = max(known, default=1)
-    low = min(*known, high - 0.1) if known else 0
+    scale = SHARES.between(min([*known, high - 0.1]), high)
 
     def cell(value: float | None, kind: str = "") -> Markup:
-        level = 0 if value is None else (value - low) / (high - low)
-        return _cell(percent(value), SHARES, level, kind)
+        return _cell(percent(value), scale, scale.low if value is None else value, kind)
 
-    cells = _cells(values, cell)
+    cells = [[cell(value) for value in row] for row in values]
     if table.get("highlight"):
         row, column = table["highlight"]
         cells[row][column] = cell(values[row][column], "chosen")
     return heat_table(table["row_names"], table["column_names"], cells)
-
-
-def _cells(values: Iterable[Iterable[Any]], cell: Callable[[Any], Markup]) -> list[list[Markup]]:
-    return [[cell(value) for value in row] for row in values]

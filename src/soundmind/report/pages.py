@@ -41,8 +41,6 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        # Compiling takes longer than rendering, and a page is rendered once.
-        optimized=False,
     )
     style = files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8")
     environment.globals.update(

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from soundmind.recording import Array
 from soundmind.report import bars, heatmaps, scalp
 from soundmind.report.charts import Chart
-from soundmind.report.colours import SIGNED, png_address
+from soundmind.report.colours import SIGNED, STRENGTH, Scale
 from soundmind.report.svg import element
 from soundmind.report.wording import MINUS, Results, band_name
 
@@ -20,55 +20,63 @@ _LEAST_LIMIT = 0.4
 
 
 @dataclass(frozen=True)
-class Association:
-    summary: str
-    maps: list[Chart]
+class Pattern:
+    """Correlations of channels or classes with the bands."""
+
+    noun: str
     key: Markup
-    by_channel: Chart | None
-    by_class: Chart | None
+    table: Chart
+    maps: Sequence[Chart] = ()
 
 
-def association(results: Results) -> Association:
+def patterns(results: Results) -> list[Pattern]:
+    """One for the channels if there are several, and one for the classes unless that says all."""
     found, classes = results["association"], results["classes"]
     channels, two = found["channels"], len(classes) == 2
     bands = [band_name(band, results) for band in found["bands_hz"]]
-    by_channel, by_class = np.array(found["by_channel"]), np.array(found["by_class"])
-    shown = by_channel if two else np.vstack([by_channel, by_class])
-    limit = max(np.ceil(10 * np.abs(shown).max()) / 10, _LEAST_LIMIT)
-    maps = [
-        Chart(band, scalp.scalp_map(channels, values, limit))
-        for band, values in zip(bands, by_channel.T, strict=True)
-        if scalp.places(channels)
-    ]
-    if two:
+    shown = []
+    if len(channels) > 1:
+        values = np.array(found["by_channel"])
+        scale = SIGNED.between(-_limit(values), _limit(values))
         ends = f"more in {classes[0]}", f"more in {classes[1]}"
-        channel, band = np.unravel_index(np.abs(by_channel).argmax(), by_channel.shape)
-        strongest, where = by_channel[channel, band], f" at {channels[channel]}" if channels else ""
-        favoured = classes[int(strongest > 0)]
+        if not two:
+            scale, ends = STRENGTH.between(0, _limit(values)), ("no link", "over all classes")
+        maps = [
+            Chart(band, scalp.scalp_map(channels, column, scale))
+            for band, column in zip(bands, values.T, strict=True)
+            if scalp.places(channels)
+        ]
+        shown.append(
+            Pattern("channel", _key(ends, scale), _table(channels, bands, values, scale), maps)
+        )
+    if not (two and shown):
+        values = np.array(found["by_class"])
+        scale = SIGNED.between(-_limit(values), _limit(values))
+        key = _key(("less in that class", "more in that class"), scale)
+        shown.append(Pattern("class", key, _table(classes, bands, values, scale)))
+    return shown
+
+
+def closest_link(results: Results) -> str:
+    found, classes = results["association"], results["classes"]
+    values = np.array(found["by_channel" if len(classes) == 2 else "by_class"])
+    row, column = np.unravel_index(np.abs(values).argmax(), values.shape)
+    rises = values[row, column] > 0
+    part = band_name(found["bands_hz"][column], results, " ")
+    if len(classes) == 2:
+        favoured, direction = classes[int(rises)], "rises"
+        part += f" at {found['channels'][row]}" if found["channels"] else ""
     else:
-        ends = "less in that class", "more in that class"
-        number, band = np.unravel_index(np.abs(by_class).argmax(), by_class.shape)
-        strongest, where, favoured = by_class[number, band], "", classes[number]
-    direction, name = "rises" if two or strongest > 0 else "falls", bands[band].replace("\n", " ")
-    summary = (
-        f"The closest link: the score for {favoured} rises as the share of "
-        f"{name}{where} {direction} "
-        f"(correlation {abs(strongest):.2f})."
-    )
-    if not two and len(channels) > 1:
-        summary += " Channels show the size of the link over all classes, whatever its sign."
-    return Association(
-        summary,
-        maps,
-        _key(ends, limit),
-        _table("channels", channels, bands, by_channel, limit) if len(channels) > 1 else None,
-        None if two and len(channels) > 1 else _table("classes", classes, bands, by_class, limit),
+        favoured, direction = classes[row], "rises" if rises else "falls"
+    return (
+        f"The closest link: the score for {favoured} rises as the share of {part} {direction} "
+        f"(correlation {abs(values[row, column]):.2f})."
     )
 
 
 def reliance(results: Results) -> list[Chart]:
     found = results["reliance"]
-    bands = [band_name(band, results).replace("\n", " ") for band in found["bands_hz"]]
+    bands = [band_name(band, results, " ") for band in found["bands_hz"]]
     everything = found["by_band"] + found["by_channel"]
     charts = [Chart("By band", bars.falls(bands, found["by_band"], everything))] if bands else []
     if found["channels"]:
@@ -79,18 +87,20 @@ def reliance(results: Results) -> list[Chart]:
     return charts
 
 
-def _table(
-    noun: str, names: Sequence[str], bands: Sequence[str], values: Array, limit: float
-) -> Chart:
+def _limit(values: Array) -> float:
+    return max(float(np.ceil(10 * np.abs(values).max())) / 10, _LEAST_LIMIT)
+
+
+def _table(names: Sequence[str], bands: Sequence[str], values: Array, scale: Scale) -> Chart:
     kept = np.sort(np.argsort(-np.abs(values).max(axis=1), kind="stable")[:_MOST_ROWS])
-    table = heatmaps.correlations([names[row] for row in kept], bands, values[kept], limit)
-    caption = f"The {len(kept)} of {len(names):,} {noun} with the closest links."
+    table = heatmaps.correlations([names[row] for row in kept], bands, values[kept], scale)
+    caption = f"The {len(kept)} of {len(names):,} with the closest links."
     return Chart("", table, caption if len(kept) < len(names) else "")
 
 
-def _key(ends: tuple[str, str], limit: float) -> Markup:
-    strip = element(
-        "i", style=f"background-image:url({png_address(SIGNED, np.linspace(0, 1, 64)[None])})"
-    )
-    low, high = f"{ends[0]} {MINUS}{limit:.1f}", f"+{limit:.1f} {ends[1]}"
-    return element("p", element("span", low), strip, element("span", high), class_="key")
+def _key(ends: tuple[str, str], scale: Scale) -> Markup:
+    address = scale.png_address(np.linspace(scale.low, scale.high, 64)[None])
+    strip = element("i", style=f"background-image:url({address})")
+    low = element("span", ends[0], " ", element("b", f"{scale.low:g}".replace("-", MINUS)))
+    high = element("span", element("b", f"{scale.high:g}"), " ", ends[1])
+    return element("p", low, strip, high, class_="key")

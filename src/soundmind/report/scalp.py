@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup
 
 from soundmind.recording import Array
-from soundmind.report.colours import SIGNED, png_address
+from soundmind.report.colours import Scale
 from soundmind.report.svg import element, picture
 from soundmind.signal.electrodes import position
 
@@ -24,8 +24,8 @@ def places(channels: Sequence[str]) -> dict[int, tuple[float, float]]:
     return known if len(known) >= max(_FEWEST_PLACED, 0.75 * len(channels)) else {}
 
 
-def scalp_map(channels: Sequence[str], values: Array, limit: float) -> Markup:
-    """The colours reach their ends at -`limit` and `limit`, and fade where no electrode is near."""
+def scalp_map(channels: Sequence[str], values: Array, scale: Scale) -> Markup:
+    """Values are interpolated, and fade to zero where no electrode is near."""
     known = places(channels)
     spots = np.array(list(known.values()))
     steps = (np.arange(_PIXELS) + 0.5) * 2 / _PIXELS - 1
@@ -38,7 +38,7 @@ def scalp_map(channels: Sequence[str], values: Array, limit: float) -> Markup:
     strengths = np.linalg.solve(nearness(spots) + 0.03 * np.eye(len(spots)), values[list(known)])
     field = (nearness(pixels) @ strengths).reshape(_PIXELS, _PIXELS)
     corner, side = _CENTRE - _RADIUS, 2 * _RADIUS
-    address = png_address(SIGNED, 0.5 + field / limit / 2)
+    address = scale.png_address(field)
     parts = [
         element("image", href=address, x=corner, y=corner, width=side, height=side, class_="round"),
         element("circle", cx=_CENTRE, cy=_CENTRE, r=_RADIUS, class_="head"),

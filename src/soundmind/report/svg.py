@@ -1,6 +1,7 @@
 """SVG elements whose text and attributes are always escaped, and a pair of axes to draw on."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -22,6 +23,11 @@ def element(name: str, *children: str, **attributes: object) -> Markup:
         for key, value in attributes.items()
     )
     return Markup(f"<{name}{written}>{''.join(map(escape, children))}</{name}>")
+
+
+def breakable(label: str) -> Markup:
+    """Lets names such as `auto:band=4,30,window=2` wrap between their parts."""
+    return Markup("<wbr>").join(re.split(r"(?<=[:,+])(?=[A-Za-z])", label))
 
 
 def picture(description: str, width: float, height: float, parts: Iterable[Markup]) -> Markup:

@@ -60,23 +60,28 @@ def modality(results: Results) -> str:
     return "EEG" if results["data"]["modality"] == "eeg" else "sound"
 
 
-def band_name(band_hz: Sequence[float], results: Results) -> str:
-    """On two lines, as the head of a column."""
+def band_name(band_hz: Sequence[float], results: Results, gap: str = "\n") -> str:
+    """By default on two lines, as the head of a column."""
     low, high = band_hz
     if modality(results) == "EEG":
-        return f"{_RHYTHMS.get(int(low), '')}\n{low:g}{DASH}{high:g} Hz".strip()
-    return f"{low:g}{DASH}{high:g}\nHz" if low < 1000 else f"{low / 1e3:g}{DASH}{high / 1e3:g}\nkHz"
+        return f"{_RHYTHMS.get(int(low), '')}{gap}{low:g}{DASH}{high:g} Hz".strip()
+    return (
+        f"{low:g}{DASH}{high:g}{gap}Hz"
+        if low < 1000
+        else f"{low / 1e3:g}{DASH}{high / 1e3:g}{gap}kHz"
+    )
 
 
 def facts(results: Results) -> list[str]:
     data, split = results["data"], results["split"]
-    return [
+    parts = [
         f"{counted(data['items'], 'item')} of {modality(results)}",
         f"{len(data['classes'])} classes",
         f"{split['groups']:,} {groups_noun(results)}",
         duration(data["duration_s"]["total"]),
         counted(split["folds"], "fold"),
     ]
+    return [part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts]
 
 
 def concerns_health(results: Results) -> bool:
@@ -117,8 +122,8 @@ def random_split(results: Results) -> str:
             "instead of the class. Do not report that figure."
         )
     return (
-        f"{opening}. That is not clearly more here, but it scores single windows and puts the same "
-        f"{groups_noun(results)} in training and test, so it is not the figure to report."
+        f"{opening}. That is not clearly more here, but it scores single windows and can put the "
+        f"same {groups_noun(results)} in training and test, so it is not the figure to report."
     )
 
 
@@ -132,6 +137,8 @@ def ranked_findings(results: Results) -> list[tuple[bool, Mapping[str, Any]]]:
 def mistake(found: Mapping[str, Any]) -> str:
     place = found["path"] + (f", trial {found['trial']}" if found["trial"] else "")
     place += f", from {found['start']:g} s" if found["start"] else ""
+    if found["path"] not in found["group"] and found["group"] not in found["path"]:
+        place += f" (group {found['group']})"
     doubt = f"not sure: {found['reason']}" if found["reason"] else "marked sure"
     return f"{place}. Probability {percent(found['probability'])}; {doubt}."
 
@@ -139,7 +146,7 @@ def mistake(found: Mapping[str, Any]) -> str:
 def settings(values: Mapping[str, Any]) -> str:
     """As `--set` takes them. Those that the recipe decides itself are left out."""
     texts = {
-        name: ",".join(map(str, value)) if isinstance(value, list) else value
+        name: ",".join(map(str, value)) if isinstance(value, list | tuple) else value
         for name, value in values.items()
     }
     return "  ".join(f"{name}={text}" for name, text in texts.items() if text not in (None, ""))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -84,24 +85,25 @@ def compare(
         for recipe in recipes.values():
             # Settings that do not fit the data are refused before the first model's long work.
             recipe.front_end(dataset)
-        prepared = {
-            keep: prepare(
-                dataset, unseen=unseen, per_subject=per_subject, seed=seed, keep_unlabelled=keep
-            )
-            for keep in sorted({recipe.uses_unlabelled for recipe in recipes.values()})
-        }
-        _require_the_same_folds(list(prepared.values()))
+        prepare_once = cache(
+            partial(prepare, dataset, unseen=unseen, per_subject=per_subject, seed=seed)
+        )
+        prepared = [
+            prepare_once(keep_unlabelled=r.uses_unlabelled, uses_text=r.uses_text(dataset))
+            for r in recipes.values()
+        ]
+        _require_the_same_folds(prepared)
 
         runs, rows = {}, []
-        for number, (name, recipe) in enumerate(recipes.items(), 1):
+        for number, (name, own) in enumerate(zip(recipes, prepared, strict=True), 1):
+            recipe = recipes[name]
             announce(f"Model {number} of {len(recipes)}: {recipe.name}")
             started = time.perf_counter()
-            own = prepared[recipe.uses_unlabelled]
             runs[name] = run_recipe(own, recipe, data_options, seed=seed, command=command)
             elapsed_s = time.perf_counter() - started
             rows.append(_save(name, runs[name], elapsed_s, Path(staging), number))
 
-        results = _results(list(runs.values()), rows, own, seed)
+        results = _results(list(runs.values()), rows, prepared, seed)
         report = render_comparison(results, linked=output is not None)
         (Path(staging) / "report.html").write_text(report, encoding="utf-8")
         write_results(Path(staging), results)
@@ -161,7 +163,7 @@ def _require_the_same_folds(prepared: Sequence[Prepared]) -> None:
         [[own.plan.dataset.items[i].path for i in fold.test] for fold in own.split.folds]
         for own in prepared
     ]
-    if layouts[0] != layouts[-1]:
+    if any(layout != layouts[0] for layout in layouts):
         raise InputError(
             "The unlabelled items change the folds, and only some of these models use them. Give "
             "the table a fold column, or leave those items out."
@@ -184,10 +186,11 @@ def _save(name: str, run: Run, elapsed_s: float, staging: Path, number: int) -> 
 
 
 def _results(
-    runs: Sequence[Run], rows: Sequence[dict[str, Any]], prepared: Prepared, seed: int
+    runs: Sequence[Run], rows: Sequence[dict[str, Any]], prepared: Sequence[Prepared], seed: int
 ) -> dict[str, Any]:
-    ranking = _ranking(runs, prepared, seed)
+    ranking = _ranking(runs, prepared[0], seed)
     names = [row["name"] for row in rows]
+    findings = dict.fromkeys(finding for own in prepared for finding in own.findings)
     leader = runs[ranking.order[0]].results
     results = {
         "winner": None if ranking.winner is None else names[ranking.winner],
@@ -199,7 +202,7 @@ def _results(
             for pair in ranking.differences
         ],
         # What a model finds, such as a suspect label, is in its own run.
-        "findings": [asdict(finding) for finding in prepared.findings],
+        "findings": [asdict(finding) for finding in findings],
         **{key: leader[key] for key in _SHARED},
     }
     return {"headline": comparing.headline(results), **results}
