@@ -33,7 +33,7 @@ def heat_table(
     return element("div", table, class_="scrolls")
 
 
-def _cell(text: str, scale: Scale, value: float, kind: str = "") -> Markup:
+def cell(text: str, scale: Scale, value: float, kind: str = "") -> Markup:
     colour, is_dark = scale.shade(value)
     return element("td", text, style=f"background:{colour}", class_=f"{'dark ' * is_dark}{kind}")
 
@@ -52,7 +52,7 @@ def confusion(results: Results) -> Markup:
         return _confusion_image(shares)
     cells = [
         [
-            _cell(f"{count:,}", SHARES, share, "" if count else "zero")
+            cell(f"{count:,}", SHARES, share, "" if count else "zero")
             for count, share in zip(*row, strict=True)
         ]
         for row in zip(counts, shares, strict=True)
@@ -91,7 +91,7 @@ def correlations(
     def text(value: float) -> str:
         return f"{round(value, 2) + 0:.2f}".replace("0.", ".").replace("-", MINUS)
 
-    cells = [[_cell(text(value), scale, value) for value in row] for row in values.tolist()]
+    cells = [[cell(text(value), scale, value) for value in row] for row in values.tolist()]
     return heat_table(row_names, column_names, cells)
 
 
@@ -102,11 +102,11 @@ def recipe_table(table: dict[str, Any]) -> Markup:
     high = max(known, default=1)
     scale = SHARES.between(min([*known, high - 0.1]), high)
 
-    def cell(value: float | None, kind: str = "") -> Markup:
-        return _cell(percent(value), scale, scale.low if value is None else value, kind)
+    def shaded(value: float | None, kind: str = "") -> Markup:
+        return cell(percent(value), scale, scale.low if value is None else value, kind)
 
-    cells = [[cell(value) for value in row] for row in values]
+    cells = [[shaded(value) for value in row] for row in values]
     if table.get("highlight"):
         row, column = table["highlight"]
-        cells[row][column] = cell(values[row][column], "chosen")
+        cells[row][column] = shaded(values[row][column], "chosen")
     return heat_table(table["row_names"], table["column_names"], cells)

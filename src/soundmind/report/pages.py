@@ -30,12 +30,12 @@ def render_comparison(results: dict[str, Any], *, linked: bool) -> str:
 
 
 def _render(template: str, results: dict[str, Any], **more: Any) -> str:
-    return _environment().get_template(template).render(results, results=results, **more)
+    return environment().get_template(template).render(results, results=results, **more)
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    jinja = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
@@ -43,9 +43,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     style = files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8")
-    environment.globals.update(
+    jinja.globals.update(
         bars=bars, charts=charts, relevance=relevance, heatmaps=heatmaps, wording=wording
     )
-    environment.globals["style"] = Markup(style)
-    environment.filters.update(percent=wording.percent, counted=counted)
-    return environment
+    jinja.globals["style"] = Markup(style)
+    jinja.filters.update(percent=wording.percent, counted=counted)
+    return jinja
