@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from soundmind.errors import ModelFileError
 from soundmind.recording import Array
 
 # onnxruntime reads this once, on import, and otherwise reports its use to its makers.
@@ -23,13 +24,27 @@ class Graph:
         options.log_severity_level = 4
         # Spinning threads would take the cores from whatever runs between two calls.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
+        # It would otherwise guess its own format from four bytes, and that format is not checked.
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        self._session = onnxruntime.InferenceSession(
+            serialised,
+            options,
+            ["CPUExecutionProvider"],
+            read_config_from_model=False,
+            enable_fallback=False,
+        )
         self.inputs = tuple(node.name for node in self._session.get_inputs())
         self.outputs = tuple(node.name for node in self._session.get_outputs())
 
     def __call__(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """The graph's outputs by name. Arrays that it does not take are ignored."""
-        results = self._session.run(None, {name: arrays[name] for name in self.inputs})
+        try:
+            results = self._session.run(None, {name: arrays[name] for name in self.inputs})
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            raise ModelFileError(
+                f"A graph of the model fails on this input ({str(error)[:300]!r}). The model file "
+                "may be damaged: copy it again, or retrain."
+            ) from error
         return dict(zip(self.outputs, results, strict=True))
 
 

@@ -1,5 +1,123 @@
-"""Commands."""
+"""The commands that put a model to work: in another program, over HTTP, or on a live source."""
 
-from typer import Typer
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option, Typer
+
+import soundmind
+from soundmind.cli import display
+from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
+
+if TYPE_CHECKING:
+    from soundmind.apps.live.session import Update
 
 app = Typer()
+
+_BAR_CELLS = 20
+_MOST_SHOWN_CLASSES = 3
+
+
+@app.command()
+def export(
+    model: ModelPath,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx", help="Where to write.")],
+) -> None:
+    """Write the model as one ONNX file."""
+    from soundmind.runtime.export import export
+
+    exported = export(model, output)
+    display.say(f"Wrote {exported.path} ({exported.path.stat().st_size / 1e6:.1f} MB).")
+    for name, shape in exported.inputs.items():
+        display.say(f"{name}: ({', '.join(map(str, shape))})", f"{'input':8}")
+    display.say(f"probabilities of {', '.join(exported.classes)}", f"{'output':8}")
+    print("\nBefore the graph, as its metadata also says:")
+    for number, stage in enumerate(exported.preparation, 1):
+        display.say(stage, f"  {number}. ")
+
+
+@app.command()
+def serve(
+    model: ModelPath,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+    token: Annotated[
+        str | None,
+        Option(envvar="SOUNDMIND_TOKEN", help="What clients must send. Prefer the variable."),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A host name that clients use.")
+    ] = None,
+    max_upload: Annotated[float, Option(metavar="MB", help="The largest upload.")] = 100,
+    max_duration: Annotated[float, Option(metavar="S", help="The longest upload.")] = 3600,
+) -> None:
+    """Serve predictions over HTTP, with a page to try them on."""
+    from soundmind.apps.server.serving import serve
+
+    with suppress(KeyboardInterrupt):
+        serve(
+            model,
+            host=host,
+            port=port,
+            token=token,
+            allow_hosts=allow_host or (),
+            max_upload_mb=max_upload,
+            max_duration_s=max_duration,
+        )
+
+
+@app.command()
+@taking(reading_options)
+def stream(
+    model: ModelPath,
+    lsl: Annotated[
+        str | None, Option(metavar="NAME", help="Read this LSL stream, by name or source ID.")
+    ] = None,
+    device: Annotated[
+        str | None, Option(metavar="NAME", help="Read this microphone, by name or number.")
+    ] = None,
+    file: Annotated[Path | None, Option("--file", metavar="FILE", help="Replay a file.")] = None,
+    speed: Annotated[float, Option(metavar="X", help="Of the replay; inf never waits.")] = 1.0,
+    every: Annotated[
+        float | None, Option(metavar="S", help="The time between predictions.")
+    ] = None,
+    alert: Annotated[
+        str | None, Option(metavar="LABEL", help="Alert once this class has held.")
+    ] = None,
+    hold: Annotated[float, Option(metavar="S", help="How long it must hold.")] = 10.0,
+    publish: Annotated[
+        str | None, Option(metavar="NAME", help="Send the results to an LSL outlet.")
+    ] = None,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Predict live: by default from the one LSL stream of EEG, or from the microphone."""
+    from soundmind.apps.live.streaming import stream
+
+    options |= {"lsl": lsl, "device": device, "file": file, "speed": speed, "publish": publish}
+    updates = stream(soundmind.load(model), every_s=every, alert=alert, hold_s=hold, **options)
+    with suppress(KeyboardInterrupt):
+        for update in updates:
+            _show(update, as_json=as_json)
+            sys.stdout.flush()
+
+
+def _show(update: "Update", *, as_json: bool) -> None:
+    if not isinstance(update, soundmind.Prediction):
+        if as_json:
+            return display.show_json(asdict(update))
+        bell = "\a" if update.event == "alert" and sys.stdout.isatty() else ""
+        text = f"{update.time:8.1f} s  {update.event.upper()}: {update.message}"
+        return print(bell + display.printable(text))
+    if as_json:
+        return display.show_prediction(update, as_json=True)
+    ranked = sorted(update.probabilities.items(), key=lambda pair: -pair[1])[:_MOST_SHOWN_CLASSES]
+    bar = "#" * round(_BAR_CELLS * ranked[0][1])
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in ranked)
+    doubt = "" if update.sure else f"  not sure: {update.reason}"
+    print(display.printable(f"{update.stop:8.1f} s  [{bar:{_BAR_CELLS}}] {shares}{doubt}"))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,7 +13,7 @@ from soundmind.graphs import Graph
 from soundmind.progress import core_count, in_parallel, track
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Verdict, decide, novelty
-from soundmind.runtime.model_file import ModelFile, damaged, read_model_file
+from soundmind.runtime.model_file import ModelFile, damaged, model_path, read_model_file
 from soundmind.runtime.parts import Options, Part, parts_of
 
 
@@ -30,6 +29,11 @@ class Prediction:
     start: float | None = None
     """In seconds, for a window or an epoch."""
     stop: float | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        """The fields that apply, as `predict --json` prints them."""
+        fields = vars(self).items()
+        return {key: value for key, value in fields if value is not None or key == "reason"}
 
 
 @dataclass(frozen=True)
@@ -91,15 +95,9 @@ class Model:
     def predict_parts(self, parts: Sequence[Part]) -> list[Prediction]:
         def attempt(part: Part) -> Prediction | InputError:
             try:
-                batches = list(self._run(part, show_progress=len(parts) == 1))
+                return self.pooled(list(self._run(part, show_progress=len(parts) == 1)), part)
             except InputError as error:
                 return error
-            probabilities, novelties, faults = (
-                np.concatenate([getattr(batch, name) for batch in batches])
-                for name in ("probabilities", "novelty", "fault")
-            )
-            verdict = decide(probabilities, novelties, faults, self.manifest.calibration)
-            return self._prediction(verdict, part)
 
         results = list(
             map(attempt, parts) if len(parts) == 1 else in_parallel(attempt, parts, "Predicting")
@@ -110,6 +108,15 @@ class Model:
     def outputs(self, arrays: Mapping[str, Array]) -> Outputs:
         """Run the learner on what `extractor` gives."""
         results = self._learner(arrays)
+        count = len(arrays["fault"])
+        shapes = [np.shape(results.get(name, ())) for name in ("probabilities", "embedding")]
+        if shapes != [(count, len(self.classes)), (count, self._moments.shape[1])]:
+            raise damaged("The model", "its learner does not fit its manifest")
+        if not np.isfinite(results["probabilities"]).all():
+            raise InputError(
+                "The model gives no probabilities for this signal, whose values may be too large "
+                "to compute with. Give EEG in microvolts, and sound with full scale at 1."
+            )
         return Outputs(
             results["probabilities"],
             novelty(results["embedding"], *self._moments),
@@ -117,6 +124,15 @@ class Model:
             arrays["start_s"],
             arrays["stop_s"],
         )
+
+    def pooled(self, batches: Sequence[Outputs], part: Part) -> Prediction:
+        """The prediction for a part, from all of its windows."""
+        probabilities, novelties, faults = (
+            np.concatenate([getattr(batch, name) for batch in batches])
+            for name in ("probabilities", "novelty", "fault")
+        )
+        verdict = decide(probabilities, novelties, faults, self.manifest.calibration)
+        return self._prediction(verdict, part)
 
     def by_window(self, outputs: Outputs, part: Part) -> Iterator[Prediction]:
         origin_s = part.start or 0.0
@@ -156,8 +172,7 @@ class Model:
 
 def load(path: str | PathLike[str]) -> Model:
     """Open a model file, or the one in a run's folder. It needs no network."""
-    location = Path(path).expanduser()
-    location = location / "model.smind" if location.is_dir() else location
+    location = model_path(path)
     file = read_model_file(location)
     try:
         return Model(file)

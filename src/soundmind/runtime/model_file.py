@@ -2,10 +2,12 @@
 
 import io
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +19,16 @@ from soundmind.frontend import steps
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Calibration
+from soundmind.runtime.front_end_check import contradiction, excess
+from soundmind.runtime.graph_check import hazard
 from soundmind.storage import atomically
 
 FORMAT_VERSION = 1
 MOST_UNPACKED_BYTES = 2**31
+MOST_MANIFEST_BYTES = 2**24
+# Someone may have zipped the file anew, but weights never shrink this much.
+_MOST_GROWTH, _HARMLESS_BYTES = 20, 2**26
+_MEMBER_NAME = re.compile(r"(encoders/)?(\w[\w.-]*)?")
 
 
 class Credit(BaseModel):
@@ -71,7 +79,7 @@ class ModelFile:
 
 def write_model_file(path: Path, model: ModelFile) -> None:
     moments = io.BytesIO()
-    np.save(moments, model.embedding_moments, allow_pickle=False)
+    np.save(moments, np.ascontiguousarray(model.embedding_moments), allow_pickle=False)
     members = {
         "manifest.json": model.manifest.model_dump_json(indent=1).encode(),
         "learner.onnx": model.learner,
@@ -85,52 +93,122 @@ def write_model_file(path: Path, model: ModelFile) -> None:
             archive.writestr(zipfile.ZipInfo(name), content)
 
 
+def model_path(path: str | PathLike[str]) -> Path:
+    """A model file, or the one in a run's folder."""
+    location = Path(path).expanduser()
+    return location / "model.smind" if location.is_dir() else location
+
+
 def read_model_file(path: Path) -> ModelFile:
+    """The file may be a stranger's: docs/deployment.md lists what is refused."""
     if not path.is_file():
         raise ModelFileError(f"There is no model file at {path}. Give a run's model.smind.")
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
-                raise ModelFileError(
-                    f"{path} unpacks to over {MOST_UNPACKED_BYTES >> 30} GB, more than any model "
-                    "that soundmind writes. Do not use it."
-                )
-            manifest = _manifest(path, json.loads(archive.read("manifest.json")))
+            _check_members(path, archive)
+            manifest = _manifest(path, json.loads(_read(archive, "manifest.json")))
+            encoders = manifest.front_end.encoders
             return ModelFile(
                 manifest,
-                archive.read("learner.onnx"),
-                {
-                    name: archive.read(f"encoders/{name}.onnx")
-                    for name in manifest.front_end.encoders
-                },
-                np.load(io.BytesIO(archive.read("embedding_moments.npy")), allow_pickle=False),
+                _graph(path, archive, "learner.onnx"),
+                {name: _graph(path, archive, f"encoders/{name}.onnx") for name in encoders},
+                _moments(_read(archive, "embedding_moments.npy")),
             )
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise damaged(path, f"its manifest has a bad {field}") from error
+    except PermissionError:
+        raise
     except _DAMAGE as error:
         raise damaged(path, str(error).strip("\"'")) from error
 
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, TypeError, ValueError)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError),
+    *(KeyError, RuntimeError, TypeError, ValueError),
+)
 
 
-def damaged(path: Path, cause: str) -> ModelFileError:
+def damaged(path: Path | str, cause: str) -> ModelFileError:
     return ModelFileError(
-        f"{path} is damaged or is not a soundmind model ({cause}). Copy it again, or retrain."
+        f"{path} is damaged or is not a soundmind model ({_quotable(cause)}). "
+        "Copy it again, or retrain."
     )
+
+
+def _unsafe(path: Path, cause: str) -> ModelFileError:
+    return ModelFileError(
+        f"{path} is not safe to open: {_quotable(cause)}. soundmind writes no such model, so do "
+        "not use it."
+    )
+
+
+def _quotable(text: str) -> str:
+    """Causes quote the file, and a terminal would obey the control characters in it."""
+    return "".join(letter if letter.isprintable() else " " for letter in text[:300])
+
+
+def _check_members(path: Path, archive: zipfile.ZipFile) -> None:
+    members = archive.infolist()
+    for member in members:
+        if not _MEMBER_NAME.fullmatch(member.filename):
+            raise _unsafe(path, f"it holds the path {member.filename!r}")
+        # Python unpacks the other methods without a limit, whatever size the zip states.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise _unsafe(path, f"{member.filename} is compressed by a method other than deflate")
+    if len({member.filename for member in members}) < len(members):
+        raise _unsafe(path, "it holds two files of one name")
+    unpacked = sum(member.file_size for member in members)
+    if unpacked > MOST_UNPACKED_BYTES:
+        raise _unsafe(path, f"it unpacks to over {MOST_UNPACKED_BYTES >> 30} GB")
+    if unpacked > max(_HARMLESS_BYTES, _MOST_GROWTH * path.stat().st_size):
+        raise _unsafe(path, f"it unpacks to over {_MOST_GROWTH} times its size")
+    if archive.getinfo("manifest.json").file_size > MOST_MANIFEST_BYTES:
+        raise _unsafe(path, f"its manifest unpacks to over {MOST_MANIFEST_BYTES >> 20} MB")
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    # Without a size, a gigabyte is unpacked before the stated size is applied.
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)
+
+
+def _graph(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
+    serialised = _read(archive, name)
+    if cause := hazard(serialised):
+        raise _unsafe(path, f"{name} {cause}")
+    return serialised
+
+
+def _moments(content: bytes) -> Array:
+    """`np.load` would set aside whatever memory the header asks for."""
+    header = re.match(rb"\x93NUMPY\x01\x00..\{'descr': '(<f[48])', ([^}]*)\} *\n", content, re.S)
+    if header:
+        values = np.frombuffer(content, header[1].decode(), offset=header.end())
+        if header[2] == b"'fortran_order': False, 'shape': (2, %d), " % (len(values) // 2):
+            return values.reshape(2, -1)
+    raise ValueError("embedding_moments.npy is not two rows of numbers")
 
 
 def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
     def newer(need: str) -> ModelFileError:
         return ModelFileError(
-            f"{path} was made by a newer soundmind: it {need}. Upgrade soundmind."
+            f"{path} was made by a newer soundmind: it {_quotable(need)}. Upgrade soundmind."
         )
 
     if (version := content["format_version"]) > FORMAT_VERSION:
         raise newer(f"has format version {version}, and this one reads up to {FORMAT_VERSION}")
     manifest = Manifest.model_validate(content)
-    for name, version in (manifest.front_end.steps | manifest.front_end.side_steps).items():
+    for name, version in [
+        *manifest.front_end.steps.items(),
+        *manifest.front_end.side_steps.items(),
+    ]:
         if name not in steps.NAMES or version != steps.step(name).VERSION:
             raise newer(f"needs version {version} of the front-end step {name}")
+    if cause := excess(manifest.front_end):
+        raise _unsafe(path, f"its front end {cause}")
+    if cause := contradiction(manifest.front_end):
+        raise ValueError(f"its front end {cause}")
+    if len(set(manifest.classes)) < len(manifest.classes):
+        raise ValueError("it names a class twice")
     return manifest

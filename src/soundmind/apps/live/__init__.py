@@ -1,0 +1,1 @@
+"""Predicting from a source as it records."""

@@ -1,0 +1,42 @@
+"""What a live source tells a session, and what the session says besides its predictions."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from soundmind.recording import Array
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The source is there, for the first time or again. Blocks of (channels, samples) follow."""
+
+    name: str
+    rate: float
+    channels: tuple[str, ...]
+    after_s: float = 0.0
+    """How long it was away."""
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """Samples are missing between the last block and the next."""
+
+    duration_s: float
+
+
+@dataclass(frozen=True)
+class Absent:
+    """The source is gone, or has yet to appear."""
+
+    message: str
+
+
+Event: TypeAlias = Opened | Dropped | Absent | Array
+
+
+@dataclass(frozen=True)
+class Notice:
+    event: Literal["waiting", "connected", "dropped", "lost", "recovered", "alert"]
+    time: float
+    """In seconds since the first sample, like a prediction's `start` and `stop`."""
+    message: str

@@ -1,0 +1,30 @@
+"""A recording, played as if it were being made."""
+
+import time
+from collections.abc import Iterator
+
+from soundmind.apps.live.events import Dropped, Event, Opened
+from soundmind.errors import InputError
+from soundmind.recording import Recording
+
+_CHUNK_S = 0.05
+
+
+def replay(recording: Recording, *, speed: float = 1.0) -> Iterator[Event]:
+    """Each chunk comes when its last sample would have. An infinite `speed` never waits."""
+    if not speed > 0:
+        raise InputError(f"A file cannot play at speed {speed:g}. Give 1, more, or inf.")
+    yield Opened(recording.name, recording.rate, recording.channels)
+    size = max(1, round(_CHUNK_S * recording.rate))
+    began, position = time.monotonic(), 0
+    for start, stop in recording.stretches():
+        if start:
+            yield Dropped((start - position) / recording.rate)
+        position = start
+        for block in recording.blocks(start, stop):
+            for first in range(0, block.shape[1], size):
+                chunk = block[:, first : first + size]
+                position += chunk.shape[1]
+                if (wait_s := began + position / recording.rate / speed - time.monotonic()) > 0:
+                    time.sleep(wait_s)
+                yield chunk

@@ -1,0 +1,199 @@
+"""From a live source's events to predictions, by the code that predicts from files."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from soundmind.apps.live.alarm import Alarm
+from soundmind.apps.live.events import Absent, Dropped, Event, Notice, Opened
+from soundmind.errors import InputError
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.faults import Fault
+from soundmind.frontend.stream import Batch, Stream, channel_order
+from soundmind.io.channels import pick_eeg
+from soundmind.io.limits import MAX_RATE_HZ
+from soundmind.recording import Array, Recording
+from soundmind.runtime.front_end_check import MOST_WINDOWS_PER_SAMPLE
+from soundmind.runtime.model import Model, Prediction
+from soundmind.runtime.model_file import Manifest
+from soundmind.runtime.parts import Part
+
+Update: TypeAlias = Prediction | Notice
+
+_MOST_UPSAMPLING = 16
+# No sensor gives more, and the squares of larger values overflow.
+_LARGEST_VALUE = 1e12
+# As in `cut_recording`: beside a gap, a stretch must nearly fill a window.
+_SHORTEST_STRETCH = 0.9
+
+
+def stream_refusal(manifest: Manifest) -> str | None:
+    """Why the model cannot follow a stream, if it needs more than a signal."""
+    if manifest.front_end.side_steps:
+        need = "reads text or a face beside the signal"
+    elif manifest.trials:
+        need = "classifies epochs around events"
+    else:
+        return None
+    return f"This {manifest.model} model {need}, so it cannot stream. Use predict on files."
+
+
+def require_rate(front_end: FrontEnd, rate: float, name: str) -> None:
+    lowest = front_end.rate / _MOST_UPSAMPLING
+    if not lowest <= rate <= MAX_RATE_HZ:
+        raise InputError(
+            f"{name} has a sampling rate of {rate:g} Hz, but the model works at "
+            f"{front_end.rate:g} Hz and takes {lowest:g} to {MAX_RATE_HZ:,} Hz. Check the rate."
+        )
+
+
+class Session:
+    """One source, followed through its gaps. No window spans a gap.
+
+    `every_s` is the time between windows, by default the model's own. `alert` names a class to
+    raise an alert for, once it has held for `hold_s`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        every_s: float | None = None,
+        alert: str | None = None,
+        hold_s: float = 10.0,
+    ) -> None:
+        if refusal := stream_refusal(model.manifest):
+            raise InputError(refusal)
+        self._model = model
+        self._front_end = _with_hop(model.manifest.front_end, every_s)
+        self._alarm = None if alert is None else Alarm(alert, hold_s, model.classes)
+        self._source = Opened("", 1.0, ())
+        self._rows: list[int] | None = None
+        self._stream: Stream | None = None
+        self._origin_s, self._received = 0.0, 0
+        self._has_predicted = self._is_interrupted = False
+
+    def follow(self, source: Iterable[Event]) -> Iterator[Update]:
+        for event in source:
+            yield from self.feed(event)
+        yield from self.finish()
+
+    def feed(self, event: Event) -> list[Update]:
+        """Take an `Opened`, then blocks of (channels, samples), `Dropped` or `Absent`."""
+        match event:
+            case Opened():
+                return self._open(event)
+            case Dropped(duration_s):
+                return self._drop(duration_s)
+            case Absent(message) if self._rows is None:
+                return [Notice("waiting", self._now_s, message)]
+            case Absent(message):
+                return [*self._interrupt(), Notice("lost", self._now_s, message)]
+        return self._push(event)
+
+    def finish(self) -> list[Update]:
+        """The last window, which ends with the stream. A stream shorter than a window is one."""
+        return self._end_stretch(keep_short=not self._has_predicted)
+
+    @property
+    def _now_s(self) -> float:
+        return round(self._origin_s + self._received / self._source.rate, 6)
+
+    def _open(self, source: Opened) -> list[Update]:
+        require_rate(self._front_end, source.rate, source.name)
+        rows = list(range(len(source.channels)))
+        if self._front_end.modality == "eeg":
+            eeg = pick_eeg(source.channels)
+            order = channel_order(self._front_end, list(eeg.values()), source.name)
+            rows = np.array(list(eeg))[order].tolist()
+        updates = self._end_stretch()
+        self._source, self._rows = source, rows
+        self._origin_s += source.after_s
+        message = f"Reading {source.name} at {source.rate:g} Hz."
+        return [*updates, Notice("connected", self._now_s, message)]
+
+    def _drop(self, duration_s: float, cause: str = "Samples were dropped") -> list[Update]:
+        # A gap that goes on over many blocks is reported once.
+        is_news = self._stream is not None or not self._is_interrupted
+        updates = self._interrupt()
+        if is_news:
+            message = f"{cause}. Predictions pause until a whole window has come."
+            updates.append(Notice("dropped", self._now_s, message))
+        self._origin_s += duration_s
+        return updates
+
+    def _push(self, block: Array) -> list[Update]:
+        if self._rows is None or block.ndim != 2 or len(block) != len(self._source.channels):
+            raise InputError(
+                f"A block of shape {block.shape} does not fit the {len(self._source.channels)} "
+                "channels that were opened. Send Opened first, then (channels, samples)."
+            )
+        # Files are interleaved, and the order in memory decides how a mean of channels rounds.
+        picked = np.asfortranarray(block[self._rows])
+        # Pieces bound the memory, and are too short to hold a window between two missing values.
+        size = max(1, int(self._front_end.window_s * self._source.rate / 2))
+        updates: list[Update] = []
+        for first in range(0, picked.shape[1], size):
+            piece = picked[:, first : first + size]
+            missing = np.flatnonzero(~(np.abs(piece) < _LARGEST_VALUE).all(axis=0))
+            if len(missing):
+                updates += self._advance(piece[:, : missing[0]])
+                duration_s = float(missing[-1] + 1 - missing[0]) / self._source.rate
+                updates += self._drop(duration_s, "Samples are missing or out of range")
+                piece = piece[:, missing[-1] + 1 :]
+            updates += self._advance(piece)
+        return updates
+
+    def _advance(self, block: Array) -> list[Update]:
+        if not block.shape[1]:
+            return []
+        if self._stream is None:
+            self._stream = Stream(self._front_end, self._source.rate, range(len(block)))
+        self._received += block.shape[1]
+        return self._predict(self._stream.push(block))
+
+    def _interrupt(self) -> list[Update]:
+        updates = self._end_stretch()
+        self._is_interrupted = True
+        return updates
+
+    def _end_stretch(self, *, keep_short: bool = False) -> list[Update]:
+        duration_s = self._received / self._source.rate
+        is_kept = keep_short or duration_s >= _SHORTEST_STRETCH * self._front_end.window_s
+        updates = self._predict(self._stream.finish()) if self._stream and is_kept else []
+        self._stream, self._origin_s, self._received = None, self._origin_s + duration_s, 0
+        if self._alarm:
+            self._alarm.reset()
+        return updates
+
+    def _predict(self, batches: list[Batch]) -> list[Update]:
+        updates: list[Update] = []
+        if batches and self._is_interrupted:
+            updates.append(Notice("recovered", self._now_s, "Predicting again."))
+        for batch in batches:
+            self._has_predicted, self._is_interrupted = True, False
+            timed = replace(batch, start_s=batch.start_s + self._origin_s)
+            outputs = self._model.outputs(self._model.extractor.arrays(timed))
+            name, rate = self._source.name, self._source.rate
+            part = Part(Recording(name, self._front_end.modality, rate, (), 0, lambda *_: iter(())))
+            for index, prediction in enumerate(self._model.by_window(outputs, part)):
+                updates.append(prediction)
+                if self._alarm:
+                    label = prediction.label if outputs.fault[index] == Fault.NONE else None
+                    span_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
+                    updates += self._alarm.see(label, *span_s)
+        return updates
+
+
+def _with_hop(front_end: FrontEnd, every_s: float | None) -> FrontEnd:
+    if every_s is None:
+        return front_end
+    shortest_s = front_end.window_s / MOST_WINDOWS_PER_SAMPLE
+    if not shortest_s <= every_s <= front_end.window_s:
+        raise InputError(
+            f"The model cannot predict every {every_s:g} s. With windows of "
+            f"{front_end.window_s:g} s, give {shortest_s:g} to {front_end.window_s:g}."
+        )
+    return front_end.model_copy(update={"hop_s": every_s})

@@ -1,0 +1,53 @@
+"""Joins a live source, a session and an outlet."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+
+from soundmind.apps.live.lsl import Publisher, read_lsl
+from soundmind.apps.live.microphone import read_microphone
+from soundmind.apps.live.replay import replay
+from soundmind.apps.live.session import Session, Update
+from soundmind.errors import InputError
+from soundmind.frontend.stream import require_suitable
+from soundmind.io import read
+from soundmind.runtime.model import Model
+
+
+def stream(
+    model: Model,
+    *,
+    lsl: str | None = None,
+    device: str | None = None,
+    file: str | PathLike[str] | None = None,
+    speed: float = 1.0,
+    every_s: float | None = None,
+    alert: str | None = None,
+    hold_s: float = 10.0,
+    publish: str | None = None,
+    rate: float | None = None,
+    channel_names: Sequence[str] | None = None,
+) -> Iterator[Update]:
+    """Predictions and notices from an LSL stream, a microphone `device` or a replayed `file`.
+
+    With none of them, an EEG model reads the one LSL stream of EEG, and a sound model the default
+    microphone. `publish` names an LSL outlet that gets all of it too.
+    """
+    session = Session(model, every_s=every_s, alert=alert, hold_s=hold_s)
+    front_end = model.manifest.front_end
+    if sum(choice is not None for choice in (lsl, device, file)) > 1:
+        raise InputError("A stream has one source. Give one of --lsl, --device and --file.")
+    if device is not None and front_end.modality == "eeg":
+        raise InputError("The model takes EEG, which no microphone gives. Use --lsl or --file.")
+    if file is not None:
+        recording = read(file, rate=rate, channel_names=channel_names, modality=front_end.modality)
+        require_suitable(front_end, recording)
+        source = replay(recording, speed=speed)
+    elif lsl is not None or front_end.modality == "eeg":
+        source = read_lsl(front_end.modality, lsl, channel_names=channel_names)
+    else:
+        source = read_microphone(device)
+    publisher = Publisher(publish, model.classes) if publish else None
+    for update in session.follow(source):
+        if publisher:
+            publisher.send(update)
+        yield update

@@ -1,0 +1,116 @@
+"""A model as one ONNX file, for programs that do not have soundmind."""
+
+import json
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import onnx
+from onnx import compose, helper
+
+from soundmind import __version__
+from soundmind.errors import InputError
+from soundmind.frontend.steps import step
+from soundmind.runtime.instructions import preparation
+from soundmind.runtime.model_file import Manifest, ModelFile, model_path, read_model_file
+from soundmind.storage import atomically
+
+
+@dataclass(frozen=True)
+class Export:
+    """What a program must know to use the file. Its metadata says the same."""
+
+    path: Path
+    classes: tuple[str, ...]
+    inputs: dict[str, list[int | str]]
+    """The shape of each. A name stands for any size."""
+    preparation: list[str]
+    """What must be done to a recording before the graph, in order."""
+
+
+def export(model: str | PathLike[str], output: str | PathLike[str]) -> Export:
+    """Write a model file's encoders and learner as one graph, giving calibrated probabilities."""
+    path = Path(output).expanduser()
+    if path.suffix != ".onnx" or path.is_dir():
+        raise InputError(f"{path} is no name for an ONNX file. Give one such as model.onnx.")
+    file = read_model_file(model_path(model))
+    joined, clip = _joined(file)
+    inputs = {value.name: _shape(value) for value in joined.graph.input}
+    stages = preparation(file.manifest, list(inputs), clip)
+    helper.set_model_props(joined, _metadata(file.manifest, list(inputs), stages))
+    joined.producer_name, joined.producer_version = "soundmind", __version__
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomically(path) as partial:
+        partial.write_bytes(joined.SerializeToString())
+    return Export(path, file.manifest.classes, inputs, stages)
+
+
+def _joined(file: ModelFile) -> tuple[onnx.ModelProto, str | None]:
+    """The learner with the encoders before it, and the name of their input if there are any."""
+    learner = onnx.load_from_string(file.learner)
+    graph = learner.graph
+    for value in (*graph.input, *graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "windows"
+    needed = {value.name for value in graph.input}
+    # A network may take the samples too, but padded to a whole window.
+    clip = "clip" if "samples" in needed else "samples"
+    nodes, made = [], set()
+    for name, serialised in file.encoders.items():
+        encoder = onnx.load_from_string(serialised)
+        wanted = [value.name for value in encoder.graph.output if value.name in needed]
+        if not wanted or [value.name for value in encoder.graph.input] != ["samples"]:
+            continue
+        compose.add_prefix(encoder, f"{name}/", inplace=True)
+        axis = helper.make_tensor(f"{name}/channel axis", onnx.TensorProto.INT64, [1], [1])
+        graph.initializer.extend([axis, *encoder.graph.initializer])
+        graph.value_info.extend(encoder.graph.value_info)
+        nodes.append(helper.make_node("Squeeze", [clip, axis.name], [f"{name}/samples"]))
+        nodes += encoder.graph.node
+        nodes += [helper.make_node("Identity", [f"{name}/{each}"], [each]) for each in wanted]
+        made.update(wanted)
+        known = {opset.domain for opset in learner.opset_import}
+        learner.opset_import.extend(o for o in encoder.opset_import if o.domain not in known)
+        learner.ir_version = max(learner.ir_version, encoder.ir_version)
+    if not made:
+        return learner, None
+    # 8-bit encoders scale by the loudest value in a call, so windows must not share one.
+    inputs = [helper.make_tensor_value_info(clip, onnx.TensorProto.FLOAT, [1, 1, "samples"])]
+    inputs += [value for value in graph.input if value.name not in made]
+    for field, content in (("node", [*nodes, *graph.node]), ("input", inputs)):
+        graph.ClearField(field)
+        getattr(graph, field).extend(content)
+    return learner, clip
+
+
+def _shape(value: onnx.ValueInfoProto) -> list[int | str]:
+    return [size.dim_param or size.dim_value for size in value.type.tensor_type.shape.dim]
+
+
+def _metadata(manifest: Manifest, inputs: list[str], stages: list[str]) -> dict[str, str]:
+    """Every value is JSON."""
+    front_end = manifest.front_end
+    tables = {name: step(name) for name in inputs if name in front_end.steps}
+    values: dict[str, Any] = {
+        "model": manifest.model,
+        "classes": manifest.classes,
+        "modality": front_end.modality,
+        "rate": front_end.rate,
+        "channels": front_end.channels,
+        "window_s": front_end.window_s,
+        "window_samples": front_end.window_samples,
+        "hop_samples": front_end.hop_samples,
+        "reference": front_end.reference,
+        "filter_sections": front_end.sections,
+        "preparation": stages,
+        "features": {
+            name: module.column_names(front_end)
+            for name, module in tables.items()
+            if hasattr(module, "column_names")
+        },
+        "front_end": front_end.model_dump(mode="json"),
+        "calibration": manifest.calibration.model_dump(mode="json"),
+        "scores": manifest.scores,
+        "pretrained": [credit.model_dump() for credit in manifest.pretrained],
+    }
+    return {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}

@@ -1,0 +1,45 @@
+"""Finds what is wrong with a front end from a stranger's manifest, before it is run.
+
+Both functions give a cause that is worded to follow "its front end", or None.
+"""
+
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.steps import step
+from soundmind.io.limits import MAX_CHANNELS
+
+MOST_WINDOWS_PER_SAMPLE = 20
+_MOST_WINDOW_VALUES = 2**26
+_MOST_EEG_RATE_HZ = 4096
+_MOST_SECTIONS = 64
+
+
+def excess(front_end: FrontEnd) -> str | None:
+    """What would take memory or time out of all proportion to the recording."""
+    if max(front_end.width, len(front_end.reference), front_end.channel_count or 0) > MAX_CHANNELS:
+        return f"has over {MAX_CHANNELS:,} channels"
+    if front_end.modality == "eeg" and front_end.rate > _MOST_EEG_RATE_HZ:
+        return f"resamples EEG to over {_MOST_EEG_RATE_HZ:,} Hz"
+    if front_end.width * front_end.window_samples > _MOST_WINDOW_VALUES:
+        return f"has windows of over {_MOST_WINDOW_VALUES:,} values"
+    if front_end.window_samples > MOST_WINDOWS_PER_SAMPLE * front_end.hop_samples:
+        return f"puts each sample into over {MOST_WINDOWS_PER_SAMPLE} windows"
+    if len(front_end.sections) > _MOST_SECTIONS:
+        return f"has a filter of over {_MOST_SECTIONS} sections"
+    return None
+
+
+def contradiction(front_end: FrontEnd) -> str | None:
+    """What could not be run at all."""
+    if bool(front_end.channels) != (front_end.modality == "eeg"):
+        return "has channels that do not suit its modality"
+    if not set(front_end.reference) <= set(front_end.channels):
+        return "refers to a channel that it lacks"
+    # Both poles of a section lie inside the unit circle if this holds.
+    if not all(abs(a2) < a0 and abs(a1) < a0 + a2 for *_, a0, a1, a2 in front_end.sections):
+        return "has an unstable filter"
+    if front_end.baseline_s and not 0 <= front_end.baseline_s[0] <= front_end.baseline_s[1] <= 600:
+        return "has a baseline outside its windows"
+    kinds = {"compute": front_end.steps, "start": front_end.side_steps}
+    if not all(hasattr(step(name), entry) for entry, names in kinds.items() for name in names):
+        return "takes a step for a side step, or the reverse"
+    return None
