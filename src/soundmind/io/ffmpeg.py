@@ -92,12 +92,12 @@ def _scan(path: Path) -> tuple[_Track, Array | None]:
                     )
                 if frame.pts is not None and position >= len(landmarks) * _LANDMARK_EVERY_S * rate:
                     landmarks.append((position, frame.pts))
-                    check_size(layout.nb_channels, position + 1, rate)
                 position += frame.samples
                 yield frame
 
         for block in _blocks(noting_landmarks(), layout.nb_channels):
             n_samples += block.shape[1]
+            check_size(layout.nb_channels, n_samples, rate)
             kept.append(block)
             if n_samples * layout.nb_channels > _KEEP_VALUES:
                 kept.clear()

@@ -1,6 +1,8 @@
 """How large a recording may be, and how much of it is handled at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from soundmind.io.refusals import Refusal
 
@@ -11,6 +13,18 @@ MAX_WHOLE_BYTES = 2 * 10**9
 """For formats that cannot be read a part at a time."""
 BLOCK_VALUES = 2**18
 """2 MB of EEG."""
+
+_further_check: ContextVar[Callable[[int, int, float], None]] = ContextVar("further_check")
+
+
+@contextmanager
+def also_checking(check: Callable[[int, int, float], None]) -> Iterator[None]:
+    """Have `check_size` call this too, which stops a decoder as soon as it passes a lower limit."""
+    token = _further_check.set(check)
+    try:
+        yield
+    finally:
+        _further_check.reset(token)
 
 
 def check_size(n_channels: int, n_samples: int, rate: float) -> None:
@@ -32,6 +46,8 @@ def check_size(n_channels: int, n_samples: int, rate: float) -> None:
             f"lasts {n_samples / rate / 86400:,.0f} days at {rate:g} Hz; the limit is "
             f"{MAX_DURATION_S // 86400} days. Check the rate, or split the recording."
         )
+    if check := _further_check.get(None):
+        check(n_channels, n_samples, rate)
 
 
 def check_whole(n_bytes: int) -> None:

@@ -21,7 +21,7 @@ BUDGET_BYTES = 256 * 2**20
 # Even a tiny entry counts for something, which bounds their number.
 _ENTRY_BYTES = 2**18
 
-_entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+_entries: OrderedDict[tuple[Any, ...], tuple[Any, int]] = OrderedDict()
 _parsing: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
 _lock = threading.Lock()
 
@@ -45,6 +45,13 @@ def parsed(parse: Callable[..., T], path: Path, *arguments: Hashable) -> T:
             while held > BUDGET_BYTES and len(_entries) > 1:
                 held -= _entries.popitem(last=False)[1][1]
         return value
+
+
+def forget(path: Path) -> None:
+    """Drop what is kept of a file that will not be read again."""
+    with _lock:
+        for key in [key for key in _entries if key[1] == path]:
+            del _entries[key]
 
 
 def unpinned(parse: Callable[..., Recording], path: Path, *arguments: Hashable) -> Recording:
