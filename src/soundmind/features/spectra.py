@@ -48,5 +48,6 @@ def tapered_spectra(x: Array, rate: float) -> tuple[Array, Array]:
     from_the_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
     taper = np.sin(np.pi / 2 * np.minimum(8 * from_the_edge / length, 1)) ** 2
     size = 1 << (max(length, round(rate)) - 1).bit_length()
-    centred = (x - x.mean(axis=-1, keepdims=True)) * taper.astype(x.dtype)
-    return np.fft.rfftfreq(size, 1 / rate), np.fft.rfft(centred, size)
+    # Unless it is asked to scale, NumPy transforms float32 in double precision, far more slowly.
+    centred = (x - x.mean(axis=-1, keepdims=True)) * (size * taper).astype(x.dtype)
+    return np.fft.rfftfreq(size, 1 / rate), np.fft.rfft(centred, size, norm="forward")

@@ -34,7 +34,8 @@ _NEAR_THE_RAILS, _CLIPPED_SHARE = 0.97, 0.3
 def survey(windows: Array, rate: float, modality: Modality) -> tuple[Array, Array]:
     """Each unfiltered window's `Fault`, and its (channels, bands) log share of the power.
 
-    Nothing depends on the EEG's unit. A fault must hold for half of the channels or more.
+    Nothing depends on the EEG's unit. Half of the channels must be flat, since a reference
+    always is, or a fifth of them clipped.
     """
     top, bottom = windows.max(axis=-1), windows.min(axis=-1)
     ranges, middles = top - bottom, (top + bottom) / 2
@@ -48,7 +49,7 @@ def survey(windows: Array, rate: float, modality: Modality) -> tuple[Array, Arra
     power = spectra.real**2 + spectra.imag**2 + 1e-12
     white = _is_white(frequencies, power, _WHITE_BANDS_HZ[modality], windows.shape[-1] / rate)
     faults = np.select(
-        [flat.mean(axis=-1) >= 0.5, (flat | clipped).mean(axis=-1) >= 0.5, white],
+        [flat.mean(axis=-1) >= 0.5, (clipped & ~flat).mean(axis=-1) >= 0.2, white],
         [Fault.FLAT, Fault.CLIPPED, Fault.NOISE],
     )
     bands = band_powers(frequencies, power, SURVEY_BANDS_HZ[modality]) + 1e-12
