@@ -5,7 +5,6 @@ import shutil
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,8 +86,7 @@ def show_models(recipes: Iterable[Mapping[str, Any]]) -> None:
 
 def show_prediction(prediction: "Prediction", *, as_json: bool) -> None:
     if as_json:
-        fields = asdict(prediction).items()
-        show_json({key: value for key, value in fields if value is not None or key == "reason"})
+        show_json(prediction.as_json())
         return
     place = prediction.path + (f" trial {prediction.trial}" if prediction.trial else "")
     if prediction.start is not None:
