@@ -120,7 +120,9 @@ def null():
             return learner.predict_proba(windows.take(test)).argmax(axis=1)
 
         p_values.append(cross_validated(classify, y, person, repeat).p_value)
-    print(f"p < 0.05 in {np.mean(np.less(p_values, 0.05)):.1%} of {len(p_values)} simulated studies")
+    print(
+        f"p < 0.05 in {np.mean(np.less(p_values, 0.05)):.1%} of {len(p_values)} simulated studies"
+    )
 
 
 def shuffles():

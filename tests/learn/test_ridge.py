@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+
+from soundmind.frontend.windows import Windows
+from soundmind.learn.calibration import fit_sharpness
+from soundmind.learn.classifier import Classifier
+from soundmind.learn.ensemble import RidgeEnsemble, View
+from soundmind.learn.ridge import ridge_paths
+from soundmind.runtime.decisions import softmax
+
+
+def as_windows(labels, **arrays):
+    rows = np.arange(len(labels))
+    arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
+    return Windows(arrays, rows, rows, rows // 4, labels, labels.max() + 1)
+
+
+@given(st.integers(8, 40), st.integers(1, 50), st.integers(2, 8), st.integers(0, 99))
+def test_held_out_predictions_are_those_of_a_refit_without_the_group(rows, columns, groups, seed):
+    rng = np.random.default_rng(seed)
+    design, targets = rng.standard_normal((rows, columns)), rng.standard_normal((rows, 2))
+    group = rng.permutation(np.arange(rows) % groups)
+    coefficients, held_out = ridge_paths(design, targets, group, [0.3, 5.0])
+    for index, penalty in enumerate([0.3, 5.0]):
+        ridge = Ridge(penalty, fit_intercept=False)
+        np.testing.assert_allclose(
+            coefficients[..., index], ridge.fit(design, targets).coef_.T, atol=1e-8
+        )
+        for left_out in (group == number for number in range(groups)):
+            expected = ridge.fit(design[~left_out], targets[~left_out]).predict(design[left_out])
+            np.testing.assert_allclose(held_out[left_out, :, index], expected, atol=1e-8)
+
+
+def test_a_view_that_only_knows_the_groups_gets_no_weight():
+    rng = np.random.default_rng(0)
+    labels = np.arange(240) // 4 % 2
+    windows = as_windows(
+        labels,
+        telling=labels[:, None] + rng.standard_normal((240, 3)),
+        personal=np.repeat(rng.standard_normal((60, 80)), 4, axis=0),
+    )
+    views = [View(("telling",), (0.2,)), View(("personal",), (0.003,), gamma=1.5)]
+    learner = RidgeEnsemble(views).fit(windows)
+    assert learner.details()["view_weights"]["telling (linear)"] > 0.7
+
+
+def test_the_kernel_learns_what_no_line_can_with_fewer_landmarks_than_rows():
+    points = np.random.default_rng(0).standard_normal((800, 2))
+    windows = as_windows((points.prod(axis=1) > 0).astype(int), x=points)
+    learner = RidgeEnsemble([View(("x",), (0.03,), gamma=1.5, landmarks=50)])
+    predicted = learner.fit(windows.take(slice(600))).predict_proba(windows.take(slice(600, None)))
+    assert (predicted.argmax(axis=1) == windows.label[600:]).mean() > 0.9
+
+
+def test_a_rare_class_is_found_as_often_as_a_common_one():
+    rng = np.random.default_rng(0)
+    labels = (rng.random(4000) < 0.1).astype(int)
+    windows = as_windows(labels, x=2 * labels[:, None] + rng.standard_normal((4000, 1)))
+    learner = RidgeEnsemble([View(("x",), (0.2,))]).fit(windows)
+    right = learner.predict_proba(windows).argmax(axis=1) == labels
+    assert right[labels == 1].mean() == pytest.approx(right[labels == 0].mean(), abs=0.06)
+
+
+def test_calibration_recovers_a_known_temperature():
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.standard_normal((5000, 3))
+    labels = (softmax(logits).cumsum(axis=1) < rng.random((5000, 1))).sum(axis=1)
+    assert fit_sharpness(4 * logits, as_windows(labels)) == pytest.approx(0.25, rel=0.08)
+
+
+def test_a_graph_that_disagrees_with_its_learner_is_not_saved():
+    class Drifting(RidgeEnsemble):
+        def predict_proba(self, windows):
+            return super().predict_proba(windows)[:, ::-1]
+
+    labels = np.arange(40) % 2
+    windows = as_windows(labels, x=labels[:, None] + np.random.default_rng(0).random((40, 2)))
+    with pytest.raises(RuntimeError, match="exported graph is off"):
+        Classifier.fit(Drifting([View(("x",), (0.2,))]), windows).export(windows)

@@ -1,0 +1,38 @@
+import pytest
+import simulated
+
+import soundmind
+from soundmind import InputError
+
+
+@pytest.fixture(scope="module")
+def model():
+    return soundmind.train(**simulated.study("eeg")).model
+
+
+def test_new_people_are_scored_in_the_shape_of_a_run(model):
+    study = simulated.study("eeg", 12, seed=1)
+    study["labels"] = [label.upper() for label in study["labels"]]
+    study["labels"][0] = "TENSE"
+    results = soundmind.score(model, **study)
+    assert results["confusion"] == [[11, 0], [1, 12]]
+    assert results["balanced_accuracy"]["value"] == pytest.approx((1 + 12 / 13) / 2)
+    assert results["split"] == {"unseen": "subject", "groups": 12, "folds": None}
+    assert results["random_split_balanced_accuracy"] is None
+
+
+def test_scoring_the_training_data_is_called_out(model):
+    results = soundmind.score(model, **simulated.study("eeg"))
+    assert "trained on 20 of these 20 items" in results["findings"][0]["message"]
+    assert "trained on" in results["headline"]
+    assert results["split"]["unseen"] is None
+
+
+def test_a_class_that_the_model_lacks_is_refused(model):
+    with pytest.raises(InputError, match="classes that the model lacks: asleep"):
+        soundmind.score(model, **simulated.study("eeg", 2) | {"labels": ["calm", "asleep"] * 2})
+
+
+def test_the_wrong_modality_is_said_once(model):
+    with pytest.raises(InputError, match=r"^item 1 is sound.*The same holds for 7 more"):
+        soundmind.score(model, **simulated.study("sound", 4))
