@@ -1,0 +1,69 @@
+"""The feature-map CNN as a scikit-learn classifier, so that it can be self-trained."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from soundmind.frontend.windows import Windows
+from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.learn.network import NetworkLearner, inner_sides
+from soundmind.learn.trainer import Trainer
+from soundmind.learn.training import Training
+from soundmind.nets.map_cnn import POOL, MapCnn
+from soundmind.recording import Array
+
+_INPUT = "maps"
+
+
+class MapClassifier(ClassifierMixin, BaseEstimator):
+    """Takes flat maps of `shape` (planes, lines, columns), and classes numbered from 0."""
+
+    def __init__(self, shape: tuple[int, int, int], training: Training, seed: int) -> None:
+        self.shape = shape
+        self.training = training
+        self.seed = seed
+
+    def fit(self, X: Array, y: Array, *, item: Array, group: Array, given: Array) -> Self:
+        """It stops and calibrates on the `given` labels of groups that it does not train on.
+
+        Adopted labels would only tell it that it agrees with itself.
+        """
+        self.classes_ = np.arange(y.max() + 1)
+        windows = Windows({_INPUT: X}, np.arange(len(X)), item, group, y, len(self.classes_))
+        sides = inner_sides(windows.take(given), self.training.inner_folds, seed=self.seed)
+        _, validation = sides[0]
+        self.validation_groups_ = np.unique(validation.group)
+        train = windows.take(~np.isin(group, self.validation_groups_))
+
+        def build(train: Windows) -> MapCnn:
+            return MapCnn(self.shape, train.n_classes, torch.from_numpy(train[_INPUT].mean(axis=0)))
+
+        self._trainer = Trainer(self.training, inputs=(_INPUT,))
+        self._learner = NetworkLearner(build, self._trainer, seed=self.seed)
+        self._learner.fit_on([(train, validation)])
+        return self
+
+    def predict_proba(self, X: Array) -> Array:
+        return self._learner.predict_proba(self._as_windows(X))
+
+    def scores(self, rows: Array) -> Array:
+        """The logits, before calibration."""
+        return self._trainer.outputs(self._learner.networks[0], self._as_windows(rows))[0]
+
+    def export(self, graph: GraphBuilder, rows: str) -> str:
+        """Add `scores` to a graph. The stages before the network are not torch's to export."""
+        weights = {name: x.numpy() for name, x in self._learner.networks[0].state_dict().items()}
+        centred = graph.op("Sub", rows, weights["centre"])
+        maps = graph.op("Reshape", centred, graph.integers([-1, *self.shape]))
+        filters = weights["convolution.weight"], weights["convolution.bias"]
+        active = graph.op("Relu", graph.op("Conv", maps, *filters, auto_pad="SAME_UPPER"))
+        block = [POOL, POOL]
+        pooled = graph.op("MaxPool", active, kernel_shape=block, strides=block, ceil_mode=1)
+        head = weights["head.weight"].T, weights["head.bias"]
+        return graph.op("Gemm", graph.op("Flatten", pooled), *head)
+
+    def _as_windows(self, X: Array) -> Windows:
+        rows = np.arange(len(X))
+        return Windows({_INPUT: X}, rows, rows, rows, np.full(len(X), -1), len(self.classes_))

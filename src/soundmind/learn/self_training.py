@@ -1,0 +1,82 @@
+"""Self-training: a classifier labels the unlabelled rows that it is sure of, and learns again."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from soundmind.errors import InputError
+from soundmind.frontend.windows import mean_by
+from soundmind.recording import Array
+
+UNLABELLED = -1
+
+
+class SelfTraining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Adopts predictions above `threshold` as labels, in up to `rounds` rounds.
+
+    A label of -1 means none. Given labels never change, and nor do adopted ones. Unlike
+    scikit-learn's own, it can judge the windows of an item together and hand on their groups.
+
+    Fitted: `estimator_`, trained on the given and adopted labels; `labels_`, each row's label in
+    the end; and `adopted_in_`, each row's round, which is 0 if it was given and -1 if it has none.
+    """
+
+    def __init__(self, estimator: Any, *, threshold: float = 0.8, rounds: int = 3) -> None:
+        self.estimator = estimator
+        self.threshold = threshold
+        self.rounds = rounds
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, *, items: ArrayLike | None = None, **by_row: ArrayLike
+    ) -> Self:
+        """Unlabelled rows with the same value in `items` are adopted on their mean probabilities.
+
+        Other arguments have a value for each row. Those of the rows in use go to the estimator.
+        """
+        table, labels = validate_data(self, X, y)
+        owners = np.arange(len(table)) if items is None else np.asarray(items)
+        extras = {name: np.asarray(values) for name, values in by_row.items()}
+        check_consistent_length(table, owners, *extras.values())
+        self._check(labels)
+        self.labels_ = labels.copy()
+        self.adopted_in_ = np.where(labels == UNLABELLED, -1, 0)
+
+        def train() -> None:
+            known = self.adopted_in_ >= 0
+            given = {name: values[known] for name, values in extras.items()}
+            self.estimator_ = clone(self.estimator).fit(table[known], self.labels_[known], **given)
+
+        train()
+        self.classes_ = self.estimator_.classes_
+        for number in range(1, self.rounds + 1):
+            pool = np.flatnonzero(self.adopted_in_ < 0)
+            if not len(pool):
+                break
+            by_item = mean_by(owners[pool], self.estimator_.predict_proba(table[pool]))
+            probabilities = by_item[np.unique(owners[pool], return_inverse=True)[1]]
+            sure = probabilities.max(axis=1) > self.threshold
+            if not sure.any():
+                break
+            self.labels_[pool[sure]] = self.classes_[probabilities[sure].argmax(axis=1)]
+            self.adopted_in_[pool[sure]] = number
+            train()
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(validate_data(self, X, reset=False))
+
+    def predict(self, X: ArrayLike) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _check(self, labels: Array) -> None:
+        if not 0 <= self.threshold <= 1:
+            raise InputError(f"The threshold is a probability, so it cannot be {self.threshold}.")
+        if labels.dtype.kind == "U" and str(UNLABELLED) in labels:
+            raise InputError("Among names, -1 has become text. Give the labels with dtype=object.")
+        if (labels == UNLABELLED).all():
+            raise InputError("Every row is unlabelled. Self-training needs some labels to start.")

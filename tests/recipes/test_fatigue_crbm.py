@@ -1,0 +1,28 @@
+import numpy as np
+import simulated
+
+import soundmind
+
+
+def test_one_channel_with_sleepiness_scores_an_unlabelled_pool_and_the_paper_preset():
+    study = simulated.study("eeg", people=10, strength=2)
+    scores = [{"calm": 4, "tense": 5}[label] for label in study["labels"][:16]] + [None] * 4
+    run = soundmind.train(
+        **study | {"labels": scores},
+        cut=5,
+        channels=["O1"],
+        model="fatigue-crbm",
+        preset="paper",
+        settings={"trees": 2, "epochs": 3, "rounds": 1, "crbm_filters": 4},
+    )
+    assert run.balanced_accuracy > 0.9
+    assert run.model.classes == ("high", "low")
+    assert len(run.predictions) == 16, "every labelled item is tested, hidden or not"
+    for fold in run.results["fold_details"]:
+        counts = fold["self_training"]
+        assert counts["labelled"] == 2 * 2 * 3
+        assert counts["unlabelled"] >= (8 + 4) * 3
+    features, crbm = run.results["tables"]
+    assert np.shape(features["values"]) == (3, 8)
+    assert crbm["row_names"] == ["occipital"]
+    assert "HM+PSD+FE" in run.report
