@@ -1,0 +1,1 @@
+"""Applications: programs that people run, built on the workflows."""

@@ -1,0 +1,162 @@
+"""From the wall-clock times of the rests to `start` and `stop` in the EEG recorded meanwhile."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from soundmind.apps.nback.sitting import RESTS
+from soundmind.data.columns import is_known
+from soundmind.data.listing import counted, examples
+from soundmind.data.sheets import read_sheet, write_table
+from soundmind.errors import InputError
+from soundmind.io import read
+from soundmind.recording import Recording
+from soundmind.storage import atomically
+
+TABLE = "study.csv"
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Linked:
+    table: Path
+    rows: list[Row]
+    """Those of this recording."""
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class _Rest:
+    session: str
+    block: str
+    label: str
+    started: datetime
+    stopped: datetime
+
+
+def link_recording(
+    study: Path,
+    eeg: Path,
+    subject: str,
+    *,
+    started: datetime | None = None,
+    rate: float | None = None,
+    channel_names: Sequence[str] | None = None,
+) -> Linked:
+    """Put a row for each of this person's rests within the recording into the study's table.
+
+    `started` is the time of the first sample, and by default what the file states. Without a time
+    zone it is local time. The table's earlier rows for this recording and person are replaced.
+    """
+    rests = _rests_of(study, subject)
+    recording = read(eeg, rate=rate, channel_names=channel_names)
+    spans = _placed(rests, recording, started)
+    path = str(eeg.resolve())
+    with suppress(ValueError):  # Windows has no relative path to another drive.
+        path = Path(os.path.relpath(path, study.resolve())).as_posix()
+    rows = [
+        {"path": path, "label": rest.label, "subject": subject, "session": rest.session}
+        | {"start": f"{start_s:.3f}", "stop": f"{stop_s:.3f}", "rest": rest.block}
+        for rest, (start_s, stop_s) in spans.items()
+    ]
+    table = study / TABLE
+    earlier = _read_rows(table) if table.exists() else []
+    every = [row for row in earlier if (row.get("path"), row.get("subject")) != (path, subject)]
+    every += rows
+    header = list(dict.fromkeys(name for row in every for name in row))
+    with atomically(table) as partial:
+        write_table(partial, header, ([row.get(name) for name in header] for row in every))
+    return Linked(table, rows, _warnings(rests, spans, recording))
+
+
+def _rests_of(study: Path, subject: str) -> list[_Rest]:
+    rests, people = [], set()
+    for path in sorted(study.glob(f"*/{RESTS}")):
+        try:
+            for row in _read_rows(path):
+                people.add(row["subject"])
+                times = (datetime.fromisoformat(row[name]) for name in ("started", "stopped"))
+                started, stopped = (time if time.tzinfo else time.astimezone() for time in times)
+                if row["subject"] == subject and stopped > started:
+                    rests.append(
+                        _Rest(path.parent.name, row["block"], row["label"], started, stopped)
+                    )
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"{path} is not as the task wrote it ({error}). Restore it, or move it away."
+            ) from error
+    if not rests:
+        found = f"It has those of {examples(sorted(people))}." if people else "Run the task first."
+        raise InputError(f"{study} holds no rest of {subject}. {found}")
+    return rests
+
+
+def _placed(
+    rests: Sequence[_Rest], recording: Recording, started: datetime | None
+) -> dict[_Rest, tuple[float, float]]:
+    """The span of each rest, by the one reading of the recording's clock that places any."""
+    stated = started or recording.recorded
+    if stated is None:
+        raise InputError(
+            f"{recording.name} does not say when it began. Give the time of its first sample, as "
+            f"in --eeg-start {rests[-1].started:%Y-%m-%dT%H:%M:%S}."
+        )
+    # Files state local time or UTC, and seldom say which.
+    zones = [*(rest.started.tzinfo for rest in rests), *([] if started else [UTC])]
+    readings = {stated if stated.tzinfo else stated.replace(tzinfo=zone) for zone in zones}
+    placings = {time: spans for time in readings if (spans := _spans(rests, recording, time))}
+    if not placings:
+        stopped = stated + timedelta(seconds=recording.duration_s)
+        times = examples((f"{rest.started:%Y-%m-%d %H:%M:%S}" for rest in reversed(rests)), 4)
+        raise InputError(
+            f"{recording.name} runs from {stated:%Y-%m-%d %H:%M:%S} to {stopped:%H:%M:%S}, and no "
+            f"rest lies in it: they began at {times}. If the recorder's clock is off, give the "
+            "time of the first sample by this computer's clock with --eeg-start."
+        )
+    if len(placings) > 1:
+        choices = " or ".join(f"--eeg-start {time.isoformat()}" for time in sorted(placings))
+        raise InputError(
+            f"{recording.name} does not state its time zone, and holds rests in more than one. "
+            f"Pass {choices}."
+        )
+    return placings.popitem()[1]
+
+
+def _spans(
+    rests: Sequence[_Rest], recording: Recording, origin: datetime
+) -> dict[_Rest, tuple[float, float]]:
+    """The rests of which at least half was recorded, cut to the recording."""
+    spans = {}
+    for rest in rests:
+        start_s, stop_s = ((time - origin).total_seconds() for time in (rest.started, rest.stopped))
+        first_s, last_s = max(start_s, 0), min(stop_s, recording.duration_s)
+        if last_s - first_s >= (stop_s - start_s) / 2:
+            spans[rest] = first_s, last_s
+    return spans
+
+
+def _warnings(
+    rests: Sequence[_Rest], spans: dict[_Rest, tuple[float, float]], recording: Recording
+) -> list[str]:
+    sessions = {rest.session for rest in spans}
+    warnings = [
+        f"The rest {rest.block} the task, at {rest.started:%H:%M:%S}, is not in this recording."
+        for rest in rests
+        if rest.session in sessions and rest not in spans
+    ]
+    end = max(stop_s for _, stop_s in spans.values()) * recording.rate
+    if breaks := sum(start == stop < end for start, stop in recording.gaps):
+        warnings.append(
+            f"The recording has {counted(breaks, 'break')} before the last rest ends. Its samples "
+            "skip the time that was lost, so start and stop are too late by that much."
+        )
+    return warnings
+
+
+def _read_rows(path: Path) -> list[Row]:
+    sheet = read_sheet(path, is_known)
+    return [dict(zip(sheet.header, cells, strict=True)) for cells in sheet.rows.values()]

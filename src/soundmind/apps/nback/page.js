@@ -1,0 +1,121 @@
+// The page keeps the time, and reports each event as it happens. The server scores and saves.
+
+const HEARTBEAT_MS = 1000;
+const RETRY_MS = 1000;
+const KEYS = { KeyF: "different", KeyJ: "same" };
+
+const byId = (id) => document.getElementById(id);
+const unixTime = () => Date.now() / 1000;
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const nextFrame = () => new Promise(requestAnimationFrame);
+
+let saved = Promise.resolve();
+
+/** Queue an event. The queue keeps their order, and the task never waits for it. */
+function report(event) {
+  saved = saved.then(() => deliver(JSON.stringify(event)));
+}
+
+async function deliver(body) {
+  for (;;) {
+    // keepalive lets the request outlive the tab.
+    const reply = await fetch("events", { method: "POST", body, keepalive: true }).catch(() => null);
+    byId("trouble").hidden = Boolean(reply?.ok);
+    if (reply?.ok) return;
+    const cause = reply ? await reply.text() : "soundmind nback does not answer.";
+    byId("trouble").textContent = `Not saved. Keep this tab open and call the experimenter. ${cause}`;
+    await sleep(RETRY_MS);
+  }
+}
+
+function show(id) {
+  for (const screen of document.querySelectorAll(".screen")) screen.hidden = screen.id !== id;
+}
+
+/** Show a form, and give its values once it is submitted. */
+function ask(id) {
+  const form = byId(id);
+  form.reset();
+  show(id);
+  form.querySelector("input, button").focus();
+  return new Promise((resolve) => {
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      resolve(Object.fromEntries(new FormData(form)));
+    };
+  });
+}
+
+function inWords(seconds) {
+  const [amount, unit] = seconds < 90 ? [seconds, "second"] : [seconds / 60, "minute"];
+  return new Intl.NumberFormat("en", { style: "unit", unit, unitDisplay: "long" }).format(Math.ceil(amount));
+}
+
+async function rest(block, plan) {
+  const score = Number((await ask("scale")).score);
+  show("rest");
+  const started = unixTime();
+  const end = performance.now() + 1000 * plan.rest_s;
+  for (;;) {
+    const left = end - performance.now();
+    report({ kind: "rest", block, score, started, stopped: unixTime(), complete: left <= 0 });
+    if (left <= 0) return;
+    await sleep(Math.min(left, HEARTBEAT_MS));
+  }
+}
+
+async function trial(number, plan) {
+  const { shape, colour, place } = plan.stimuli[number - 1];
+  const stimulus = byId("stimulus");
+  const buttons = byId("answers").querySelectorAll("button");
+  const scored = number > plan.shown + 1;
+  let open;
+  const acceptAnswers = (yes) => {
+    open = yes;
+    for (const button of buttons) button.disabled = !yes;
+  };
+
+  // A hidden tab draws no frames, so the task waits here until it is seen again.
+  await nextFrame();
+  stimulus.className = `${shape} ${colour}`;
+  stimulus.style.gridArea = place;
+  stimulus.hidden = false;
+  const onset = performance.now();
+  const row = { kind: "trial", number, scored, shown: unixTime(), answer: null, reaction_s: null };
+  report(row);
+
+  const answer = (choice, event) => {
+    if (!open || !choice || event.repeat || event.timeStamp < onset) return;
+    acceptAnswers(false);
+    report({ ...row, answer: choice, reaction_s: (event.timeStamp - onset) / 1000 });
+  };
+  document.onkeydown = (event) => answer(KEYS[event.code], event);
+  for (const button of buttons) button.onpointerdown = (event) => answer(button.value, event);
+  acceptAnswers(scored);
+
+  await sleep(1000 * plan.stimulus_s);
+  stimulus.hidden = true;
+  await sleep(onset + 1000 * (plan.stimulus_s + plan.blank_s) - performance.now());
+  open = false;
+}
+
+async function run(plan) {
+  byId("minutes").textContent = inWords(2 * plan.rest_s + plan.trials * (plan.stimulus_s + plan.blank_s));
+  byId("rest-length").textContent = inWords(plan.rest_s);
+  if (!plan.started) {
+    byId("welcome").elements.subject.defaultValue = plan.subject ?? "";
+    report({ kind: "start", subject: (await ask("welcome")).subject.replace(/\s+/g, " ") });
+  }
+  if (!plan.rested.includes("before")) await rest("before", plan);
+  if (plan.shown < plan.trials) {
+    await ask("briefing");
+    show("task");
+    await sleep(1000 * plan.blank_s);
+    for (let number = plan.shown + 1; number <= plan.trials; number++) await trial(number, plan);
+  }
+  await rest("after", plan);
+  await saved;
+  show("done");
+}
+
+await run(await (await fetch("plan")).json());

@@ -1,0 +1,107 @@
+"""The command, driven through a real browser."""
+
+import csv
+import re
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+QUIET = ("quic", "background-networking", "component-update", "sync", "gpu")
+
+
+@pytest.fixture
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("needs chromium on the PATH")
+    with api.sync_playwright() as playwright:
+        flags = [f"--disable-{name}" for name in QUIET]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def command(tmp_path):
+    timings = ["--trials", "7", "--stimulus", "0.5", "--blank", "0.1", "--rest", "0.3"]
+    arguments = ["nback", "-o", tmp_path, "--subject", "<b>小王", "--no-browser", *timings]
+    command = [sys.executable, "-X", "utf8", "-m", "soundmind", *arguments, "--seed", "1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+        yield process
+        process.kill()
+
+
+# It answers from inside the page, so that a busy machine cannot make it miss a trial.
+PARTICIPANT = """(codes) => new Promise((done) => {
+  const stimulus = document.getElementById("stimulus"), seen = [];
+  new MutationObserver(() => {
+    if (stimulus.hidden) return seen.length === codes.length && done(seen);
+    const code = codes[seen.length];
+    seen.push(`${stimulus.className} ${stimulus.style.gridRowStart}`);
+    if (code) document.dispatchEvent(new KeyboardEvent("keydown", { code }));
+    if (code) document.dispatchEvent(new KeyboardEvent("keydown", { code: "KeyF" }));
+  }).observe(stimulus, { attributeFilter: ["hidden"] });
+  document.querySelector("#briefing button").click();
+})"""
+
+
+def rate_sleepiness(page, words):
+    page.get_by_label(words).check()
+    page.get_by_role("button", name="Start the rest").click()
+
+
+def do_trials(page, codes):
+    page.get_by_role("button", name="Start the task").wait_for()
+    return page.evaluate(PARTICIPANT, codes)
+
+
+def saved(folder, name):
+    (path,) = folder.glob(f"*/{name}")
+    return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+
+
+def test_a_sitting_survives_a_closed_tab_and_saves_what_was_seen(browser, command, tmp_path):
+    url, began = re.search(r"http\S+", command.stdout.readline())[0], datetime.now(UTC)
+    context, requested, errors = browser.new_context(), [], []
+    context.on("request", lambda request: requested.append(request.url))
+    context.on("weberror", errors.append)
+    page = context.new_page()
+    page.goto(url)
+    page.get_by_role("button", name="Begin").click()
+    rate_sleepiness(page, "Very alert")
+    seen = do_trials(page, ["KeyJ", "KeyJ"])
+    page.close()
+    assert [row["answer"] for row in saved(tmp_path, "trials.csv")[:2]] == ["", "same"]
+
+    page = context.new_page()
+    page.goto(url)
+    page.get_by_role("button", name="Start the task").wait_for()
+    left = 7 - len(saved(tmp_path, "trials.csv"))
+    seen_later = do_trials(page, ["KeyJ"] * (left - 3) + ["KeyF", None, "KeyJ"])
+    rate_sleepiness(page, "some effort")
+    page.get_by_text("Everything is saved").wait_for()
+    assert "--eeg FILE" in command.stdout.read()
+    assert command.wait() == 0
+    assert not errors
+    assert all(address.startswith(url) for address in requested)
+
+    trials = saved(tmp_path, "trials.csv")
+    shown = [f"{row['shape']} {row['colour']} {row['place']}" for row in trials]
+    assert (shown[:2], shown[-left:]) == (seen, seen_later)
+    assert trials[0]["correct"] == trials[-left]["correct"] == ""
+    for number, answer in ((4, "different"), (5, ""), (6, "same")):
+        row, due = trials[number], "same" if shown[number] == shown[number - 1] else "different"
+        assert (row["answer"], row["correct"]) == (answer, str(int(answer == due)))
+        assert bool(row["reaction_s"]) == bool(answer)
+
+    before, after = saved(tmp_path, "rests.csv")
+    assert [(row["subject"], row["label"]) for row in (before, after)] == [
+        ("<b>小王", "2"),
+        ("<b>小王", "8"),
+    ]
+    stamps = [before["started"], before["stopped"], *(row["shown"] for row in trials)]
+    times = [began, *map(datetime.fromisoformat, [*stamps, after["started"], after["stopped"]])]
+    assert times == sorted(times)
+    assert (times[2] - times[1]).total_seconds() >= 0.299
