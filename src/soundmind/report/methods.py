@@ -116,7 +116,7 @@ def _score(results: Results) -> str:
     return (
         "With the windows of each item pooled into one prediction, balanced accuracy was "
         f"{percent(score['value'])} (95% interval {percent(score['low'])} to "
-        f"{percent(score['high'])}; chance {percent(results['chance'])}; one-sided "
+        f"{percent(score['high'])}; chance {percent(results['chance'])}; two-sided "
         f"{p_value(results['p_value'])}). The interval and the test are Clopper-Pearson's, on an "
         "effective sample size that allows for the dependence within groups"
         + (" and between folds." if results["split"]["folds"] > 1 else ".")
