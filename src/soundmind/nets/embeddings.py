@@ -16,7 +16,8 @@ RATE = 16_000
 def _full_scale(samples: Tensor) -> Tensor:
     """The gain of a microphone says nothing about what it heard."""
     centred = samples - samples.mean(dim=1, keepdim=True)
-    return centred / (centred.abs().amax(dim=1, keepdim=True) + 1e-9)
+    # Adding the 1e-9 would not do: the exporter drops a term so near zero.
+    return centred / centred.abs().amax(dim=1, keepdim=True).clamp(min=1e-9)
 
 
 def _count(weights: Mapping[str, Tensor], key: str) -> int:
