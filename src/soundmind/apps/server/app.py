@@ -75,7 +75,7 @@ def create_app(model: Model, access: Access | None = None, limits: Limits | None
     )
     async def predict(
         file: Annotated[UploadFile, File(description="A recording.")],
-        face: Annotated[UploadFile | None, File(description="For a model that uses one.")] = None,
+        face: Annotated[UploadFile | None, File(description="A photograph, if used.")] = None,
         text: Annotated[str | None, Form(max_length=10_000, description="What is said.")] = None,
         rate: Annotated[float | None, Query(description="In Hz, if the file states none.")] = None,
         channel_names: Annotated[

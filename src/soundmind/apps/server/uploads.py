@@ -33,9 +33,8 @@ RECORDING_SUFFIXES = frozenset(
     | {".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".mp3", ".m4a"}
     | {".aac", ".amr", ".wma", ".3gp", ".webm", ".mp4", ".mov", ".mkv"}
 )
-_FACE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".webp", ".mp4", ".mov", ".mkv", ".webm", ".avi", ".mpg"}
-)
+_FACE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png"})
+_FACE_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
 # Stereo at 96 kHz. More channels or a higher rate must be shorter to match.
 _VALUES_PER_S = 192_000
 _MOST_PADDING = 4
@@ -102,20 +101,29 @@ def _save(upload: UploadFile, stem: Path, suffixes: frozenset[str], limits: Limi
     path = stem.with_suffix(suffix)
     with path.open("wb") as stored:
         shutil.copyfileobj(upload.file, stored)
-    if suffix == ".mat" and not is_plain_matlab(path.read_bytes(), limits.upload_bytes):
-        raise HTTPException(
-            415,
-            f"{_name(upload)} is not a MATLAB file up to version 7 that holds only arrays of real "
-            f"numbers, {limits.upload_mb:g} MB at most. Save it so, or as EDF or .npy.",
-        )
-    if suffix == ".npy" and zipfile.is_zipfile(path):
-        raise HTTPException(415, f"{_name(upload)} is an archive. Send one array as .npy.")
+    if wanted := _mismatch(path, limits):
+        raise HTTPException(415, f"{_name(upload)} is not {wanted}.")
     return path
+
+
+def _mismatch(path: Path, limits: Limits) -> str | None:
+    """What a file should have been, where its reader goes by content and would take more."""
+    if path.suffix == ".mat" and not is_plain_matlab(path.read_bytes(), limits.upload_bytes):
+        return (
+            "a MATLAB file up to version 7 that holds only arrays of real numbers, "
+            f"{limits.upload_mb:g} MB at most. Save it so, or as EDF or .npy"
+        )
+    if path.suffix == ".npy" and zipfile.is_zipfile(path):
+        return "one array. Save it with numpy.save"
+    if path.suffix in _FACE_SUFFIXES and not path.read_bytes().startswith(_FACE_STARTS):
+        return "a JPEG or a PNG. Save it as one"
+    return None
 
 
 def _check_size(limits: Limits, n_channels: int, n_samples: int, rate: float) -> None:
     longest_s = limits.duration_s * min(1, _VALUES_PER_S / max(n_channels * rate, 1))
-    if n_samples / rate > longest_s:
+    # A table is first checked at 1 Hz, before its rate is known. A true 1 Hz is refused later.
+    if rate > 1 and n_samples / rate > longest_s:
         raise Refusal(
             f"lasts over {longest_s:g} s, the limit of this service. Send it in parts, or start "
             "the service with a higher --max-duration."

@@ -4,8 +4,10 @@ import { drawSignal, drawTimeline, timeAt } from "./charts.js";
 
 const MOST_BARS = 6, LIVE_SPAN_S = 30, COLUMN_SAMPLES = 1024;
 const KEY = "Each bar is a window, as high as its probability: blue where the model is sure, amber where not.";
+const UNSEEN = { subject: "people", block: "parts of the same session" };
 const $ = (id) => document.getElementById(id);
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
+// Rounded as Python does, so that the page and the report show one number.
+const percent = new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1, roundingMode: "halfEven" }).format;
 
 let model, token, view, lastFile, stopListening;
 let turn = 0; // Counts the inputs, so that a slow answer cannot replace a newer one.
@@ -39,7 +41,7 @@ async function describe() {
   $("about").textContent = `The ${model.model} model for ${isEeg ? `${model.channels.length}-channel EEG` : "sound"}, `
     + `in windows of ${+model.window_s.toFixed(2)} s. `
     + (score ? `Balanced accuracy ${percent(score.value)} (${percent(score.low)} to ${percent(score.high)}) `
-      + `on unseen ${scores.split.unseen}s; chance is ${percent(scores.chance)}.` : "");
+      + `on unseen ${UNSEEN[scores.split.unseen] ?? `${scores.split.unseen}s`}; chance is ${percent(scores.chance)}.` : "");
   $("formats").textContent = `${isEeg ? "EDF, BDF, CSV, NPY or MAT" : "WAV, FLAC, MP3, M4A, Ogg and others"}, `
     + `up to ${uploads.max_mb} MB and ${+(uploads.max_duration_s / 60).toFixed(1)} min.`;
   $("listen").hidden = isEeg || !model.streams;

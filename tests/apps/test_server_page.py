@@ -1,0 +1,88 @@
+"""The service's page, in a real browser."""
+
+import shutil
+
+import deployed
+import numpy as np
+import pytest
+import simulated
+import soundfile
+
+api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+
+QUIET = ("quic", "background-networking", "component-update", "sync", "gpu")
+MARKUP = "<img src=x onerror=alert(1)>"
+PATIENCE = {"timeout": 60_000}
+DROP = """([name, bytes]) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+IS_DRAWN = """(canvas) => {
+  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  return data.some((red, at) => at % 4 === 0 && red === 0x1f && data[at + 2] === 0x9b);
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    """Its microphone hears a `tense` sound."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("needs chromium on the PATH")
+    heard = tmp_path_factory.mktemp("microphone") / "tense.wav"
+    times_s = np.arange(48_000) / 48_000
+    soundfile.write(heard, 0.3 * np.sin(2 * np.pi * 1250 * times_s), 48_000)
+    flags = [f"--disable-{name}" for name in QUIET]
+    flags += [f"--use-fake-{what}-for-media-stream" for what in ("device", "ui")]
+    with api.sync_playwright() as playwright:
+        flags.append(f"--use-file-for-fake-audio-capture={heard}")
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 360, "height": 740})
+    requested, errors = [], []
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("pageerror", errors.append)
+    page.on("console", lambda note: "Security Policy" in note.text and errors.append(note.text))
+    yield page
+    assert not errors
+    assert all(url.startswith(page.url) for url in requested)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.close()
+
+
+def test_a_dropped_file_shows_its_verdict_signal_and_timeline(page, tmp_path):
+    np.save(tmp_path / "a.npy", deployed.eeg_of(("tense", 6)))
+    with deployed.serving(deployed.eeg_file(classes=("calm", MARKUP))) as address:
+        page.goto(f"http://{address}/")
+        api.expect(page.get_by_text("Drop a recording")).to_be_visible(**PATIENCE)
+        api.expect(page.get_by_text("Use the microphone")).to_be_hidden()
+        page.evaluate(DROP, ["<b>.npy", list((tmp_path / "a.npy").read_bytes())])
+        api.expect(page.get_by_role("alert")).to_contain_text("<b>.npy has no sampling", **PATIENCE)
+        page.get_by_label("Rate in Hz").fill("128")
+        page.get_by_label("Channels").fill(",".join(simulated.CHANNELS))
+        page.keyboard.press("Tab")
+        api.expect(page.locator("#label")).to_have_text(MARKUP, **PATIENCE)
+        api.expect(page.get_by_role("alert")).to_be_hidden()
+        assert [canvas.evaluate(IS_DRAWN) for canvas in page.locator("canvas").all()] == [True] * 2
+        page.locator("#timeline").hover(position={"x": 200, "y": 20})
+        api.expect(page.locator("#reading")).to_contain_text("2.0 to 4.0 s")
+        assert page.locator("img, b").count() == 0
+
+
+def test_the_microphone_is_predicted_once_the_token_is_given(page):
+    with deployed.serving(deployed.sound_file(), token=deployed.TOKEN) as address:
+        page.goto(f"http://{address}/")
+        page.get_by_label("token").fill("wrong")
+        page.keyboard.press("Enter")
+        api.expect(page.get_by_role("alert")).to_contain_text("not the token", **PATIENCE)
+        page.get_by_label("token").fill(deployed.TOKEN)
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Use the microphone").click()
+        api.expect(page.locator("#label")).to_have_text("tense", **PATIENCE)
+        assert page.locator("#signal").evaluate(IS_DRAWN)
+    api.expect(page.get_by_role("alert")).to_contain_text("is lost", **PATIENCE)
+    api.expect(page.get_by_role("button", name="Use the microphone")).to_be_visible()

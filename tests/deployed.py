@@ -1,0 +1,99 @@
+"""Small models that are written by hand, so that nothing is trained, and a real server."""
+
+import socket
+import threading
+from contextlib import contextmanager
+
+import numpy as np
+import onnx
+import simulated
+
+from soundmind.apps.server.access import Access
+from soundmind.apps.server.limits import Limits
+from soundmind.apps.server.serving import create_server
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.steps import rhythms, versions
+from soundmind.graphs import quantised
+from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.runtime import decisions
+from soundmind.runtime.model import Model
+from soundmind.runtime.model_file import Manifest, ModelFile
+from soundmind.signal.filters import design_filter
+
+TOKEN = "a-token-for-the-tests"
+
+
+def eeg_file(**manifest):
+    """Windows of 2 s. It weighs O1's power at 10 Hz against that at 20 Hz."""
+    front_end = FrontEnd(
+        modality="eeg",
+        channels=simulated.CHANNELS,
+        rate=128,
+        sections=design_filter(128, (1, 45), [50]),
+        band_hz=(1, 45),
+        window_s=2,
+        hop_s=2,
+        steps=versions("rhythms"),
+    )
+    names = rhythms.column_names(front_end)
+    weights = np.zeros((len(names), 2))
+    weights[names.index("O1_10-13Hz_log_share"), 0] = 1
+    weights[names.index("O1_20-30Hz_log_share"), 1] = 1
+    return _file(front_end, "rhythms", weights, {}, manifest)
+
+
+def sound_file(**manifest):
+    """Windows of 0.5 s. An 8-bit encoder measures 16 bands, of which the low ones mean calm."""
+    front_end = FrontEnd(
+        modality="sound", rate=16_000, window_s=0.5, hop_s=0.5, encoders={"bands": ""}
+    )
+    graph = GraphBuilder()
+    length = graph.integers([0]), graph.integers([6400]), graph.integers([1])
+    frames = graph.op("Slice", graph.input("samples", None), *length)
+    frames = graph.op("Reshape", frames, graph.integers([1, -1, 80]))
+    phases = 2 * np.pi * np.outer(np.arange(80), np.arange(1, 17) * 100) / 16_000
+    bands = graph.op("Abs", graph.op("MatMul", frames, np.sin(phases)))
+    bands = graph.op("ReduceMean", bands, graph.integers([1]), keepdims=0)
+    encoder = onnx.load_from_string(graph.finish({"bands": bands}))
+    encoder.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    weights = np.repeat(np.eye(2), 8, axis=0) / 6
+    encoders = {"bands": quantised(encoder.SerializeToString())}
+    return _file(front_end, "bands", weights, encoders, manifest)
+
+
+def _file(front_end, array, weights, encoders, changes):
+    graph = GraphBuilder()
+    logits = graph.op("MatMul", graph.input(array, len(weights)), weights)
+    learner = graph.finish({"probabilities": graph.op("Softmax", logits), "embedding": logits})
+    limits = decisions.Limits(probability=0.7, novelty=50)
+    manifest = Manifest(
+        soundmind_version="0",
+        model="handmade",
+        settings={},
+        classes=simulated.CLASSES,
+        front_end=front_end,
+        calibration=decisions.Calibration(correlation=0.5, item=limits, window=limits),
+        scores={},
+    )
+    moments = np.array([[0, 0], [10, 10]], np.float32)
+    return ModelFile(manifest.model_copy(update=changes), learner, encoders, moments)
+
+
+def eeg_of(*states, rate=simulated.EEG_RATE):
+    """Each state is a label and its seconds."""
+    rng = np.random.default_rng(0)
+    return np.hstack([simulated.eeg(rng, label, s, rate, strength=2) for label, s in states])
+
+
+@contextmanager
+def serving(file, *, token=None, limits=None):
+    """Yield the address of a real server on loopback."""
+    server = create_server(Model(file, threads=1), Access(token=token), limits or Limits())
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
