@@ -1,5 +1,6 @@
 """The learner for every network: inner grouped folds, training, calibration and export."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from soundmind.runtime.decisions import softmax
 Sides: TypeAlias = tuple[Windows, Windows]
 """Training and validation windows."""
 
+_ADAPTING_ROWS = 512
 _STAND_IN = "embedding output"
 
 
@@ -64,9 +66,11 @@ class NetworkLearner(Learner):
             build_seed, train_seed = seeds[number].tolist()
             network = self._new_network(train, build_seed)
             path = self._checkpoints and self._checkpoints / f"member{number + 1}.safetensors"
-            self._histories.append(
-                self._trainer.fit(network, train, validation, seed=train_seed, checkpoint=path)
+            fits = 0 if number else len(sides)
+            history = self._trainer.fit(
+                network, train, validation, seed=train_seed, checkpoint=path, expect_fits=fits
             )
+            self._histories.append(history)
             logits.append(self._trainer.outputs(network, validation)[0])
             # Every fold's learner is kept for the report, and a GPU should not hold them all.
             self.networks.append(network.cpu())
@@ -88,7 +92,9 @@ class NetworkLearner(Learner):
         examples = self.held_out.windows.take(np.zeros(2, dtype=int))
         tensors = self._trainer.tensors(examples, torch.device("cpu"))
         module = _Calibrated(self.networks, self._sharpness)
-        return _with_embedding_output(to_onnx(module, tensors, ["probabilities", _STAND_IN]))
+        # Unoptimised, the weights keep their names and can be recovered for fine-tuning.
+        graph = to_onnx(module, tensors, ["probabilities", _STAND_IN], optimise=False)
+        return _with_embedding_output(graph)
 
     def details(self) -> dict[str, Any]:
         """The curves are the first member's."""
@@ -104,6 +110,9 @@ class NetworkLearner(Learner):
         with repeatable(seed, self._device):
             module = self._build(train)
             network = module if isinstance(module, Network) else PlainNetwork(module)
+            sample = train.take(slice(None, None, math.ceil(len(train) / _ADAPTING_ROWS)))
+            if type(network).adapt is not Network.adapt:
+                network.adapt(*self._trainer.tensors(sample, torch.device("cpu")).values())
             # This also gives lazy layers their weights, under the seed.
             logits, _ = self._trainer.outputs(network.to(self._device), train.take(slice(2)))
         if logits.shape[1:] != (train.n_classes,):
@@ -144,9 +153,8 @@ def inner_sides(windows: Windows, folds: int, *, seed: int) -> list[Sides]:
 
 
 def _joined(parts: Sequence[Windows]) -> Windows:
-    fields = ("rows", "item", "group", "label")
-    joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in fields}
-    return replace(parts[0], **joined)
+    rows, item, group, label = np.hstack([(p.rows, p.item, p.group, p.label) for p in parts])
+    return replace(parts[0], rows=rows, item=item, group=group, label=label)
 
 
 def _with_embedding_output(serialised: bytes) -> bytes:

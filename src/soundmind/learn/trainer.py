@@ -1,10 +1,10 @@
 """The one training loop, for every network."""
 
 import math
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,8 +27,9 @@ Augmentation: TypeAlias = Callable[[Tensor], Tensor]
 """One input's training batch, on the device, to a varied one. It draws from torch's generator."""
 
 _WARM_UP = 0.1
+_FEWEST_STEPS, _SMALL_BATCH = 8, 8
 _LONGEST_GRADIENT = 5.0
-_TIMED_AFTER_S, _WORTH_ANNOUNCING_S = 2.0, 20.0
+_TIMED_AFTER_S, _WORTH_ANNOUNCING_S = 2.0, 15.0
 
 
 @dataclass
@@ -60,10 +61,12 @@ class Trainer:
         *,
         seed: int,
         checkpoint: Path | None = None,
+        expect_fits: int = 1,
     ) -> History:
         """Go on from the network's present weights, and leave it with the best epoch's.
 
-        Each new best is also written to `checkpoint`, as safetensors.
+        Each new best is also written to `checkpoint`, as safetensors. If `expect_fits` such fits
+        will take long, it says so after the first seconds.
         """
         device, patience = choose_device(self.training.device), self.training.patience
         network.to(device)
@@ -71,14 +74,14 @@ class Trainer:
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         history, best = History(), {}
         with repeatable(seed, device):
-            for epoch, loss in enumerate(self._epochs(network, train, device, seed), start=1):
+            losses = self._epochs(network, train, device, seed, expect_fits)
+            for epoch, loss in enumerate(losses, start=1):
                 history.train.append(loss)
                 history.validation.append(self._validation_loss(network, validation, epoch))
                 if patience is None or history.validation[-1] <= min(history.validation):
                     history.best_epoch, best = epoch, _snapshot(network)
                     if checkpoint:
-                        with atomically(checkpoint) as partial:
-                            partial.write_bytes(save(best))
+                        _write_weights(checkpoint, best)
                 elif epoch - history.best_epoch >= patience:
                     break
         network.load_state_dict(best)
@@ -93,21 +96,20 @@ class Trainer:
             for start in range(0, len(windows), size):
                 batch = windows.take(slice(start, start + size))
                 embedding = network.embed(*self.tensors(batch, device).values())
-                logits.append(network.head(embedding).cpu().numpy())
-                embeddings.append(embedding.cpu().numpy())
-        return np.concatenate(logits, dtype=np.float64), np.concatenate(embeddings)
+                logits.append(network.head(embedding))
+                embeddings.append(embedding)
+        return torch.cat(logits).cpu().double().numpy(), torch.cat(embeddings).cpu().numpy()
 
     def tensors(self, windows: Windows, device: torch.device) -> dict[str, Tensor]:
         """Each input in the type that its array has."""
-        return {name: torch.from_numpy(windows[name]).to(device) for name in self.inputs}
+        return {name: _on_device(windows[name], device) for name in self.inputs}
 
     def _epochs(
-        self, network: Network, train: Windows, device: torch.device, seed: int
+        self, network: Network, train: Windows, device: torch.device, seed: int, expect_fits: int
     ) -> Iterator[float]:
         """Train, yielding the mean loss after each epoch."""
         training, rng = self.training, np.random.default_rng(seed)
-        # Batches of nearly one size, so that none is too small for batch norm.
-        steps = max(min(math.ceil(len(train) / training.batch_size), len(train) // 2), 1)
+        steps = _steps_in_epoch(len(train), training.batch_size)
         total = steps * training.epochs
         optimiser = torch.optim.AdamW(self._parameter_groups(network), fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -115,14 +117,14 @@ class Trainer:
         )
         weights = train.weights() if training.balance else np.ones(len(train))
         bfloat16 = self._uses_bfloat16(network, device)
-        for step in track(_announcing_time(total, device), "Training", total=total):
+        for step in track(_announcing_time(total, expect_fits, device), "Training", total=total):
             epoch, position = divmod(step, steps)
             if position == 0:
                 network.train().anneal(epoch / training.epochs)
                 batches, losses = np.array_split(draw_rows(weights, rng), steps), []
             batch = train.take(np.sort(batches[position]))
             inputs = self._augmented(self.tensors(batch, device))
-            labels = torch.from_numpy(batch.label).to(device, torch.int64)
+            labels = _on_device(batch.label.astype(np.int64), device)
             with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
                 loss = network.loss(inputs, labels, training.label_smoothing)
             loss.backward()
@@ -130,11 +132,14 @@ class Trainer:
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()
-            losses.append(loss.item())
-            if not math.isfinite(losses[-1]):
-                raise self._not_finite(batch, epoch + 1, untrained=step == 0)
+            losses.append(loss.detach())
             if position == steps - 1:
-                yield float(np.mean(losses))
+                # Read once an epoch, since reading makes the CPU wait for the GPU.
+                values = torch.stack(losses).cpu().numpy()
+                if len(broken := np.flatnonzero(~np.isfinite(values))):
+                    culprit = train.take(batches[broken[0]])
+                    raise self._not_finite(culprit, epoch + 1, untrained=epoch + broken[0] == 0)
+                yield float(values.mean())
 
     def _augmented(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
         varied = self.augmentations if self.training.augment else {}
@@ -161,8 +166,8 @@ class Trainer:
     def _validation_loss(self, network: Network, validation: Windows, epoch: int) -> float:
         """The model will be calibrated, so mere overconfidence is no reason to stop."""
         logits, _ = self.outputs(network, validation)
-        broken = ~np.isfinite(logits).all(axis=1)
-        if broken.any():
+        broken = np.flatnonzero(~np.isfinite(logits.sum(axis=1)))
+        if len(broken):
             raise self._not_finite(validation.take(broken), epoch, untrained=False)
         logs = log_of(softmax(logits * fit_sharpness(logits, validation)))
         true = logs[np.arange(len(logs)), validation.label]
@@ -190,6 +195,19 @@ def draw_rows(weights: Array, rng: np.random.Generator) -> Array:
     return rng.permutation(order[drawn])
 
 
+def _on_device(array: Array, device: torch.device) -> Tensor:
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def _steps_in_epoch(rows: int, batch_size: int) -> int:
+    """A small data set gets smaller batches, or it would hardly be trained. Batch norm needs 2."""
+    steps = max(math.ceil(rows / batch_size), min(_FEWEST_STEPS, rows // _SMALL_BATCH))
+    return max(min(steps, rows // 2), 1)
+
+
 def _cosine(step: int, total: int) -> float:
     warm_up = max(round(_WARM_UP * total), 1)
     if step < warm_up:
@@ -204,15 +222,21 @@ def _snapshot(network: Network) -> dict[str, Tensor]:
     }
 
 
-def _announcing_time(total: int, device: torch.device) -> Iterator[int]:
+def _write_weights(path: Path, weights: dict[str, Tensor]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomically(path) as partial:
+        partial.write_bytes(save(weights))
+
+
+def _announcing_time(total: int, fits: int, device: torch.device) -> Iterator[int]:
     """The step numbers. After the first seconds it says how long all will take, if that is long."""
     # The first step is left out, because it loads kernels.
     yield 0
-    start, timed = time.monotonic(), False
+    start, timed = monotonic(), False
     for step in range(1, total):
         yield step
-        if not timed and (elapsed_s := time.monotonic() - start) > _TIMED_AFTER_S:
-            timed, expected_s = True, elapsed_s * total / step
+        if not timed and (elapsed_s := monotonic() - start) > _TIMED_AFTER_S:
+            timed, expected_s = True, elapsed_s * fits * total / step
             if expected_s > _WORTH_ANNOUNCING_S:
                 amount = f"{expected_s:.0f} s" if expected_s < 120 else f"{expected_s / 60:.0f} min"
-                announce(f"This network takes up to about {amount} to train on {device.type}.")
+                announce(f"This fit takes up to about {amount} on {device.type}.")

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 # Named, so that a recipe can change a default and keep the limits and the help.
 Epochs = Annotated[int, Field(ge=1, description="The most passes over the training windows.")]
-BatchSize = Annotated[int, Field(ge=2, description="Windows for each step.")]
+BatchSize = Annotated[int, Field(ge=2, description="The most windows in a step.")]
 LearningRate = Annotated[float, Field(gt=0, description="AdamW's rate, at the schedule's peak.")]
 WeightDecay = Annotated[float, Field(ge=0, description="AdamW's, on all but biases and norms.")]
 Patience = Annotated[

@@ -40,6 +40,9 @@ class Network(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         return self.head(self.embed(*inputs))
 
+    def adapt(self, *inputs: Tensor) -> None:
+        """Called once, before training, with a sample of the training windows."""
+
     def loss(self, inputs: Iterable[Tensor], labels: Tensor, smoothing: float) -> Tensor:
         """What training lowers. A network with a head on each branch adds theirs."""
         return nn.functional.cross_entropy(self(*inputs).float(), labels, label_smoothing=smoothing)

@@ -24,8 +24,11 @@ present weights, and `NetworkLearner.fit_on` takes the caller's own inner split.
 from abc import abstractmethod
 from typing import TYPE_CHECKING
 
+from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.steps import versions
 from soundmind.learn.training import Training
+from soundmind.recipes.eeg import EegRecipe
 from soundmind.recipes.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -56,3 +59,25 @@ class NetworkRecipe(Training, Recipe):
             return self.network(Shape(front_end.width, samples, train.n_classes, front_end.rate))
 
         return NetworkLearner(build, self.trainer(front_end), seed=seed)
+
+
+class EegNetworkRecipe(NetworkRecipe, EegRecipe):
+    augment: bool = False
+    """Silence a tenth of the electrodes in each training window."""
+    timed: bool | None = None
+    """Whether windows are locked to events, as ERPs are. By default if the band starts at 0."""
+
+    def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
+        if self.timed is None:
+            keeps_slow_waves = front_end.band_hz is not None and front_end.band_hz[0] == 0
+            return self.model_copy(update={"timed": keeps_slow_waves}).learner(front_end, seed)
+        return super().learner(front_end, seed)
+
+    def front_end(self, dataset: Dataset) -> FrontEnd:
+        return self.conditioning(dataset, steps=versions("samples"))
+
+    def trainer(self, front_end: FrontEnd) -> "Trainer":
+        from soundmind.learn.trainer import Trainer
+        from soundmind.nets.eeg_augmentation import lose_electrodes
+
+        return Trainer(self, augmentations={"samples": lose_electrodes})

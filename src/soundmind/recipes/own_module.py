@@ -1,0 +1,58 @@
+"""A recipe around a user's own torch module."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar
+
+from soundmind.data.dataset import Dataset
+from soundmind.errors import InputError
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.steps import versions
+from soundmind.recipes.network import EegNetworkRecipe, NetworkRecipe
+from soundmind.recipes.sound import SoundRecipe
+from soundmind.recording import Modality
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from soundmind.nets.network import Shape
+
+
+class _SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
+    def front_end(self, dataset: Dataset) -> FrontEnd:
+        return self.conditioning(steps=versions("samples"))
+
+
+def recipe_for(
+    build: "Callable[[Shape], nn.Module]", modality: Modality = "eeg", *, name: str = "own-module"
+) -> NetworkRecipe:
+    """A `model` for `soundmind.train`, which takes the `settings` of any network.
+
+    `build` makes a new module from (windows, channels, samples) to logits. The windows reach it
+    standardised, unless it is a `Network`, which does its own scaling.
+    """
+    from torch import nn
+
+    from soundmind.nets.blocks import Standardise
+    from soundmind.nets.network import Network
+
+    if isinstance(build, nn.Module):
+        raise InputError(
+            "Every fold needs a new network, so pass a function that makes one, for example "
+            "lambda shape: MyNetwork(shape.channels, shape.classes)."
+        )
+    if modality not in ("eeg", "sound"):
+        raise InputError(f"The modality cannot be {modality}. Give eeg or sound.")
+    title = name
+
+    class OwnModule(NetworkRecipe):
+        name: ClassVar[str] = title
+
+        def network(self, shape: "Shape") -> nn.Module:
+            module = build(shape)
+            return module if isinstance(module, Network) else nn.Sequential(Standardise(), module)
+
+    class OwnEegModule(OwnModule, EegNetworkRecipe): ...
+
+    class OwnSoundModule(OwnModule, _SoundNetworkRecipe): ...
+
+    return OwnEegModule() if modality == "eeg" else OwnSoundModule()

@@ -1,0 +1,2 @@
+def settings(modality, folder):
+    return {}

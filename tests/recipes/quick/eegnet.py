@@ -1,0 +1,2 @@
+def settings(modality, folder):
+    return {"epochs": 4, "members": 1, "window_s": 2}

@@ -1,0 +1,78 @@
+"""What every registered recipe promises.
+
+Each has a file in tests/recipes/quick, named like it with `_` for `-`, which defines
+`settings(modality, folder)`: small ones, that train quickly. If the usual simulated study does not
+suit it, the file also defines `study(modality, folder)`: arguments for `soundmind.train`.
+"""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import simulated
+
+import soundmind
+from soundmind.evaluation.study import Study
+from soundmind.recipes.registry import all_recipes
+
+QUICK = Path(__file__).parent / "recipes" / "quick"
+
+
+def quick_file(recipe):
+    return QUICK / f"{recipe.name.replace('-', '_')}.py"
+
+
+def test_every_recipe_has_quick_settings_and_none_is_left_over():
+    assert set(QUICK.glob("*.py")) == {quick_file(recipe) for recipe in all_recipes()}
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Every (study, windows, classifier) that is fitted. The last is the refit."""
+    seen, fit = [], Study.fit
+
+    def watched(study, windows):
+        classifier = fit(study, windows)
+        seen.append((study, windows, classifier))
+        return classifier
+
+    monkeypatch.setattr(Study, "fit", watched)
+    return seen
+
+
+@pytest.mark.parametrize("recipe", all_recipes(), ids=lambda r: f"{r.name}-{r.modality}")
+def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, fits, tmp_path):
+    quick = runpy.run_path(str(quick_file(recipe)))
+    own_study = quick.get("study")
+    data = own_study(recipe.modality, tmp_path) if own_study else simulated.study(recipe.modality)
+    settings = quick["settings"](recipe.modality, tmp_path)
+    run = soundmind.train(
+        output=tmp_path / "run", model=recipe.name, settings=settings, seed=3, **data
+    )
+    assert run.balanced_accuracy >= 0.9
+
+    study, windows, classifier = fits[-1]
+    expected, novelties = classifier.predict(windows)
+    np.testing.assert_allclose(expected.sum(axis=1), 1, atol=1e-5)
+    np.testing.assert_array_equal(study.fit(windows).predict(windows)[0], expected)
+
+    model = soundmind.load(tmp_path / "run" / "model.smind")
+    saved = model.outputs({name: windows[name] for name in windows.arrays})
+    np.testing.assert_allclose(saved.probabilities, expected, atol=1e-4)
+    np.testing.assert_allclose(saved.novelty, novelties, rtol=0.02, atol=0.02)
+
+    content = (tmp_path / "run" / "model.smind").read_bytes()
+    for folder in (tmp_path, Path(soundmind.__file__).parent):
+        assert str(folder).encode() not in content
+
+    if not own_study:
+        assert_it_knows_new_people_at_any_gain(model, recipe.modality)
+
+
+def assert_it_knows_new_people_at_any_gain(model, modality):
+    new = simulated.study(modality, people=3, seed=1)
+    for gain in (1, 1e-6 if modality == "eeg" else 0.25):
+        sources = [gain * samples for samples in new["data"]]
+        predictions = model.predict(sources, rate=new["rate"], channel_names=new["channel_names"])
+        assert [prediction.label for prediction in predictions] == new["labels"]
