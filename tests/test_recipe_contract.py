@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import simulated
+from promise import check_promise
 
 import soundmind
 from soundmind.evaluation.study import Study
@@ -65,6 +66,8 @@ def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, fits, t
     content = (tmp_path / "run" / "model.smind").read_bytes()
     for folder in (tmp_path, Path(soundmind.__file__).parent):
         assert str(folder).encode() not in content
+
+    check_promise(tmp_path / "run" / "model.smind", tmp_path)
 
     if not own_study:
         assert_it_knows_new_people_at_any_gain(model, recipe.modality)
