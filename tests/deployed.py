@@ -61,6 +61,13 @@ def sound_file(**manifest):
     return _file(front_end, "bands", weights, encoders, manifest)
 
 
+def text_file():
+    front_end = FrontEnd(
+        modality="sound", rate=16_000, window_s=1, hop_s=1, side_steps=versions("text")
+    )
+    return _file(front_end, "ngrams", np.eye(256, 2) / 1e4, {}, {})
+
+
 def _file(front_end, array, weights, encoders, changes):
     graph = GraphBuilder()
     logits = graph.op("MatMul", graph.input(array, len(weights)), weights)

@@ -101,6 +101,16 @@ def test_trials_give_a_list_and_the_outline_spans_the_signal(eeg):
     np.testing.assert_allclose(np.max(results[0]["signal"]["high"], axis=1), EEG.max(axis=1))
 
 
+def test_a_model_of_text_takes_a_transcript_and_refuses_to_stream():
+    client, said = client_of(deployed.text_file()), "a calm sentence"
+    expected = Model(deployed.text_file()).predict(None, text=said)
+    result = post(client, "a.txt", said.encode(), signal=True).json()
+    assert result["probabilities"] == expected.probabilities
+    with client.websocket_connect("ws://localhost/stream") as stream:
+        stream.send_json({"rate": 16_000})
+        assert "cannot stream" in stream.receive_json()["message"]
+
+
 def test_it_describes_itself(eeg):
     assert eeg.get("/health").json() == {"status": "ok"}
     described = eeg.get("/model").json()
@@ -305,6 +315,10 @@ def test_the_command_serves_on_loopback_until_interrupted(tmp_path):
         try:
             url, port = re.search(r"(http://127.0.0.1:(\d+)/)", process.stderr.readline()).groups()
             assert httpx2.get(f"{url}health", timeout=60, trust_env=False).status_code == 200
+            with connect(f"ws://127.0.0.1:{port}/stream", proxy=None) as leaving:
+                leaving.send(START)
+                leaving.send(np.tile(EEG, 20).T.astype("<f4").tobytes())
+                leaving.socket.shutdown(socket.SHUT_RDWR)
             with pytest.raises(soundmind.InputError, match="another --port"):
                 serve(tmp_path, port=int(port))
         finally:

@@ -25,7 +25,7 @@ def saved(file, folder):
     return folder / "model.smind"
 
 
-@pytest.mark.parametrize("make", [deployed.eeg_file, deployed.sound_file])
+@pytest.mark.parametrize("make", [deployed.eeg_file, deployed.sound_file, deployed.text_file])
 def test_export_service_and_stream_agree_with_the_timeline(make, tmp_path):
     check_promise(saved(make(), tmp_path), tmp_path)
 

@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import onnx
 from onnx import compose, helper
@@ -91,13 +90,7 @@ def _metadata(manifest: Manifest, inputs: list[str], stages: list[str]) -> dict[
     """Every value is JSON."""
     front_end = manifest.front_end
     tables = {name: step(name) for name in inputs if name in front_end.steps}
-    values: dict[str, Any] = {
-        "model": manifest.model,
-        "classes": manifest.classes,
-        "modality": front_end.modality,
-        "rate": front_end.rate,
-        "channels": front_end.channels,
-        "window_s": front_end.window_s,
+    values = manifest.summary() | {
         "window_samples": front_end.window_samples,
         "hop_samples": front_end.hop_samples,
         "reference": front_end.reference,
@@ -110,7 +103,5 @@ def _metadata(manifest: Manifest, inputs: list[str], stages: list[str]) -> dict[
         },
         "front_end": front_end.model_dump(mode="json"),
         "calibration": manifest.calibration.model_dump(mode="json"),
-        "scores": manifest.scores,
-        "pretrained": [credit.model_dump() for credit in manifest.pretrained],
     }
     return {key: json.dumps(value, ensure_ascii=False) for key, value in values.items()}

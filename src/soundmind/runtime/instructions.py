@@ -1,6 +1,7 @@
 """The part of a front end that lies outside an exported graph, as instructions for a programmer."""
 
 from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.extractor import takes_text_alone
 from soundmind.runtime.model_file import Manifest
 
 
@@ -13,7 +14,8 @@ def preparation(manifest: Manifest, inputs: list[str], clip: str | None) -> list
         stages.append(
             f"Cut from {start_s:g} to {stop_s:g} s around each event, and treat each alone."
         )
-    stages += _conditioning(front_end)
+    if not takes_text_alone(front_end):
+        stages += _conditioning(front_end)
     if "samples" in inputs and clip != "samples":
         filling = "repeating it" if front_end.modality == "sound" else "each channel's mean"
         stages.append(f"Pass windows as `samples`, in float32. Fill a short one up with {filling}.")
@@ -23,11 +25,12 @@ def preparation(manifest: Manifest, inputs: list[str], clip: str | None) -> list
             "but is filled up to 0.4 s with zeros."
         )
     if computed := [name for name in inputs if name not in ("samples", clip)]:
-        needs = " and the item's text or face" if front_end.side_steps else ""
+        sources = ["each window"] if front_end.steps else []
+        sources += (f"the {name}" for name in front_end.side_steps)
         stages.append(
-            f"Compute {', '.join(f'`{name}`' for name in computed)} from each window{needs}. "
+            f"Compute {', '.join(f'`{name}`' for name in computed)} from {' and '.join(sources)}. "
             "That is not in the graph: in Python, `model.extractor.extract(part)` does it, with "
-            "all the stages above."
+            "all that comes before."
         )
     return stages
 

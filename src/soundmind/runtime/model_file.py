@@ -66,6 +66,12 @@ class Manifest(BaseModel):
     training_digests: str = ""
     """Short hashes of the training items, with spaces between, by which `score` knows them."""
 
+    def summary(self) -> dict[str, Any]:
+        """What a program that uses the model needs to know, as plain data."""
+        signal = {"modality", "rate", "channels", "window_s", "hop_s"}
+        own = self.model_dump(mode="json", include={"model", "classes", "scores", "pretrained"})
+        return own | self.front_end.model_dump(mode="json", include=signal)
+
 
 @dataclass(frozen=True)
 class ModelFile:

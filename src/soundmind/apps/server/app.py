@@ -122,18 +122,9 @@ async def _bad_input(_: Request, error: Exception) -> Response:
 
 def _description(model: Model, limits: Limits) -> dict[str, Any]:
     manifest, front_end = model.manifest, model.manifest.front_end
-    return {
-        "model": manifest.model,
-        "classes": manifest.classes,
-        "modality": front_end.modality,
-        "rate": front_end.rate,
-        "channels": front_end.channels,
-        "window_s": front_end.window_s,
-        "hop_s": front_end.hop_s,
+    return manifest.summary() | {
         "also_reads": list(front_end.side_steps),
         "streams": stream_refusal(manifest) is None,
-        "scores": manifest.scores,
-        "pretrained": [credit.model_dump() for credit in manifest.pretrained],
         "uploads": {
             "suffixes": sorted(RECORDING_SUFFIXES),
             "max_mb": limits.upload_mb,

@@ -37,4 +37,6 @@ def outline(recording: Recording, front_end: FrontEnd) -> Outline:
             known = edge[:, columns[firsts]]
             edge[:, columns[firsts]] = extreme(known, extreme.reduceat(shown, firsts, axis=1))
         position += block.shape[1]
+    # An item of text alone has no samples.
+    low, high = np.nan_to_num([low, high], posinf=0, neginf=0)
     return Outline(recording.duration_s, names or ["sound"], low.tolist(), high.tolist())

@@ -87,7 +87,8 @@ def _private_folder() -> Iterator[Path]:
 
 def _name(upload: UploadFile) -> str:
     """For messages alone. No path is ever made from it."""
-    return re.split(r"[/\\]", upload.filename or "")[-1][-200:] or "The upload"
+    name = re.split(r"[/\\]", upload.filename or "")[-1][-200:]
+    return name.encode(errors="replace").decode() or "The upload"
 
 
 def _save(upload: UploadFile, stem: Path, suffixes: frozenset[str], limits: Limits) -> Path:
