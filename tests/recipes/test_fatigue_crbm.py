@@ -25,4 +25,14 @@ def test_one_channel_with_sleepiness_scores_an_unlabelled_pool_and_the_paper_pre
     features, crbm = run.results["tables"]
     assert np.shape(features["values"]) == (3, 8)
     assert crbm["row_names"] == ["occipital"]
-    assert "HM+PSD+FE" in run.report
+    assert features["title"] in run.report
+
+
+def test_one_person_in_one_session_is_studied_on_blocks_of_time():
+    study = simulated.study("eeg", people=1, seconds=80)
+    settings = {"trees": 1, "crbm_filters": 0, "window_s": 2}
+    run = soundmind.train(
+        **study, channels=["O1"], unseen="block", model="fatigue-crbm", settings=settings
+    )
+    (table,) = run.results["tables"]
+    assert run.balanced_accuracy == table["picked_balanced_accuracy"] == 1

@@ -17,15 +17,21 @@ CLEANING_OPENING_S = 30.0
 
 
 class FatigueCrbm(FatigueSettings, EegRecipe):
-    """Cleaning, 13 features, a convolutional RBM and self-training. It uses unlabelled rows."""
+    """13 features for each channel, a convolutional RBM, and self-training on unlabelled rows."""
 
     name: ClassVar[str] = "fatigue-crbm"
     uses_unlabelled: ClassVar[bool] = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "paper": {"hide_labels": 0.7, "adopt": "windows", "svm_c": 10, "svm_gamma": 0.02}
+        "paper": {
+            "clean": True,
+            "hide_labels": 0.7,
+            "adopt": "windows",
+            "svm_c": 10,
+            "svm_gamma": 0.02,
+        }
     }
 
-    clean: bool = True
+    clean: bool = False
     """Remove blinks and muscle bursts with ICA and EMD, calibrated on the first 30 s."""
     study: bool = True
     """Compare regions, feature sets and classifiers in the report. That takes most of the time."""

@@ -1,2 +1,2 @@
 def settings(modality, folder):
-    return {"study": False, "crbm_filters": 4}
+    return {"clean": True, "study": False, "crbm_filters": 4}

@@ -3,7 +3,9 @@
 import json
 import secrets
 import socketserver
+import sys
 import threading
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
@@ -34,6 +36,8 @@ class TaskServer(socketserver.ThreadingTCPServer):
     """`serve_forever` returns once the sitting is finished. Port 0 takes any free one."""
 
     daemon_threads = True
+    # Frees the port for the next sitting at once. On Windows it would share a port in use.
+    allow_reuse_address = sys.platform != "win32"
 
     def __init__(self, sitting: Sitting, port: int = 0) -> None:
         try:
@@ -102,8 +106,9 @@ class _Handler(BaseHTTPRequestHandler):
         about_body = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(body))}
         for name, value in (_HEADERS | about_body).items():
             self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+        with suppress(ConnectionError):  # The tab may have been closed.
+            self.end_headers()
+            self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
         """A line for each request would bury the address."""
