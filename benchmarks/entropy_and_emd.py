@@ -4,7 +4,7 @@ The peers are no dependencies of ours, so give them an environment of their own:
 
     python -m venv peers
     peers/bin/pip install antropy EntropyHub neurokit2 emd mne-features PyWavelets
-    PYTHONPATH=src SOUNDMIND_DATA=FOLDER peers/bin/python benchmarks/kernels.py
+    PYTHONPATH=src SOUNDMIND_DATA=FOLDER peers/bin/python benchmarks/entropy_and_emd.py
 
 Without SOUNDMIND_DATA the last table, on the ADHD recordings, is left out.
 """
