@@ -23,12 +23,14 @@ PUBLISHED = {
             "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
             "openai/whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
             "timm/convnext_atto.d2_in1k": "435c0a8d02d5b872e90c8cde36887465982cb399",
+            "timm/mobilenetv3_small_100.lamb_in1k": "76b303ec28c466e9df37f4745dfb7aef20ab87ae",
         }.items()
     )
 }
+MOBILENET = "timm/mobilenetv3_small_100.lamb_in1k"
 _FILE = "model.safetensors"
 # Part of the exported graphs' names. Raise it when an embedding's numerics change.
-_EXPORT_VERSION = 1
+_EXPORT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Weights:
     source: str
     setting: str
     """The recipe's setting that names them, for messages."""
+    option: str | None = None
+    """What stands before a folder on the command line, where that is not `--set SETTING=`."""
 
     def credit(self) -> Credit:
         if self.source in PUBLISHED:
@@ -80,16 +84,20 @@ class Weights:
         try:
             return Path(hf_hub_download(self.source, _FILE, revision=self.credit().revision))
         except Exception as error:  # Its HTTP client's errors share no narrower base.
+            remedy = (
+                f"{self.option}FOLDER"
+                if self.option
+                else f"--set {self.setting}=FOLDER; or use --model classic, which needs no download"
+            )
             raise WeightsError(
                 f"The weights {self.source} could not be downloaded from huggingface.co "
                 f"({type(error).__name__}). Connect and try again; or put their {_FILE} in a "
-                f"folder and pass --set {self.setting}=FOLDER; or use --model classic, which "
-                "needs no download."
+                f"folder and pass {remedy}."
             ) from error
 
 
 def frozen_encoder(embedding: str, weights: Weights) -> bytes:
-    """The ONNX graph of a class in `nets.embeddings`. Only its first use needs torch."""
+    """The graph of `FaceEmbedding` or a class in `nets.embeddings`. Only making it needs torch."""
     path = (
         cache_folder("encoders") / f"{embedding}-{_EXPORT_VERSION}-{weights.credit().revision}.onnx"
     )
@@ -107,8 +115,9 @@ def _export(embedding: str, weights: Weights) -> bytes:
     from soundmind.graphs import quantised
     from soundmind.nets import embeddings
     from soundmind.nets.export import to_onnx
+    from soundmind.nets.mobilenet import FaceEmbedding
 
-    kind = getattr(embeddings, embedding)
+    kind = FaceEmbedding if embedding == "FaceEmbedding" else getattr(embeddings, embedding)
     try:
         module = kind(weights.tensors(kind.prefix))
     except (KeyError, RuntimeError) as error:
@@ -116,5 +125,8 @@ def _export(embedding: str, weights: Weights) -> bytes:
             f"{weights.source} does not hold weights of the kind that {weights.setting} takes. "
             "`soundmind models` shows the default."
         ) from error
+    if isinstance(module, FaceEmbedding):
+        # It is all convolutions, which 8 bits would not speed up.
+        return to_onnx(module, module.example(), module.outputs)
     example = {"samples": torch.zeros(1, 40_000)}
     return quantised(to_onnx(module, example, kind.outputs, free_axis=1))

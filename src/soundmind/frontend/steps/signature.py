@@ -1,0 +1,129 @@
+"""What tells people apart in EEG: each channel's spectrum, and how pairs of channels agree.
+
+Every feature belongs to one channel or to two, so that a bad channel spoils only its own. Those
+are NaN. Levels are absolute, in microvolts; a window that can only be in volts is converted.
+"""
+
+from itertools import combinations, pairwise
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from soundmind.features.spectra import hann
+from soundmind.frontend.description import FrontEnd
+from soundmind.recording import Array
+
+VERSION = 1
+
+_FINE_EDGES_HZ = (*range(1, 14), 15, 17, 20, 24, 28, 33, 39, 45)
+_EDGES_HZ = (1, 4, 6, 8, 10, 13, 17, 22, 30, 45)
+_MOST_CHANNELS, _PARTNERS, _MOST_PARTS = 32, 2, 4
+# A second that is this much louder than the window's quiet ones is turned down.
+_BURST = 2.0
+# A frequency above the alpha peak that stands this high above its neighbours is a machine's.
+_LINE, _LOWEST_LINE_HZ, _LINE_REACH_HZ = 4.0, 16, 4
+# A channel is bad if its power is this many times the others', or this small a share of it.
+_LOUD, _DEAD = 20.0, 1e-3
+_MOST_IN_VOLTS = 3e-4
+
+
+def compute(windows: Array, front_end: FrontEnd) -> Array:
+    spectra = _segment_spectra(windows[:, _chosen(front_end)], round(front_end.rate))
+    bad = _bad_channels(np.median(np.abs(spectra[..., 4:]) ** 2, axis=2).mean(axis=-1))
+    spectra = _without_lines(_without_bursts(spectra, ~bad))
+    power = (np.abs(spectra) ** 2).mean(axis=2) + 1e-100
+    first, second = _pairs(front_end).T
+    cross = _bands((spectra[:, first] * spectra[:, second].conj()).mean(axis=2), _EDGES_HZ)
+    one, other = (_bands(power[:, side], _EDGES_HZ) for side in (first, second))
+    coherency = cross / np.sqrt(one * other)
+    blocks = [
+        np.log(_bands(power, _FINE_EDGES_HZ)),
+        np.arctanh(0.99 * coherency.real),
+        coherency.imag,
+        # The difference of two channels is free of whatever the reference picks up.
+        np.log(one + other - 1.998 * cross.real),
+    ]
+    features = np.hstack([block.reshape(len(windows), -1) for block in blocks])
+    return np.where(bad[:, _owners(front_end)].any(axis=-1), np.nan, features)
+
+
+def views(front_end: FrontEnd) -> Array:
+    """(views, features) masks: all features, and then all but one channel's, for each in turn.
+
+    With over four channels, a quarter of them is left out at a time.
+    """
+    owners, count = _owners(front_end), len(_chosen(front_end))
+    parts = min(count, _MOST_PARTS) if count > 2 else 0
+    without = [(owners * parts // count != part).all(axis=1) for part in range(parts)]
+    return np.stack([np.ones(len(owners), bool), *without])
+
+
+def agreement(signatures: Array, front_end: FrontEnd) -> Array:
+    """(windows, pairs): squared correlations, as Fisher's z, times their bands' widths in Hz.
+
+    For unrelated channels, each band adds about 0.5 / seconds, whatever its width.
+    """
+    start = len(_chosen(front_end)) * (len(_FINE_EDGES_HZ) - 1)
+    shape = (len(signatures), len(_pairs(front_end)), len(_EDGES_HZ) - 1)
+    correlations = signatures[:, start : start + shape[1] * shape[2]].reshape(shape)
+    return np.nan_to_num(correlations**2) @ np.diff(_EDGES_HZ)
+
+
+def _segment_spectra(windows: Array, second: int) -> Array:
+    """(windows, channels, segments, hertz). Differencing keeps slow drifts from leaking upwards."""
+    changes = np.diff(windows, prepend=windows[..., :1])
+    in_volts = np.median(changes.std(axis=-1), axis=-1) < _MOST_IN_VOLTS
+    changes = changes * np.where(in_volts, 1e6, 1)[:, None, None]
+    changes = np.pad(changes, [(0, 0), (0, 0), (0, max(second - changes.shape[-1], 0))])
+    segments = sliding_window_view(changes, second, axis=-1)[..., :: second // 4, :]
+    return np.fft.rfft(segments * hann(second))[..., : _EDGES_HZ[-1]]
+
+
+def _bad_channels(levels: Array) -> Array:
+    """(windows, channels). Each is measured against the two of middling level."""
+    ordered, count = np.sort(levels, axis=1), levels.shape[1]
+    lower, upper = ordered[:, [(count - 1) // 2]], ordered[:, [count // 2]]
+    # Where half are bad, the middle two disagree, and only a far wider gap tells which half.
+    lower = np.where(lower > _DEAD**2 * upper, lower, upper)
+    return (levels <= _DEAD * lower) | (levels > np.minimum(_LOUD * upper, _LOUD**2 * lower))
+
+
+def _without_bursts(spectra: Array, good: Array) -> Array:
+    loudness = (np.abs(spectra[..., 4:]) ** 2).mean(axis=-1) + 1e-100
+    relative = loudness / np.percentile(loudness, 30, axis=-1, keepdims=True)
+    typical = (relative * good[..., None]).sum(axis=1) / np.maximum(good.sum(axis=1), 1)[:, None]
+    weights = np.maximum(typical / _BURST, 1) ** -2
+    return spectra * np.sqrt(weights / weights.mean(axis=1, keepdims=True))[:, None, :, None]
+
+
+def _without_lines(spectra: Array) -> Array:
+    power = (np.abs(spectra) ** 2).mean(axis=2, keepdims=True) + 1e-100
+    padded = np.pad(power, [(0, 0)] * 3 + [(_LINE_REACH_HZ,) * 2], "reflect")
+    around = np.median(sliding_window_view(padded, 2 * _LINE_REACH_HZ + 1, axis=-1), axis=-1)
+    is_line = (power > _LINE * around) & (np.arange(power.shape[-1]) >= _LOWEST_LINE_HZ)
+    return spectra * np.sqrt(np.where(is_line, around / power, 1))
+
+
+def _bands(by_hertz: Array, edges_hz: tuple[int, ...]) -> Array:
+    return np.stack([by_hertz[..., low:high].mean(axis=-1) for low, high in pairwise(edges_hz)], -1)
+
+
+def _chosen(front_end: FrontEnd) -> Array:
+    count = min(front_end.width, _MOST_CHANNELS)
+    return np.arange(count) * front_end.width // count
+
+
+def _pairs(front_end: FrontEnd) -> Array:
+    """Each channel with the next two, round the list: every pair, up to five channels."""
+    count = len(_chosen(front_end))
+    near = [
+        (a, b) for a, b in combinations(range(count), 2) if min(b - a, count + a - b) <= _PARTNERS
+    ]
+    return np.array(near, int).reshape(-1, 2)
+
+
+def _owners(front_end: FrontEnd) -> Array:
+    """The (features, 2) channels that each feature depends on."""
+    own = np.arange(len(_chosen(front_end))).repeat(len(_FINE_EDGES_HZ) - 1)
+    paired = _pairs(front_end).repeat(len(_EDGES_HZ) - 1, axis=0)
+    return np.vstack([np.stack([own, own], axis=1), paired, paired, paired])
