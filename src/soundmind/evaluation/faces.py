@@ -1,0 +1,46 @@
+"""Findings about faces: pictures that show none, and pictures that two sides of a split share."""
+
+import numpy as np
+
+from soundmind.data.listing import counted, examples
+from soundmind.evaluation.study import Study
+from soundmind.findings import Finding
+from soundmind.frontend.windows import Windows
+
+
+def face_findings(study: Study) -> list[Finding]:
+    windows = study.windows
+    if "face_id" not in windows.arrays:
+        return []
+    findings = []
+    if len(faceless := windows.take((windows["face_id"] == 0) & (windows["face_set"] != 0))):
+        message = (
+            f"No face was found for {counted(len(faceless), 'window')}, which count by their EEG "
+            f"alone: {examples(_faces(study, faceless))}."
+        )
+        next_step = "Give frontal pictures. If they are cropped already, --set find_faces=false."
+        findings.append(Finding("face", message, _faces(study, faceless), next_step))
+
+    is_shared, lost = np.zeros(len(windows), bool), 0
+    for fold in study.split.folds:
+        train, test = windows.of_items(fold.train), windows.of_items(fold.test)
+        shared = np.intersect1d(train["face_id"], test["face_id"])
+        is_shared |= np.isin(windows["face_id"], shared[shared != 0])
+        if shared.any():
+            lost += int(((test["face_id"] != 0) & (study.sides(fold)[1]["face_id"] == 0)).sum())
+    if is_shared.any():
+        faces = _faces(study, windows.take(is_shared))
+        message = (
+            f"The same pictures were given for both sides of a split: {examples(faces)}. Each "
+            "photograph and video was kept to one side"
+            + (f", which left {counted(lost, 'tested window')} without a face." if lost else ".")
+        )
+        next_step = "Give each session or trial its own photographs or video."
+        findings.append(Finding("face", message, faces, next_step))
+    return findings
+
+
+def _faces(study: Study, windows: Windows) -> tuple[str, ...]:
+    """The last two parts of each path, since a report holds none of this machine's."""
+    faces = (study.plan.dataset.items[item].face for item in np.unique(windows.item))
+    return tuple(dict.fromkeys("/".join(face.parts[-2:]) for face in faces if face))
