@@ -1,0 +1,169 @@
+"""Enrol, identify, verify and forget."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from soundmind.apps.gallery.file import Contents, Trait, read_gallery, sole_writer, write_gallery
+from soundmind.apps.gallery.judge import Decision, Judge
+from soundmind.apps.gallery.samples import Sample, list_samples, sources_in
+from soundmind.apps.gallery.thresholds import FALSE_ACCEPTS, Threshold
+from soundmind.data.listing import examples
+from soundmind.data.options import DataOptions
+from soundmind.errors import InputError, raise_together
+from soundmind.io import read
+from soundmind.progress import track
+from soundmind.recipes.pretrained import MOBILENET
+
+FilePath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    enrolled: Mapping[str, Sequence[Trait]]
+    """Who was added, or added to, and with what."""
+    refused: Sequence[str]
+    """The recordings and pictures that were not fit to enrol, each with the reason."""
+
+
+class Probing(TypedDict, total=False):
+    face: FilePath | None
+    """A photograph, a folder of them or a video of the same person."""
+    voice: FilePath | None
+    threshold: float | None
+    """In place of the gallery's own."""
+    false_accepts: float
+    rate: float | None
+    channel_names: Sequence[str] | None
+
+
+class Gallery:
+    """The people in one file. Each call sees what other processes have written to it since."""
+
+    def __init__(self, path: FilePath) -> None:
+        # Replacing a link would leave the file behind it as it was, forgotten people included.
+        self.path = Path(path).expanduser().resolve()
+        self._loaded: tuple[object, Judge] | None = None
+
+    @property
+    def people(self) -> list[str]:
+        return self._judge().contents.people
+
+    def thresholds(self, false_accepts: float = FALSE_ACCEPTS) -> dict[str, Threshold]:
+        """Those of `identify` for a long probe, for each set of traits that enough people have."""
+        judge = self._judge()
+        return {
+            "+".join(traits): judge.threshold(traits, false_accepts, -1, whole_gallery=True)
+            for traits in judge.contents.strangers
+        }
+
+    def enroll(
+        self,
+        data: Any,
+        *,
+        person: str | None = None,
+        people: Iterable[object] | None = None,
+        model: FilePath | None = None,
+        mobilenet: FilePath = MOBILENET,
+        find_faces: bool = True,
+        **options: Any,
+    ) -> Enrolment:
+        """Add people, or add to them. The file is made if there is none.
+
+        `data` is what `soundmind.train` takes, or photographs and videos. It is all of one
+        `person`, or `people` has a name for each array, or else subjects, labels or folders name
+        them. `options` are those of `DataOptions`.
+        """
+        from soundmind.apps.gallery.enrolment import Choices, with_samples
+
+        if person is not None and not person.strip():
+            raise InputError("The person's name is empty. Give one.")
+        listed, dataset = list_samples(data, DataOptions(**options), person, people)
+        samples = [Sample(_spelling(sample.person), sample.source) for sample in listed]
+        model_file = Path(model).expanduser() if model else None
+        if model_file and model_file.is_dir():
+            model_file /= "model.smind"
+        choices = Choices(
+            dataset.channels if dataset else (), model_file, str(mobilenet), find_faces
+        )
+        with sole_writer(self.path):
+            before = read_gallery(self.path) if self.path.exists() else Contents()
+            contents, taken, refused = with_samples(before, samples, choices)
+            write_gallery(self.path, contents)
+        traits = defaultdict(set)
+        for sample in taken:
+            traits[sample.person].add(sample.trait)
+        return Enrolment({name: sorted(own) for name, own in sorted(traits.items())}, refused)
+
+    def identify(self, source: Any, **options: Unpack[Probing]) -> Decision:
+        """Who this recording, array, photograph, folder of photographs or video is, if anybody."""
+        return self._decide(source, None, options)
+
+    def identify_each(self, sources: Sequence[Any], **options: Unpack[Probing]) -> list[Decision]:
+        """One error lists all the sources that cannot be read."""
+        if len(sources) > 1 and (options.get("face") or options.get("voice")):
+            raise InputError("--face and --voice belong to one person. Give one file with them.")
+        decisions, problems = [], []
+        for source in track(sources, "Identifying"):
+            try:
+                decisions.append(self.identify(source, **options))
+            except InputError as error:
+                problems.append(str(error))
+        raise_together(problems)
+        return decisions
+
+    def verify(self, person: str, source: Any, **options: Unpack[Probing]) -> Decision:
+        """Whether it is this person. The decision is true if so, and false if not."""
+        return self._decide(source, self._enrolled(person, self.people), options)
+
+    def forget(self, person: str) -> None:
+        """Remove their templates, and set the thresholds again without them."""
+        from soundmind.apps.gallery.enrolment import without_person
+
+        self._judge()  # A wrong path is refused before a lock is made there.
+        with sole_writer(self.path):
+            contents = read_gallery(self.path)
+            name = self._enrolled(person, contents.people)
+            write_gallery(self.path, without_person(contents, name))
+        self._loaded = None
+
+    def _decide(self, source: Any, claimed: str | None, options: Probing) -> Decision:
+        if unknown := options.keys() - Probing.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+        judge = self._judge()
+        reading = {"rate": options.get("rate"), "channel_names": options.get("channel_names")}
+        samples = [Sample("", part) for part in sources_in(source, **reading)]
+        if face := options.get("face"):
+            samples.append(Sample("", Path(face).expanduser()))
+        if voice := options.get("voice"):
+            samples.append(Sample("", read(voice, modality="sound")))
+        return judge.decide(
+            str(source) if isinstance(source, str | PathLike) else "data in memory",
+            {sample.trait: sample.source for sample in samples},
+            claimed,
+            given=options.get("threshold"),
+            aim=options.get("false_accepts", FALSE_ACCEPTS),
+        )
+
+    def _judge(self) -> Judge:
+        status = self.path.stat() if self.path.exists() else None
+        version = status and (status.st_ino, status.st_mtime_ns, status.st_size)
+        if self._loaded is None or self._loaded[0] != version:
+            self._loaded = version, Judge(read_gallery(self.path))
+        return self._loaded[1]
+
+    def _enrolled(self, person: str, people: Sequence[str]) -> str:
+        if _spelling(person) not in people:
+            raise InputError(
+                f"{person} is not in {self.path}. It has {examples(people, 8) or 'nobody'}."
+            )
+        return _spelling(person)
+
+
+def _spelling(name: str) -> str:
+    """A folder's name on macOS and the same name typed differ in how accents are stored."""
+    return unicodedata.normalize("NFC", name.strip())

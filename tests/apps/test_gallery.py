@@ -1,0 +1,243 @@
+import json
+import stat
+import subprocess
+import sys
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import identities
+import numpy as np
+import pytest
+import simulated
+from identities import READING, eeg, write
+
+import soundmind
+from soundmind.apps.gallery import enrolment
+from soundmind.apps.gallery.gallery import Gallery
+from soundmind.apps.gallery.thresholds import threshold_for
+from soundmind.cli import main
+from soundmind.errors import InputError
+
+PEOPLE = [f"p{number}" for number in range(10)]
+
+
+def enrolled(path, numbers, **options):
+    gallery = Gallery(path)
+    gallery.enroll(
+        [eeg(n) for n in numbers], people=[f"p{n}" for n in numbers], **READING | options
+    )
+    return gallery
+
+
+def copy_of(gallery, folder):
+    (folder / "copy").write_bytes(gallery.path.read_bytes())
+    return Gallery(folder / "copy")
+
+
+@pytest.fixture(scope="module")
+def gallery(tmp_path_factory):
+    """Ten people with all three traits, from one folder; and p10, with EEG alone."""
+    folder = tmp_path_factory.mktemp("gallery")
+    for number, person in enumerate(PEOPLE):
+        for name in ("rest.edf", "hello.wav", "portrait.png"):
+            write(folder / "people" / person / name, number)
+    write(folder / "people" / "p10" / "rest.edf", 10)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(enrolment, "frozen_encoder", lambda *_: identities.tiny_face_encoder())
+        Gallery(folder / "gallery").enroll(folder / "people")
+    return Gallery(folder / "gallery")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["soundmind", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(("trait", "suffix"), [("eeg", "edf"), ("voice", "wav"), ("face", "png")])
+def test_each_trait_names_the_enrolled_and_rejects_strangers(gallery, tmp_path, trait, suffix):
+    probes = [write(tmp_path / f"{n}.{suffix}", n, take=1) for n in (*range(10), *range(20, 30))]
+    decisions = gallery.identify_each(probes)
+    assert {decision.traits for decision in decisions} == {(trait,)}
+    assert [next(iter(decision.scores)) for decision in decisions[:10]] == PEOPLE
+    assert sum(map(bool, decisions[:10])) >= 5
+    assert sum(map(bool, decisions[10:])) <= 1
+
+
+def test_a_probe_is_judged_by_the_threshold_for_what_both_have(gallery, tmp_path):
+    face, voice = write(tmp_path / "f.png", 3, 1), write(tmp_path / "v.wav", 3, 1)
+    full = gallery.identify(eeg(3, 1), face=face, voice=voice, **READING)
+    assert (full.label, full.traits) == ("p3", ("eeg", "face", "voice"))
+    alone = gallery.identify(eeg(3, 1), **READING)
+    assert alone.threshold.value != full.threshold.value
+    faceless = gallery.identify(eeg(10, 1), face=write(tmp_path / "g.png", 10), **READING)
+    assert (faceless.label, faceless.traits, faceless.threshold.aim) == ("p10", ("eeg",), 0.005)
+    with pytest.raises(InputError, match="p10 is enrolled with eeg"):
+        gallery.verify("p10", face)
+
+
+def test_a_video_gives_the_face_and_a_blank_one_says_so(gallery, tmp_path):
+    video = identities.write_video(tmp_path / "a.mp4", [identities.portrait(4, 1)] * 5)
+    assert next(iter(gallery.identify(video).scores)) == "p4"
+    blank = identities.write_video(tmp_path / "b.mp4", [np.full((64, 64, 3), 99, np.uint8)] * 5)
+    assert "no face" in gallery.identify(blank, threshold=-1).reason
+    beside = gallery.identify(eeg(4, 1), face=blank, **READING)
+    assert (beside.label, beside.traits) == ("p4", ("eeg",))
+    assert "no face" in beside.left_out[0]
+
+
+@pytest.mark.parametrize(
+    "fault", [np.zeros_like, lambda x: 1e3 * np.sign(x), lambda x: 50 * x[::-1]]
+)
+def test_a_bad_channel_is_left_out_and_the_person_is_not(gallery, fault):
+    for number in range(4):
+        samples = eeg(number, 1)
+        samples[number] = fault(samples[number])
+        assert next(iter(gallery.identify(samples, **READING).scores)) == f"p{number}"
+
+
+def test_flat_or_noise_only_input_is_never_accepted_whatever_the_threshold(gallery):
+    rng = np.random.default_rng(0)
+    white = rng.standard_normal((4, 2560))
+    for samples in (0 * white, 0 * white + 800, 9 * white, white.cumsum(1), 9 * white[[0] * 4]):
+        assert gallery.identify(samples, threshold=-1, **READING).label is None
+    hiss = 0.1 * rng.standard_normal(32_000)
+    for samples in (0 * hiss, hiss, np.convolve(hiss, np.ones(20) / 20)):
+        assert gallery.identify(samples, threshold=-1, rate=16_000).label is None
+
+
+def test_enrolment_refuses_what_is_unfit_and_keeps_the_rest(tmp_path):
+    gallery = Gallery(tmp_path / "g")
+    done = gallery.enroll([eeg(0), 0 * eeg(1)], people=["a", "b"], **READING)
+    assert (done.enrolled, gallery.people) == ({"a": ["eeg"]}, ["a"])
+    assert "flat" in done.refused[0]
+    with pytest.raises(InputError, match="Nobody was enrolled"):
+        gallery.enroll(eeg(1, seconds=1), person="b", **READING)
+
+
+def test_one_person_can_be_verified_with_a_threshold_of_ones_own(tmp_path):
+    gallery = enrolled(tmp_path / "g", [0])
+    with pytest.raises(InputError, match=r"needs 8 people .* has 1\. .*--threshold"):
+        gallery.verify("p0", eeg(0, 1), **READING)
+    own, other = (gallery.verify("p0", eeg(n, 1), threshold=0, **READING) for n in (0, 1))
+    assert own.scores["p0"] > 2 * other.scores["p0"]
+
+
+def test_forgetting_leaves_the_file_as_if_they_had_never_been_in_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path / "cache"))
+    gallery, watcher = enrolled(tmp_path / "g", range(9)), Gallery(tmp_path / "g")
+    assert watcher.identify(eeg(4, 1), **READING).label == "p4"
+    (tmp_path / ".g.0123abcd.partial").write_bytes(gallery.path.read_bytes())
+    gallery.forget("p4")
+    assert watcher.identify(eeg(4, 1), **READING).label is None
+    never = enrolled(tmp_path / "never", [8, 7, 6, 5, 3, 2, 1, 0])
+    assert gallery.path.read_bytes() == never.path.read_bytes()
+    assert {path.name for path in tmp_path.rglob("*") if path.stat().st_size} == {"g", "never"}
+
+
+def test_the_last_person_can_be_forgotten(tmp_path):
+    gallery = enrolled(tmp_path / "g", [0])
+    gallery.forget("p0")
+    assert enrolled(tmp_path / "g", [1]).people == ["p1"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+def test_only_its_owner_can_read_it(gallery):
+    assert stat.S_IMODE(gallery.path.stat().st_mode) == 0o600
+
+
+def test_writers_at_once_lose_nobody(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: enrolled(tmp_path / "g", [number]), range(4)))
+    assert Gallery(tmp_path / "g").people == PEOPLE[:4]
+
+
+def test_a_writer_that_dies_leaves_the_gallery_whole_and_unlocked(tmp_path):
+    gallery = enrolled(tmp_path / "g", [0, 1])
+    dying = (
+        "import os, sys; from soundmind.apps.gallery.gallery import Gallery;"
+        "os.fsync = lambda _: os._exit(9); Gallery(sys.argv[1]).forget('p0')"
+    )
+    assert subprocess.run([sys.executable, "-c", dying, gallery.path]).returncode == 9
+    assert list(tmp_path.glob(".*.partial"))
+    assert enrolled(gallery.path, [2]).people == PEOPLE[:3]
+    assert not list(tmp_path.glob(".*.partial"))
+
+
+def test_format_version_1_opens_and_decides(tmp_path):
+    """The fixture holds p0 to p7 of `identities`, with the tiny face encoder. Never remake it."""
+    old = Gallery(Path(__file__).parents[1] / "fixtures" / "version-1.gallery")
+    for suffix in ("edf", "wav", "png"):
+        scores = old.identify(write(tmp_path / f"probe.{suffix}", 2, take=1)).scores
+        assert next(iter(scores)) == "p2"
+    assert old.verify("p2", eeg(2, 1), **READING)
+    assert not old.identify(eeg(20), **READING)
+    gallery = copy_of(old, tmp_path)
+    assert enrolled(gallery.path, [8]).identify(eeg(8, 1), **READING).label == "p8"
+
+
+def test_a_damaged_or_newer_file_is_named_and_never_overwritten(gallery, tmp_path):
+    (tmp_path / "cut").write_bytes(gallery.path.read_bytes()[:5000])
+    with zipfile.ZipFile(tmp_path / "new", "w") as archive:
+        archive.writestr("manifest.json", '{"format_version": 2}')
+    for name, cause in {"cut": "damaged", "new": "newer"}.items():
+        before = (tmp_path / name).read_bytes()
+        with pytest.raises(InputError, match=cause):
+            enrolled(tmp_path / name, [0])
+        assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_models_own_people_do_not_set_its_threshold(tmp_path):
+    names = PEOPLE[:4]
+    data = [eeg(n, take) for take in (2, 3) for n in range(4)]
+    soundmind.train(data, tmp_path / "run", labels=names * 2, subjects=names * 2, **READING)
+    gallery = enrolled(tmp_path / "g", range(10), model=tmp_path / "run")
+    with pytest.raises(InputError, match="has 6, not counting 4 whom its model"):
+        gallery.identify(eeg(0, 1), **READING)
+    decision = enrolled(gallery.path, [10, 11]).identify(eeg(0, 1), **READING)
+    assert (next(iter(decision.scores)), decision.threshold.people) == ("p0", 8)
+    (tmp_path / "run" / "model.smind").unlink()
+    with pytest.raises(InputError, match="gone or has changed"):
+        Gallery(gallery.path).identify(eeg(0, 1), **READING)
+
+
+def test_the_threshold_keeps_its_aim_on_new_strangers_and_says_how_little_is_proved():
+    rng = np.random.default_rng(0)
+
+    def top_scores(people):
+        return rng.normal(0, 0.1, (people, 20)).max(axis=1, keepdims=True)
+
+    found = [threshold_for(top_scores(20), 0.01, whole_gallery=True) for _ in range(200)]
+    assert 0.003 < (top_scores(5000) > [threshold.value for threshold in found]).mean() < 0.015
+    clean = next(threshold for threshold in found if threshold.accepted == 0)
+    assert clean.upper_bound == pytest.approx(1 - 0.05 ** (1 / 20))
+
+
+def test_the_commands(command, gallery, tmp_path):
+    path = copy_of(gallery, tmp_path).path
+    own, stranger = write(tmp_path / "a.edf", 1, 1), write(tmp_path / "b.edf", 30)
+    status, out, _ = command("identify", path, own, stranger, "--json")
+    lines = [json.loads(line) for line in out.splitlines()]
+    assert (status, [line["label"] for line in lines]) == (0, ["p1", None])
+    assert lines[0].keys() >= {"path", "label", "scores", "sure", "reason"}
+    assert [command("verify", path, name, own)[0] for name in ("p1", "p2", "nobody")] == [0, 1, 2]
+    assert command("verify", path, "p1", own, "--false-accepts", 5)[0] == 2
+
+    status, out, _ = command("enroll", path, stranger, "--person", "Zoë\x1b[2J")
+    assert (status, "\x1b" in out) == (0, False)
+    assert "of 12 trials by 12 left-out people passed, so the true rate may be up to" in out
+    assert command("forget", path, "p1")[0] == 0
+    assert "rejected" in command("identify", path, own)[1]
+    assert command("identify", tmp_path / "none", own)[0] == 2
+
+
+def test_a_table_of_faces_alone_is_enrolled(gallery, tmp_path):
+    write(tmp_path / "pictures" / "one.jpg", 40)
+    table = simulated.write_rows(tmp_path / "t.csv", [{"subject": "ann", "face": "pictures"}])
+    assert copy_of(gallery, tmp_path).enroll(table).enrolled == {"ann": ["face"]}
