@@ -70,12 +70,18 @@ def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, fits, t
     check_promise(tmp_path / "run" / "model.smind", tmp_path)
 
     if not own_study:
-        assert_it_knows_new_people_at_any_gain(model, recipe.modality)
+        assert_it_knows_new_people_at_any_gain_and_doubts_silence(model, recipe.modality)
 
 
-def assert_it_knows_new_people_at_any_gain(model, modality):
+def assert_it_knows_new_people_at_any_gain_and_doubts_silence(model, modality):
     new = simulated.study(modality, people=3, seed=1)
     for gain in (1, 1e-6 if modality == "eeg" else 0.25):
         sources = [gain * samples for samples in new["data"]]
         predictions = model.predict(sources, rate=new["rate"], channel_names=new["channel_names"])
         assert [prediction.label for prediction in predictions] == new["labels"]
+
+    silence = model.predict(
+        0 * new["data"][0], rate=new["rate"], channel_names=new["channel_names"]
+    )
+    assert not silence.sure
+    assert sum(silence.probabilities.values()) == pytest.approx(1)

@@ -172,5 +172,5 @@ class NetworkClassifier(_LearnerClassifier):
 
         if isinstance(self.module, nn.Module):
             return deepcopy(self.module)
-        *_, channels, samples = (1, *self._shape)
-        return self.module(Shape(channels, samples, train.n_classes))
+        channels = self._shape[-2] if len(self._shape) > 1 else 1
+        return self.module(Shape(channels, self._shape[-1], train.n_classes))

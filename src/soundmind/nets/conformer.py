@@ -45,7 +45,10 @@ class Conformer(Network):
             self.branches.append(LocalBranch(shape.channels, width))
         if branches != "local":
             self.branches.append(GlobalBranch(shape.channels, width, layers, dropout))
-        self.projections = nn.ModuleList(nn.Linear(width, width) for _ in self.branches)
+        self.projections = nn.ModuleList(
+            nn.Sequential(nn.BatchNorm1d(width), nn.Linear(width, width), nn.GELU())
+            for _ in self.branches
+        )
         self.head = nn.Sequential(
             nn.Dropout(dropout), nn.Linear(len(self.branches) * width, shape.classes)
         )

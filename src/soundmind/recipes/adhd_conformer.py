@@ -9,7 +9,7 @@ from soundmind.data.dataset import Dataset
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
-from soundmind.learn.training import BatchSize, Epochs, LearningRate, Members
+from soundmind.learn.training import BatchSize, Epochs, LearningRate, Members, Smoothing
 from soundmind.recipes.network import EegNetworkRecipe
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class AdhdConformer(EegNetworkRecipe):
             "resample_hz": _PAPER_RATE,
             "window_s": _PAPER_SAMPLES / _PAPER_RATE,
             "members": 1,
+            "label_smoothing": 0,
             "whiten": False,
         }
     }
@@ -37,6 +38,7 @@ class AdhdConformer(EegNetworkRecipe):
     epochs: Epochs = 8
     batch_size: BatchSize = 64
     learning_rate: LearningRate = 3e-3
+    label_smoothing: Smoothing = 0.2
     members: Members = 5
     resample_hz: Annotated[float, Field(ge=32, le=2048)] | None = None
     """The rate that the network sees, and so the length of a patch. By default 128 or more."""
