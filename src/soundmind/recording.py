@@ -1,6 +1,6 @@
 """A recording: what is known from its header, and its samples on demand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -51,8 +51,21 @@ class Recording:
     trials: tuple[Annotation, ...] = field(default=(), repr=False)
     """In a file of many trials, laid end to end with a break between: where each lies, and its
     event name or an empty text."""
+    trial_columns: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
+    """What else the file says of each trial, such as its subject."""
+    trial_start_s: float = 0.0
+    """Where each trial starts, in seconds after its event."""
     offset: int = 0
     """Where this span starts in its file, in samples."""
+
+    @classmethod
+    def blank(cls, name: str) -> Self:
+        """Stands in for the sound of an item that is text alone."""
+        return cls(name, "sound", 16_000, ("",), 1, _nothing, format="text")
+
+    @property
+    def is_blank(self) -> bool:
+        return self.fetch is _nothing
 
     @property
     def duration_s(self) -> float:
@@ -98,7 +111,22 @@ class Recording:
             gaps=gaps,
             annotations=(),
             trials=(),
+            trial_columns={},
         )
+
+    def pick(self, channels: Sequence[str]) -> Self:
+        """The same recording with only these channels."""
+        if missing := [name for name in channels if name not in self.channels]:
+            raise InputError(
+                f"{self.name} has no channel {missing[0]}. Give --channels some of: "
+                f"{', '.join(self.channels)}."
+            )
+        rows = [self.channels.index(name) for name in channels]
+
+        def fetch(start: int, stop: int) -> Iterator[Array]:
+            return (block[rows] for block in self.fetch(start, stop))
+
+        return replace(self, channels=tuple(channels), fetch=fetch)
 
     def trial(self, number: int) -> Self:
         """One trial of a file of many, counted from 1."""
@@ -109,3 +137,7 @@ class Recording:
             )
         trial = self.trials[number - 1]
         return self.span(trial.start_s, trial.stop_s)
+
+
+def _nothing(start: int, stop: int) -> Iterator[Array]:
+    yield np.zeros((1, stop - start), np.float32)

@@ -19,11 +19,11 @@ def test_a_folder_for_each_class_with_clutter_passed_over_in_silence(clips, writ
 
 def test_other_files_are_reported_and_a_finished_run_is_not_read(clips, write):
     folder = clips("cat/a.wav", "dog/b.wav", "loose.wav")
-    for name in ["dog/photo.jpg", "dog/b.txt", "run/results.json", "run/predictions.csv"]:
+    for name in ["dog/photo.jpg", "dog/c.txt", "run/results.json", "run/predictions.csv"]:
         write(name, "path,label\ndog/b.wav,cat\n")
     dataset = load(folder)
     assert column(dataset, "label") == ["cat", "dog", None]
-    assert [finding.files for finding in dataset.findings] == [("dog/b.txt", "dog/photo.jpg")]
+    assert [finding.files for finding in dataset.findings] == [("dog/c.txt", "dog/photo.jpg")]
 
 
 def test_a_person_is_one_subject_in_every_class(clips):

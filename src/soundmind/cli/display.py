@@ -22,6 +22,13 @@ def show_results(results: Mapping[str, Any]) -> None:
     say(results["headline"])
     if (claimed := results["random_split_balanced_accuracy"]) is not None:
         say(f"A random split of windows, which leaks, would have claimed {claimed:.1%}.")
+    if results["split"]["unseen"] == "recording":
+        say(
+            "If one person or source is in several files, this score is too high. To hold people "
+            "out, name them in a subject column or with --pattern."
+        )
+    if results["split"]["groups"] == 1:
+        say("All items are of one person or recording, so the interval can say nothing of others.")
     p_value = "< 0.001" if results["p_value"] < 0.001 else f"= {results['p_value']:.3f}"
     say(f"{results['items']:,} items tested; p {p_value}.")
     print()
@@ -56,6 +63,9 @@ def show_inspection(found: Mapping[str, Any]) -> None:
         if split
         else "not possible",
     }
+    if data["modality"] == "text":
+        lines["data"] = f"{data['name']}: {data['items']:,} items of text alone"
+        lines |= dict.fromkeys(("duration", "rates", "formats"))
     for name, text in lines.items():
         if text:
             say(str(text), f"{name:12}")

@@ -27,6 +27,7 @@ _NAMES = {
     "start": "start starts startsec starttime onset begin",
     "stop": "stop stops stopsec stoptime end ends endsec endtime",
     "text": "text transcript transcription 文本",
+    "transcriber": "transcriber",
     "face": "face",
 }
 COLUMNS = tuple(_NAMES)

@@ -1,6 +1,7 @@
 """A data set: labelled items and what is known about who or what they came from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from soundmind.findings import Finding
@@ -27,7 +28,12 @@ class Item:
     """Seconds from the start of the trial if there is one, or else of the file."""
     stop: float | None = None
     text: str | None = None
+    """Empty where nothing is said, and None where it is not known."""
     face: Path | None = None
+    transcriber: str | None = None
+    """What wrote the text, if `soundmind transcribe` did."""
+    other_columns: Mapping[str, str] = field(default_factory=dict)
+    """The table's cells that mean nothing to us."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,15 @@ class Dataset:
     @property
     def modality(self) -> Modality:
         return self.items[0].recording.modality
+
+    @property
+    def has_signals(self) -> bool:
+        """False for a table of text alone."""
+        return not self.items[0].recording.is_blank
+
+    @property
+    def has_text(self) -> bool:
+        return any(item.text for item in self.items)
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from soundmind.data.columns import is_known
 from soundmind.data.dataset import Item
 from soundmind.data.events import Cutter
 from soundmind.data.listing import Listing, Row
@@ -22,7 +23,10 @@ def open_row(row: Row, options: DataOptions) -> Recording:
         if in_memory:
             raise InputError(f"{row.path}: {error}") from error
         raise
-    return replace(recording, name=row.path) if in_memory else recording
+    recording = replace(recording, name=row.path) if in_memory else recording
+    # EEG channels are picked later, once it is known which all recordings have.
+    picks_sound = options.channels and recording.modality == "sound"
+    return recording.pick(options.channels or ()) if picks_sound else recording
 
 
 def open_recordings(listing: Listing, options: DataOptions) -> None:
@@ -78,8 +82,10 @@ def make_item(row: Row, part: Recording) -> Item:
         trial=int(cells["trial"]) if "trial" in cells else None,
         start=row.seconds("start"),
         stop=row.seconds("stop"),
-        text=cells.get("text"),
+        text=cells.get("text", "" if "transcriber" in cells else None),
         face=Path(cells["face"]) if "face" in cells else None,
+        transcriber=cells.get("transcriber"),
+        other_columns={key: cell for key, cell in row.cells.items() if key and not is_known(key)},
     )
 
 

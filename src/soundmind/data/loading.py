@@ -21,6 +21,7 @@ from soundmind.data.options import DataOptions
 from soundmind.data.suggestions import guess_label_pattern, suggest_person_pattern
 from soundmind.data.table import list_table, open_table
 from soundmind.data.targets import choose_target, cut_scores, refuse_non_classes
+from soundmind.data.transcripts import attach_transcripts
 from soundmind.errors import InputError
 
 
@@ -30,12 +31,14 @@ def load_dataset(
     *,
     labels: Iterable[object] | None = None,
     subjects: Iterable[object] | None = None,
+    mixed: bool = False,
 ) -> Dataset:
     """Read a folder, a table, one recording, or data in memory. Only headers are read.
 
     In memory, `data` is an (items, channels, samples) or (items, samples) array; a list of
     arrays, paths or MNE objects; one MNE Epochs or Raw; or a data frame in the table format.
-    `labels` and `subjects` have a value for each element, epoch or trial.
+    `labels` and `subjects` have a value for each element, epoch or trial. With `mixed`, EEG and
+    sound may lie side by side.
 
     Raises one InputError that lists every bad row and unreadable file.
     """
@@ -47,11 +50,15 @@ def load_dataset(
 
     open_recordings(listing, options)
     parts = cut_recordings(listing, options)
+    attach_transcripts(listing)
     _settle_labels(listing, options)
     items = list(map(make_item, listing.rows, parts))
-    _require_one_modality(items)
+    if not mixed:
+        _require_one_modality(items)
     _note_unlisted(listing)
-    channels = common_channels(items, options.channels, listing)
+    _note_own_rates(listing, options.rate)
+    eeg = [item for item in items if item.recording.modality == "eeg"]
+    channels = common_channels(eeg or items, options.channels, listing)
     if isinstance(listing.rows[0].origin, Path):
         suggest_person_pattern(items, options.pattern, listing)
     name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "data in memory"
@@ -101,7 +108,7 @@ def _list_rows(
 def _list_recording(row: Row, options: DataOptions, listing: Listing) -> None:
     recording = listing.opened[row.path] = open_row(row, options)
     if recording.trials:
-        list_trials(row, len(recording.trials), options, listing)
+        list_trials(row, recording, options, listing)
     else:
         listing.rows.append(row)
 
@@ -129,7 +136,9 @@ def _fall_back_on_folders(listing: Listing, options: DataOptions) -> None:
     else:
         return
     next_step = "To label them, give each class a folder, or use a table with path and label."
-    if pattern := guess_label_pattern(list(listing.opened), options.pattern):
+    if not isinstance(rows[0].origin, Path):
+        next_step = "Pass labels=, with one for each item."
+    elif pattern := guess_label_pattern(list(listing.opened), options.pattern):
         next_step = f"If a part of the paths is the class, pass --pattern {shlex.quote(pattern)}"
     listing.note("layout", message, next_step=next_step)
 
@@ -144,6 +153,13 @@ def _require_one_modality(items: Sequence[Item]) -> None:
             f"({examples(paths['sound'])}). A model takes one of them: move the others away, or "
             "pick files with a table or --pattern."
         )
+
+
+def _note_own_rates(listing: Listing, given: float | None) -> None:
+    others = [path for path, own in listing.opened.items() if given and abs(own.rate - given) > 0.5]
+    if others:
+        message = f"--rate {given:g} is not used for {examples(others)}: they state their own."
+        listing.note("skipped", message, others)
 
 
 def _note_unlisted(listing: Listing) -> None:

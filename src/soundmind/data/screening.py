@@ -1,7 +1,8 @@
 """One pass over every sample before the long work: is it readable, how good is it, what is it?"""
 
+import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.fingerprints import Fingerprint, Fingerprinter
@@ -24,6 +25,9 @@ class Profile:
 
 def screen(dataset: Dataset) -> tuple[Profile, ...]:
     """Profile every item, in bounded memory. One InputError lists all that cannot be decoded."""
+    if not dataset.has_signals:
+        blank = _profile(dataset.items[0].recording, ())
+        return tuple(_with_digest_of(item.text or "", blank) for item in dataset.items)
 
     def attempt(item: Item) -> Profile | InputError:
         try:
@@ -47,6 +51,11 @@ def screened_blocks(
             yield block
         else:
             yield block[rows] if rows else sum(block[1:], block[:1]) / len(block)
+
+
+def _with_digest_of(text: str, blank: Profile) -> Profile:
+    digest = len(text), zlib.crc32(text.encode())
+    return replace(blank, fingerprint=replace(blank.fingerprint, digest=digest))
 
 
 def _profile(recording: Recording, channels: Sequence[str]) -> Profile:

@@ -10,6 +10,7 @@ from soundmind.data.options import DataOptions
 from soundmind.data.sheets import Sheet, read_sheet
 from soundmind.errors import InputError
 from soundmind.io import is_recording
+from soundmind.recording import Recording
 
 
 def open_table(path: Path, options: DataOptions) -> Sheet:
@@ -38,10 +39,11 @@ def list_table(
 ) -> None:
     """Add a row for each of the sheet's. Paths start at `folder`."""
     places = locate_columns(sheet, options.columns)
-    if "path" not in places:
+    if not places.keys() & {"path", "text"}:
         raise InputError(
             f"{sheet.name} has no path column; its header reads: {examples(sheet.header, 12)}. "
-            "Start it with a header such as path,label,subject, or pass --column path=NAME."
+            "Start it with a header such as path,label,subject, or pass --column path=NAME. "
+            "For sentences without recordings, pass --column text=NAME."
         )
     if not sheet.rows:
         raise InputError(f"{sheet.name} has a header and no rows. Add a row for each item.")
@@ -55,6 +57,10 @@ def list_table(
         raise InputError(
             f"{sheet.name} has no label column. Pass --label with one of: {', '.join(spare)}."
         )
+
+    if "path" not in places:
+        _list_sentences(sheet, options, listing)
+        return
 
     finder = Finder(folder, search_folder)
     for place, cells in named_cells(sheet, options, listing):
@@ -74,6 +80,21 @@ def list_table(
             f"written and were found by name, such as {written} at {found}.",
             finder.searched_for,
         )
+
+
+def _list_sentences(sheet: Sheet, options: DataOptions, listing: Listing) -> None:
+    listing.note(
+        "layout",
+        f"{sheet.name} has text and no path column, so its items are text alone.",
+        next_step="If a column names recordings, pass --column path=NAME.",
+    )
+    for number, (place, cells) in zip(
+        sheet.rows, named_cells(sheet, options, listing), strict=True
+    ):
+        name = f"row {number}"
+        listing.opened[name] = Recording.blank(name)
+        untimed = {key: cell for key, cell in cells.items() if key not in ("start", "stop")}
+        listing.rows.append(Row(name, None, untimed, place))
 
 
 def named_cells(

@@ -1,12 +1,15 @@
 """Runs a front end: a recording in, one record of named arrays for each window out."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from soundmind.data.dataset import Item
+from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.faults import SURVEY_BANDS_HZ
 from soundmind.frontend.source import Source
 from soundmind.frontend.steps import step
 from soundmind.frontend.stream import Batch, cut_recording
@@ -15,6 +18,10 @@ from soundmind.recording import Array, Recording
 
 # The encoders halve time up to five times, and need something left.
 _SHORTEST_ENCODED_S = 0.4
+
+
+def takes_text_alone(front_end: FrontEnd) -> bool:
+    return "text" in front_end.side_steps and not (front_end.steps or front_end.encoders)
 
 
 class Extractor:
@@ -56,12 +63,33 @@ class Extractor:
 
     def extract(self, source: Source) -> Iterator[dict[str, Array]]:
         """`arrays` for batch after batch of the source's windows, with those of the side steps."""
+        return (arrays for _, arrays in self.extract_batches(source))
+
+    def extract_batches(
+        self, source: Source, *, hop_s: float | None = None
+    ) -> Iterator[tuple[Batch, dict[str, Array]]]:
+        """`extract`, with the windows themselves, and at another hop if one is given."""
         sides = [side.start(source, self.front_end, self._graphs) for side in self._side_steps]
-        for batch in cut_recording(self.front_end, source.recording):
+        for batch in self._cut(source.recording, hop_s or self.front_end.hop_s):
             arrays = self.arrays(batch)
             for side in sides:
                 arrays |= side(arrays["start_s"], arrays["stop_s"])
-            yield arrays
+            yield batch, arrays
+
+    def _cut(self, recording: Recording, hop_s: float) -> Iterator[Batch]:
+        if takes_text_alone(self.front_end):
+            # One window stands for the item, and what its sound is like does not matter.
+            samples = np.broadcast_to(
+                0.0, (1, 1, math.ceil(recording.duration_s * self.front_end.rate))
+            )
+            spectrum = np.zeros((1, 1, len(SURVEY_BANDS_HZ["sound"])))
+            return iter([Batch(np.zeros(1), samples, np.zeros(1, np.int8), spectrum)])
+        if recording.is_blank:
+            raise InputError(
+                "The table has text and no path column, and this model needs recordings. Add the "
+                "column, or train on the text with --model auto or --model speech-text."
+            )
+        return cut_recording(self.front_end.model_copy(update={"hop_s": hop_s}), recording)
 
     def side_identity(self, source: Source) -> bytes:
         return repr([side.identity(source) for side in self._side_steps]).encode()

@@ -31,6 +31,11 @@ def _data(results: Results) -> str:
     if len(counts) > _MOST_NAMED:
         fewest, most = min(counts.values()), max(counts.values())
         sizes = f"{fewest:,}{f' to {most:,}' if most > fewest else ''} items each"
+    if modality(results) == "text":
+        texts = counted(data["items"], "text")
+        return (
+            f"The data ({data['name']}) were {texts}{origin}, in {len(counts)} classes ({sizes})."
+        )
     return (
         f"The data ({data['name']}) were {counted(data['items'], 'item')} from "
         f"{counted(data['recordings'], modality(results) + ' recording')}{origin}, "
@@ -39,6 +44,17 @@ def _data(results: Results) -> str:
 
 
 def _conditioning(results: Results) -> str:
+    front_end = results["front_end"]
+    parts = [_signals(results)] if front_end["steps"] or front_end["encoders"] else []
+    if "text" in front_end["side_steps"]:
+        parts.append(
+            "Text was cleaned of markup, punctuation and digits, and a sentence that was tested "
+            "in a fold was withheld from that fold's training."
+        )
+    return " ".join(parts)
+
+
+def _signals(results: Results) -> str:
     front_end = results["front_end"]
     channels, rate = front_end["channels"], front_end["rate"]
     steps = [] if channels else ["mixed to one channel"]

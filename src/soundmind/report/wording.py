@@ -57,7 +57,7 @@ def groups_noun(results: Results) -> str:
 
 
 def modality(results: Results) -> str:
-    return "EEG" if results["data"]["modality"] == "eeg" else "sound"
+    return "EEG" if results["data"]["modality"] == "eeg" else results["data"]["modality"]
 
 
 def band_name(band_hz: Sequence[float], results: Results, gap: str = "\n") -> str:
@@ -78,7 +78,7 @@ def facts(results: Results) -> list[str]:
         f"{counted(data['items'], 'item')} of {modality(results)}",
         f"{len(data['classes'])} classes",
         f"{split['groups']:,} {groups_noun(results)}",
-        duration(data["duration_s"]["total"]),
+        *([] if modality(results) == "text" else [duration(data["duration_s"]["total"])]),
         counted(split["folds"], "fold"),
     ]
     return [part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts]

@@ -6,11 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from soundmind.data.transcripts import is_transcript, read_transcript, transcript_beside
 from soundmind.errors import InputError
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.stream import require_suitable
 from soundmind.io import read
 from soundmind.recording import Recording
 from soundmind.runtime.model_file import Manifest, Trials
+from soundmind.signal.electrodes import select
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,10 @@ class Options(TypedDict, total=False):
     rate: float | None
     """In Hz, for sources that state none."""
     channel_names: Sequence[str] | None
+    channels: Sequence[str] | None
+    """The channels to use. An EEG model finds its own, so this is for sound."""
     text: str | None
-    """What is said, for a model that uses it."""
+    """What is said, for a model that uses it. By default, what a .txt beside the file holds."""
     face: str | PathLike[str] | None
     """A picture, a folder of pictures or a video, for a model that uses it."""
 
@@ -40,15 +46,37 @@ class Options(TypedDict, total=False):
 def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> list[Part]:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    recording = read(
-        source,
-        rate=options.get("rate"),
-        channel_names=options.get("channel_names"),
-        modality=manifest.front_end.modality,
-    )
-    require_suitable(manifest.front_end, recording)
+    front_end, text = manifest.front_end, options.get("text")
+    if source is None or (takes_text_alone(front_end) and is_transcript(source)):
+        return [_sentence(source, text, front_end)]
+    try:
+        recording = read(
+            source,
+            rate=options.get("rate"),
+            channel_names=options.get("channel_names"),
+            modality=front_end.modality,
+        )
+        if channels := options.get("channels"):
+            is_eeg = recording.modality == "eeg"
+            recording = recording.pick(select(recording.channels, channels) if is_eeg else channels)
+        require_suitable(front_end, recording)
+    except InputError as error:
+        raise manifest.with_reading_hint(error) from None
     face = Path(path) if (path := options.get("face")) else None
-    return [replace(p, text=options.get("text"), face=face) for p in _cut(recording, manifest)]
+    if text is None and "text" in front_end.side_steps:
+        text = transcript_beside(recording)
+    return [replace(part, text=text, face=face) for part in _cut(recording, manifest)]
+
+
+def _sentence(file: str | PathLike[str] | None, text: str | None, front_end: FrontEnd) -> Part:
+    if file is not None:
+        said = read_transcript(Path(file)) if text is None else text
+        return Part(Recording.blank(str(file)), text=said)
+    if not takes_text_alone(front_end):
+        raise InputError("This model needs a recording. Name one or more files.")
+    if text is None:
+        raise InputError("There is nothing to predict. Pass --text, or name .txt files.")
+    return Part(Recording.blank(text), text=text)
 
 
 def _cut(recording: Recording, manifest: Manifest) -> list[Part]:

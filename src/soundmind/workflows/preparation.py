@@ -71,7 +71,7 @@ def describe_data(dataset: Dataset) -> dict[str, Any]:
     labels = Counter(item.label for item in items)
     return {
         "name": dataset.name,
-        "modality": dataset.modality,
+        "modality": dataset.modality if dataset.has_signals else "text",
         "items": len(items),
         "recordings": len({item.path for item in items}),
         "classes": {name: labels[name] for name in dataset.classes},

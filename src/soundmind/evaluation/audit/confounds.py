@@ -13,6 +13,7 @@ from soundmind.data.listing import counted, examples
 from soundmind.data.splits import Plan, Split
 from soundmind.evaluation.audit.association import by_category, by_quantity, independent_units
 from soundmind.evaluation.audit.naming import files_of
+from soundmind.features.sentences import repeats, sentence_numbers
 from soundmind.findings import Finding
 from soundmind.recording import Array
 
@@ -30,11 +31,10 @@ def confounds(plan: Plan, split: Split) -> Iterator[Finding]:
 def shared_sentences(plan: Plan, split: Split) -> Iterator[Finding]:
     """Tested sentences that also stand among their fold's training rows."""
     items = plan.dataset.items
-    sentences = ["".join(filter(str.isalnum, (item.text or "").casefold())) for item in items]
+    sentences = np.array([sentence_numbers(item.text or "") for item in items])
     shared: list[int] = []
     for fold in split.folds:
-        trained = {sentences[index] for index in fold.train} - {""}
-        shared += (index for index in fold.test if sentences[index] in trained)
+        shared += fold.test[repeats(sentences[fold.test], sentences[fold.train])].tolist()
     if shared:
         concerned = [items[index] for index in sorted(shared)]
         tested = sum(len(fold.test) for fold in split.folds)
@@ -42,7 +42,7 @@ def shared_sentences(plan: Plan, split: Split) -> Iterator[Finding]:
             "confound",
             f"The same sentence is on both sides of the split for {len(shared):,} of "
             f"{counted(tested, 'tested item')}: {examples(repr(i.text) for i in concerned)}. "
-            "A text model could score by remembering sentences, so it trains without those rows.",
+            "A text model could score by remembering sentences, so it trains without them.",
             files_of(concerned),
             "If the sentences were scripted, use a model that listens to the sound instead.",
         )

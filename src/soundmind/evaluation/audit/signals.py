@@ -25,7 +25,7 @@ def poor_signals(dataset: Dataset, profiles: Sequence[Profile]) -> Iterator[Find
     # An item that is all gap has no samples to judge, and has just been reported.
     has_samples = [bool(item.recording.stretches()) for item in dataset.items]
     items = list(compress(dataset.items, has_samples))
-    if not items:
+    if not items or not dataset.has_signals:
         return
     judge = _eeg_faults if dataset.modality == "eeg" else _sound_faults
     for affected, fault, next_step in judge(list(compress(profiles, has_samples))):

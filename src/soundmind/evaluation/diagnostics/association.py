@@ -11,6 +11,7 @@ import numpy as np
 from soundmind.evaluation.folds import OutOfFold
 from soundmind.evaluation.study import Study
 from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
 from soundmind.recording import Array
 from soundmind.runtime.decisions import log_of
@@ -20,6 +21,8 @@ _MOST_WINDOWS = 20_000
 
 def passed_bands(front_end: FrontEnd) -> dict[int, tuple[float, float]]:
     """The surveyed bands that reach the model, by their place in the survey."""
+    if takes_text_alone(front_end):
+        return {}
     low, high = front_end.band_hz or (0, front_end.rate / 2)
     bands = enumerate(SURVEY_BANDS_HZ[front_end.modality])
     return {number: band for number, band in bands if band[0] < high and band[1] > low}

@@ -1,0 +1,134 @@
+"""Speech to text with Whisper (Radford et al. 2022). It loads nothing until it hears something."""
+
+import math
+import os
+import re
+import threading
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from soundmind.errors import InputError, WeightsError, import_extra
+from soundmind.recording import Array, Recording
+from soundmind.signal.resampling import RunningResampler
+
+SIZES = ("tiny", "base", "small")
+LOCAL = "local"
+"""The name of a Whisper that is in the folder which `FOLDER_VARIABLE` names."""
+FOLDER_VARIABLE = "SOUNDMIND_WHISPER"
+
+_RATE, _LONGEST_S = 16_000, 30
+_FRAME = 480
+_SILENT_DB, _LEAST_SWING_DB = -70, 6
+_NO_SPEECH = 0.6
+# Nobody speaks faster, so more tokens than these are a phrase that Whisper is stuck on.
+_MOST_TOKENS_PER_S, _SPARE_TOKENS = 14, 10
+# The name may come from a stranger's model file, and must not fetch just anything.
+_PUBLISHED = re.compile(rf"openai/whisper-({'|'.join(SIZES)})@[0-9a-f]{{40}}")
+_KANA = re.compile("[\u3040-\u30ff]")
+# Torch spreads one clip over all cores, and the first call loads the weights.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Transcriber:
+    name: str
+    """A repository such as openai/whisper-small, or `LOCAL`."""
+    revision: str = ""
+    language: str = ""
+    """A code such as zh. If it is empty, Whisper guesses it for each clip."""
+
+    def __call__(self, recording: Recording) -> str:
+        """What is said, with Chinese in simplified characters. Empty if nobody speaks."""
+        count = math.ceil(recording.duration_s / _LONGEST_S)
+        edges = np.linspace(0, recording.n_samples, count + 1).astype(int).tolist()
+        texts = []
+        for start, stop in pairwise(edges):
+            clip = _mono(recording, start, stop)
+            if may_be_speech(clip):
+                with _ONE_AT_A_TIME:
+                    texts.append(self._decode(clip))
+        return " ".join(filter(None, texts))
+
+    def _decode(self, clip: Array) -> str:
+        processor, model = _load(os.environ.get(FOLDER_VARIABLE) or self.name, self.revision)
+        config = model.generation_config
+        languages = {token.strip("<|>"): number for token, number in config.lang_to_id.items()}
+        if self.language and self.language not in languages:
+            raise InputError(
+                f"Whisper has no language {self.language}. Give one of: {', '.join(languages)}."
+            )
+        features = processor(clip, sampling_rate=_RATE, return_tensors="pt").input_features
+        encoded = model.get_encoder()(features)
+        # The first token is either a language or the mark that nobody speaks.
+        opening = features.new_full((1, 1), config.decoder_start_token_id).long()
+        first = model(encoder_outputs=encoded, decoder_input_ids=opening).logits[0, 0].softmax(-1)
+        if first[config.no_timestamps_token_id - 1] > _NO_SPEECH:
+            return ""
+        language = self.language or max(languages, key=lambda code: first[languages[code]])
+        tokens = model.generate(
+            encoder_outputs=encoded,
+            language=f"<|{language}|>",
+            task="transcribe",
+            max_new_tokens=round(_MOST_TOKENS_PER_S * len(clip) / _RATE) + _SPARE_TOKENS,
+        )
+        return simplified(processor.batch_decode(tokens, skip_special_tokens=True)[0].strip())
+
+
+def may_be_speech(clip: Array) -> bool:
+    """Speech rises and falls. Whisper makes up phrases for silence, hiss and hum, which do not."""
+    frames = clip[: len(clip) // _FRAME * _FRAME].reshape(-1, _FRAME)
+    if len(frames) < 2:
+        return False
+    levels_db = 10 * np.log10(frames.var(axis=1) + 1e-12)
+    loudest, quiet = np.sort(levels_db)[-2], np.percentile(levels_db, 10)
+    return bool(loudest > _SILENT_DB and loudest - quiet > _LEAST_SWING_DB)
+
+
+def simplified(text: str) -> str:
+    """Whisper writes Chinese in either script, as it pleases. Japanese keeps its characters."""
+    return text if _KANA.search(text) else _converter().convert(text)
+
+
+@cache
+def _converter() -> Any:
+    return import_extra("opencc", "speech").OpenCC("t2s")
+
+
+def _mono(recording: Recording, start: int, stop: int) -> Array:
+    samples = np.hstack(list(recording.blocks(start, stop)))
+    mixed = samples.mean(axis=0, keepdims=True, dtype=np.float32)
+    return RunningResampler(recording.rate, _RATE, 1, np.float32).push(mixed, last=True)[0]
+
+
+@cache
+def _load(source: str, revision: str) -> tuple[Any, Any]:
+    is_local = source == os.environ.get(FOLDER_VARIABLE)
+    advice = (
+        f"Set {FOLDER_VARIABLE} to a folder with a multilingual Whisper as transformers saves it, "
+        "or supply the text yourself."
+    )
+    if not (Path(source).is_dir() if is_local else _PUBLISHED.fullmatch(f"{source}@{revision}")):
+        raise WeightsError(f"The transcriber {source} is not to be found. {advice}")
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    transformers = import_extra("transformers", "speech")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    pinned = {} if is_local else {"revision": revision}
+    try:
+        processor = transformers.WhisperProcessor.from_pretrained(source, **pinned)
+        model = transformers.WhisperForConditionalGeneration.from_pretrained(
+            source, use_safetensors=True, dtype="float32", **pinned
+        )
+    except Exception as error:  # Those of the hub's client and of the loaders share no base.
+        verb = "read" if is_local else "downloaded from huggingface.co"
+        raise WeightsError(
+            f"{source} could not be {verb} ({type(error).__name__}). {advice}"
+        ) from error
+    if not getattr(model.generation_config, "lang_to_id", None):
+        raise WeightsError(f"{source} knows only English. {advice}")
+    return processor, model.eval().requires_grad_(False)

@@ -1,0 +1,173 @@
+"""Adds what the text says to what the sound says, as far as inner folds show that it helps."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from soundmind.frontend.sentences import has_text
+from soundmind.frontend.windows import Windows
+from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.text_sides import text_sides
+from soundmind.recording import Array
+from soundmind.runtime.decisions import log_of, softmax
+
+# In nats over all held-out items. Text that says nothing gains this much once in about 40 times.
+_LEAST_GAIN = 2.0
+# Holds the text's share near 1, its value if the halves err independently, where items are few.
+_SHARE_PENALTY = 2.0
+_LEAST_PROBABILITY = 1e-12
+
+
+class TextFusion(Learner):
+    """The sound's log-probabilities, plus a weighted sum of the text learners'.
+
+    Each is trained by itself. An item with no text is judged by its sound, and if there is no
+    `sound` either, all classes are as likely. The learners must treat all classes as equally
+    common; unless `balance`, the training shares of the classes are put back at the end.
+    """
+
+    def __init__(
+        self,
+        sound: Learner | None,
+        texts: Mapping[str, Learner],
+        *,
+        folds: int,
+        seed: int,
+        balance: bool = True,
+    ) -> None:
+        self._sound, self._texts = sound, texts
+        self._folds, self._seed, self._balance = folds, seed, balance
+        self.fits_in_threads = all(  # type: ignore[misc]
+            learner.fits_in_threads for learner in (sound, *texts.values()) if learner
+        )
+
+    def fit(self, windows: Windows) -> Self:
+        windows = windows.take(windows.label >= 0)
+        self._width = windows.arrays["ngrams"].shape[1]
+        counts = np.bincount(windows.one_per_item().label, minlength=windows.n_classes)
+        self._prior = np.zeros(len(counts)) if self._balance else log_of(counts / counts.sum())
+        self._weights: dict[str, float] = {}
+        if any(text_sides(windows, self._folds, seed=self._seed)):
+            self._weights = self._fit_texts(windows)
+
+        held = [self._texts[name].held_out for name in self._weights]
+        if self._sound:
+            by_sound = self._sound.fit(windows).held_out
+            judged, logs = by_sound.windows, log_of(by_sound.probabilities)
+        else:
+            judged = _common_rows(held) if held else windows
+            logs = np.zeros((len(judged), judged.n_classes))
+        if held:
+            said = _logs_at(judged, held) @ list(self._weights.values())
+            share = _fit_weights(logs, said[..., None], judged, _SHARE_PENALTY)[0][0]
+            self._weights = {name: share * weight for name, weight in self._weights.items()}
+            logs = logs + share * said
+        self.held_out = HeldOut(judged, softmax(logs + self._prior))
+        return self
+
+    def _fit_texts(self, windows: Windows) -> dict[str, float]:
+        held = [learner.fit(windows).held_out for learner in self._texts.values()]
+        judged = _common_rows(held)
+        logs = _logs_at(judged, held)
+        weights, gain = _fit_weights(np.zeros(logs.shape[:2]), logs, judged, 0)
+        named = zip(self._texts, weights.tolist(), strict=True)
+        return {name: weight for name, weight in named if weight > 0 and gain > _LEAST_GAIN}
+
+    def predict_proba(self, windows: Windows) -> Array:
+        logits = np.tile(self._prior, (len(windows), 1))
+        for name, weight in self._weights.items():
+            logs = log_of(self._texts[name].predict_proba(windows))
+            logits += weight * logs * has_text(windows)[:, None]
+        if self._sound:
+            logits += log_of(self._sound.predict_proba(windows))
+        return softmax(logits)
+
+    def embed(self, windows: Windows) -> Array:
+        """The sound's alone: nearly every sentence is new, and a clip may well have none."""
+        return (
+            self._sound.embed(windows) if self._sound else np.zeros((len(windows), 1), np.float32)
+        )
+
+    def export(self) -> bytes:
+        graph, parts = GraphBuilder(), self._parts()
+        highest = graph.op("ReduceMax", graph.input("ngrams", self._width), graph.integers([1]))
+        nothing = graph.op("Mul", highest, 0.0)
+        terms = [nothing]
+        for name in parts:
+            floored = graph.op("Max", f"{name}/probabilities", _LEAST_PROBABILITY)
+            logs = graph.op("Log", floored)
+            if name in self._weights:
+                weight = graph.op("Mul", graph.op("Sign", highest), self._weights[name])
+                logs = graph.op("Mul", logs, weight)
+            terms.append(logs)
+        outputs = {
+            "probabilities": graph.op("Softmax", graph.op("Sum", *terms, self._prior)),
+            "embedding": "sound/embedding" if self._sound else nothing,
+        }
+        return _preceded_by(graph.finish(outputs), parts)
+
+    def details(self) -> dict[str, Any]:
+        first = self._sound or next(iter(self._parts().values()), None)
+        weights = {name: float(self._weights.get(name, 0)) for name in self._texts}
+        return (first.details() if first else {}) | {"text_weights": weights}
+
+    def _parts(self) -> dict[str, Learner]:
+        texts = {name: self._texts[name] for name in self._weights}
+        return {"sound": self._sound, **texts} if self._sound else texts
+
+
+def _common_rows(held: Sequence[HeldOut]) -> Windows:
+    rows = reduce(np.intersect1d, (each.windows.rows for each in held))
+    return held[0].windows.take(np.isin(held[0].windows.rows, rows))
+
+
+def _logs_at(windows: Windows, held: Sequence[HeldOut]) -> Array:
+    """(windows, classes, learners), with zeros where a learner did not hold the row out."""
+    logs = np.zeros((len(windows), windows.n_classes, len(held)))
+    for number, each in enumerate(held):
+        _, ours, theirs = np.intersect1d(windows.rows, each.windows.rows, return_indices=True)
+        logs[ours, :, number] = log_of(each.probabilities[theirs])
+    return logs
+
+
+def _fit_weights(
+    base: Array, terms: Array, windows: Windows, penalty: float
+) -> tuple[Array, float]:
+    """The weights from 0 to 1 that give `base + terms @ weights` least loss, and what they save."""
+    truth, row_weights = np.eye(windows.n_classes)[windows.label], windows.weights()[:, None]
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        probabilities = softmax(base + terms @ weights)
+        value = -(row_weights * truth * log_of(probabilities)).sum()
+        gradient = np.tensordot(row_weights * (probabilities - truth), terms, 2)
+        return value + penalty * ((weights - 1) ** 2).sum(), gradient + 2 * penalty * (weights - 1)
+
+    start = np.zeros(terms.shape[-1])
+    best = minimize(loss, start, jac=True, bounds=[(0, 1)] * len(start))
+    return best.x, loss(start)[0] - best.fun
+
+
+def _preceded_by(last: bytes, parts: Mapping[str, Learner]) -> bytes:
+    """One graph, in which `last` finds each part's outputs as `NAME/output`."""
+    import onnx
+
+    model = onnx.load_from_string(last)
+    graphs = [
+        onnx.compose.add_prefix_graph(
+            onnx.load_from_string(part.export()).graph, f"{name}/", rename_inputs=False
+        )
+        for name, part in parts.items()
+    ] + [model.graph]
+    whole = onnx.helper.make_graph(
+        [node for graph in graphs for node in graph.node],
+        model.graph.name,
+        list({value.name: value for graph in graphs for value in graph.input}.values()),
+        model.graph.output,
+        [constant for graph in graphs for constant in graph.initializer],
+    )
+    model.graph.CopyFrom(whole)
+    return model.SerializeToString()

@@ -1,0 +1,106 @@
+"""The network of Wei and Sun (2025): MFCCs through ODConv and CBAM, text through Text-CNN."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from soundmind.features.mel import cosine_basis
+from soundmind.nets.blocks import full_precision
+from soundmind.nets.cbam import CBAM
+from soundmind.nets.network import Network
+from soundmind.nets.odconv import ODConv
+from soundmind.nets.text_cnn import TextCNN
+
+_WIDTHS = (16, 32, 64, 64)
+_MOST_MASKED = 0.3
+_LEAST_VARIANCE = 1e-4
+_SOUND_DROPOUT, _TEXT_DROPOUT = 0.3, 0.5
+# A joint network must have seen clips that come with no text.
+_TEXT_WITHHELD = 0.1
+
+
+def _normed(convolution: nn.Module, width: int) -> list[nn.Module]:
+    return [convolution, nn.BatchNorm2d(width), nn.ReLU()]
+
+
+class SoundBranch(nn.Module):
+    """Log-mel (batch, bands, frames) to (batch, `width`), by way of its MFCCs.
+
+    The convolutions see them as they are, or as the smooth spectrum that they describe. `cbam`
+    says how its spatial gate joins its two maps, or is None to leave it out.
+    """
+
+    basis: Tensor
+
+    def __init__(
+        self,
+        bands: int,
+        *,
+        coefficients: int,
+        view: Literal["cepstrum", "spectrum"],
+        odconv: bool,
+        cbam: Literal["stacked", "added"] | None,
+        masks: bool,
+    ) -> None:
+        super().__init__()
+        basis = torch.tensor(cosine_basis(bands, coefficients))
+        self.register_buffer("basis", basis if view == "cepstrum" else basis.T @ basis)
+        self.masks, rows, last = masks, len(self.basis), _WIDTHS[-1]
+        self.scale = nn.BatchNorm1d(rows, affine=False)
+        layers = []
+        for inputs, outputs in pairwise((1, *_WIDTHS)):
+            size = 5 if inputs == 1 else 3
+            layers += _normed(nn.Conv2d(inputs, outputs, size, 2, size // 2, bias=False), outputs)
+            rows = (rows + 1) // 2
+        top = ODConv(last, last) if odconv else nn.Conv2d(last, last, 3, padding=1, bias=False)
+        layers += _normed(top, last)
+        if cbam:
+            layers.append(CBAM(last, add_maps=cbam == "added"))
+        self.layers = nn.Sequential(*layers)
+        self.width = 2 * last * rows
+        self.norm = nn.BatchNorm1d(self.width)
+
+    def forward(self, mels: Tensor) -> Tensor:
+        with full_precision(mels):
+            picture = self.scale(self.basis @ (mels - mels.mean(dim=(1, 2), keepdim=True)))
+        if self.training and self.masks:
+            picture = picture * _all_but_a_stripe(picture, 1) * _all_but_a_stripe(picture, 2)
+        tracks = self.layers(picture[:, None]).float().flatten(1, 2)
+        deviation = (tracks.var(dim=2, correction=0) + _LEAST_VARIANCE).sqrt()
+        return self.norm(torch.cat([tracks.mean(dim=2), deviation], dim=1))
+
+
+def _all_but_a_stripe(picture: Tensor, axis: int) -> Tensor:
+    places = torch.linspace(0, 1, picture.shape[axis], device=picture.device)
+    middle, breadth = torch.rand(2, len(picture), 1, device=picture.device)
+    return ((places - middle).abs() > breadth * _MOST_MASKED / 2).unsqueeze(3 - axis)
+
+
+class SpeechTextNetwork(Network):
+    """Its branches joined, and one dense layer. It takes an input for each, the sound's first."""
+
+    suits_bfloat16: ClassVar[bool] = True
+    suits_channels_last: ClassVar[bool] = True
+
+    def __init__(self, sound: SoundBranch | None, texts: Sequence[TextCNN], classes: int) -> None:
+        super().__init__()
+        self.sound, self.texts = sound, nn.ModuleList(texts)
+        width = (sound.width if sound else 0) + sum(text.width for text in texts)
+        dropout = nn.Dropout(_SOUND_DROPOUT if sound else _TEXT_DROPOUT)
+        self.head = nn.Sequential(dropout, nn.Linear(width, classes))
+
+    def embed(self, *inputs: Tensor) -> Tensor:
+        parts, tokens = ([self.sound(inputs[0])], inputs[1:]) if self.sound else ([], inputs)
+        if self.training and self.sound and tokens:
+            shown = torch.rand(len(inputs[0]), 1, device=inputs[0].device) > _TEXT_WITHHELD
+            tokens = tuple(each * shown for each in tokens)
+        parts += [text(each) for text, each in zip(self.texts, tokens, strict=True)]
+        return torch.cat(parts, dim=1)
+
+    def anneal(self, progress: float) -> None:
+        for module in self.modules():
+            if isinstance(module, ODConv):
+                module.anneal(progress)

@@ -1,0 +1,34 @@
+"""How a recipe asks its front end for text."""
+
+from collections import Counter
+from typing import Any
+
+from soundmind.data.dataset import Dataset
+from soundmind.frontend.steps import versions
+from soundmind.frontend.transcriber import LOCAL, Transcriber
+from soundmind.recipes.pretrained import PUBLISHED
+
+
+def named_transcriber(mark: str) -> Transcriber:
+    """The one that a cell of the `transcriber` column names, as `openai/whisper-small zh` does."""
+    name, _, language = mark.partition(" ")
+    return Transcriber(name, PUBLISHED[name].revision if name in PUBLISHED else "", language)
+
+
+def text_fields(dataset: Dataset, **settings: int) -> dict[str, Any]:
+    """Fields for a `FrontEnd`. It transcribes new clips if any training text was automatic."""
+    # People's own tables may have a `transcriber` column too, which names a person.
+    marks = Counter(
+        item.transcriber
+        for item in dataset.items
+        if item.transcriber and item.transcriber.split()[0] in (LOCAL, *PUBLISHED)
+    )
+    described: dict[str, int | str] = dict(settings)
+    if marks:
+        transcriber = named_transcriber(marks.most_common(1)[0][0])
+        described |= {
+            "transcriber": transcriber.name,
+            "transcriber_revision": transcriber.revision,
+            "language": transcriber.language,
+        }
+    return {"side_steps": versions("text"), "step_settings": described}

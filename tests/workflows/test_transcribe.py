@@ -1,0 +1,148 @@
+import csv
+
+import numpy as np
+import pytest
+import simulated
+import soundfile
+import spoken
+from typer.testing import CliRunner
+
+import soundmind
+from soundmind.cli import app
+from soundmind.errors import InputError, WeightsError
+from soundmind.frontend import transcriber
+from soundmind.frontend.transcriber import Transcriber, may_be_speech, simplified
+from soundmind.io import read
+from soundmind.workflows.transcribe import transcribe
+
+RATE = simulated.SOUND_RATE
+
+
+def syllables(rng, label, seconds=1.0):
+    tone = simulated.sound(rng, label, seconds)
+    return tone * np.sin(np.arange(len(tone)) * 12 / RATE) ** 2
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    """Whisper's stand-in, which tells a high tone from a low one. Lists whom it was asked as."""
+    rng, calls = np.random.default_rng(0), []
+
+    def decode(self, clip):
+        calls.append(self)
+        pitch_hz = np.abs(np.fft.rfft(clip)).argmax() * RATE / len(clip)
+        return spoken.sentence(rng, "tense" if pitch_hz > 700 else "calm")
+
+    monkeypatch.delenv(transcriber.FOLDER_VARIABLE, raising=False)
+    monkeypatch.setattr(Transcriber, "_decode", decode)
+    return calls
+
+
+@pytest.fixture
+def clips(tmp_path):
+    rng, rows = np.random.default_rng(0), spoken.rows("unrelated", people=6)
+    for number, row in enumerate(rows):
+        row |= {"path": f"take{number}.wav", "text": "", "town": "Zigong"}
+        soundfile.write(tmp_path / row["path"], syllables(rng, row["label"]) * (number != 1), RATE)
+    rows[0]["text"] = "typed by hand"
+    return simulated.write_rows(tmp_path / "clips.csv", rows)
+
+
+def rows_of(table):
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_command_fills_the_empty_cells_and_leaves_silence_empty(clips, heard):
+    table = clips.parent / "out" / "text.csv"
+    result = CliRunner().invoke(app, ["transcribe", str(clips), "-o", str(table), "--language=zh"])
+    assert "22 transcribed, 1 with no speech, 1 kept" in result.stdout
+    typed, silent, spoken_row, *_ = rows_of(table)
+    assert (typed["text"], typed["transcriber"], silent["text"]) == ("typed by hand", "", "")
+    assert "平静" in spoken_row.pop("text")
+    assert spoken_row == {
+        "path": "../take2.wav",
+        "label": "calm",
+        "subject": "p0",
+        "town": "Zigong",
+        "transcriber": "openai/whisper-small zh",
+    }
+
+
+def test_it_goes_on_after_an_interruption_and_keeps_corrections(clips, heard, monkeypatch):
+    table, decode = clips.with_name("text.csv"), Transcriber._decode
+
+    def interrupted(self, clip):
+        if len(heard) == 5:
+            raise KeyboardInterrupt
+        return decode(self, clip)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Transcriber, "_decode", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            transcribe(clips, table)
+    rows = rows_of(table)
+    rows[2]["text"] = "=corrected"
+    simulated.write_rows(table, rows)
+    assert transcribe(clips, table).kept == 7
+    assert len(heard) == 22
+    assert rows_of(table)[2]["text"] == "'=corrected"
+
+
+def test_it_does_not_write_over_another_table(clips, heard):
+    before = clips.read_bytes()
+    with pytest.raises(InputError, match="did not write it"):
+        transcribe(clips, clips)
+    assert clips.read_bytes() == before
+
+
+def test_a_model_trained_on_automatic_text_transcribes_new_clips(clips, heard):
+    pytest.importorskip("gensim")
+    table = transcribe(clips, clips.with_name("text.csv"), size="tiny", language="zh").table
+    plan = {"model": "speech-text", "settings": spoken.QUICK | {"halves": "text"}}
+    model, new = soundmind.train(table, **plan).model, syllables(np.random.default_rng(9), "tense")
+    assert len(heard) == 22
+    assert model.predict(new, rate=RATE).label == "tense"
+    assert model.predict(new, rate=RATE, text="很平静").label == "calm"
+    assert heard[22:] == heard[:1]
+
+
+def test_a_long_clip_is_heard_in_pieces(heard):
+    clip = syllables(np.random.default_rng(0), "calm", 61)
+    assert Transcriber("any")(read(clip, rate=RATE, modality="sound")).count("平静") == 3
+
+
+def test_silence_hiss_and_hum_are_not_speech():
+    rng, times = np.random.default_rng(0), np.arange(2 * RATE) / RATE
+    for steady in 0 * times, 0.1 * rng.standard_normal(len(times)), np.sin(314 * times), times[:9]:
+        assert not may_be_speech(steady)
+    assert may_be_speech(0.02 * syllables(rng, "calm"))
+
+
+def test_traditional_characters_are_simplified_but_japanese_is_left():
+    pytest.importorskip("opencc")
+    assert simplified("經濟體 ok") == "经济体 ok"
+    assert simplified("電車です") == "電車です"
+
+
+@pytest.mark.parametrize("name", ["local", "someone/whisper-tiny", "openai/whisper-tiny", "."])
+def test_only_a_pinned_whisper_is_loaded_by_name(name, monkeypatch):
+    monkeypatch.delenv(transcriber.FOLDER_VARIABLE, raising=False)
+    clip = read(syllables(np.random.default_rng(0), "calm"), rate=RATE, modality="sound")
+    with pytest.raises(WeightsError, match="SOUNDMIND_WHISPER"):
+        Transcriber(name, "main")(clip)
+
+
+def test_real_whisper_writes_simplified_mandarin(real_data, monkeypatch):
+    pytest.importorskip("opencc")
+    pytest.importorskip("transformers")
+    from huggingface_hub import try_to_load_from_cache
+
+    from soundmind.recipes.text import named_transcriber
+
+    whisper = named_transcriber("openai/whisper-tiny")
+    if not try_to_load_from_cache(whisper.name, "config.json", revision=whisper.revision):
+        pytest.skip("needs openai/whisper-tiny: run `soundmind transcribe --size tiny` once")
+    monkeypatch.delenv(transcriber.FOLDER_VARIABLE, raising=False)
+    text = whisper(read(real_data / "mandarin-speech" / "BAC009S0150W0131.wav"))
+    assert "经济" in text
