@@ -11,6 +11,7 @@ from soundmind.recording import Array
 
 # Slaney's scale is linear up to 1 kHz, which is mel 15, and logarithmic above.
 _KNEE_HZ, _KNEE_MEL, _LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
+_BANDS_PER_BLOCK = 16
 
 
 def mel_edges_hz(rate: float, bands: int) -> Array:
@@ -41,19 +42,40 @@ def spectrogram(x: ArrayLike, *, frame: int = 512, hop: int = 160) -> Array:
     signal = np.asarray(x, dtype=np.float32)
     padded = np.pad(signal, [(0, 0)] * (signal.ndim - 1) + [(frame // 2, frame // 2)])
     frames = sliding_window_view(padded, frame, axis=-1)[..., ::hop, :]
-    spectra = np.fft.rfft(frames * hann(frame).astype(np.float32))
+    # NumPy keeps to single precision only if it has to scale the result, which the taper undoes.
+    taper = (hann(frame) * frame).astype(np.float32)
+    spectra = np.fft.rfft(frames * taper, norm="forward")
     return (spectra.real**2 + spectra.imag**2).swapaxes(-1, -2)
+
+
+@lru_cache(maxsize=8)
+def _mel_blocks(rate: float, frame: int, bands: int) -> list[tuple[Array, slice]]:
+    """`mel_filters` a few bands at a time, each block with only the bins that it covers."""
+    blocks = []
+    for block in np.array_split(mel_filters(rate, frame, bands), -(-bands // _BANDS_PER_BLOCK)):
+        used = block.sum(axis=0) > 0
+        bins = slice(used.argmax(), len(used) - used[::-1].argmax())
+        blocks.append((block[:, bins], bins))
+    return blocks
 
 
 def log_mel(power: Array, rate: float, *, bands: int = 64, range_db: float = 80.0) -> Array:
     """A `spectrogram` in mel bands and decibels, floored `range_db` below its peak."""
-    mel = mel_filters(rate, 2 * (power.shape[-2] - 1), bands) @ power
+    blocks = _mel_blocks(rate, 2 * (power.shape[-2] - 1), bands)
+    mel = np.concatenate([filters @ power[..., bins, :] for filters, bins in blocks], axis=-2)
     decibels = 10 * np.log10(np.maximum(mel, 1e-10))
     return np.maximum(decibels, decibels.max(axis=(-2, -1), keepdims=True) - range_db)
 
 
+@lru_cache(maxsize=8)
+def cosine_basis(bands: int, coefficients: int) -> Array:
+    """The first rows of the orthonormal cosine transform, as (coefficients, bands)."""
+    waves = np.cos(np.pi / bands * np.outer(np.arange(coefficients), np.arange(bands) + 0.5))
+    basis = (waves / np.linalg.norm(waves, axis=1, keepdims=True)).astype(np.float32)
+    basis.flags.writeable = False
+    return basis
+
+
 def mfcc(mel_db: Array, *, coefficients: int = 20) -> Array:
-    """The orthonormal cosine transform of a `log_mel` image, as (..., coefficients, frames)."""
-    bands = mel_db.shape[-2]
-    basis = np.cos(np.pi / bands * np.outer(np.arange(coefficients), np.arange(bands) + 0.5))
-    return (basis / np.linalg.norm(basis, axis=1, keepdims=True)).astype(np.float32) @ mel_db
+    """The cosine transform of a `log_mel` image, as (..., coefficients, frames)."""
+    return cosine_basis(mel_db.shape[-2], coefficients) @ mel_db
