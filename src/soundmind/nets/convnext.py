@@ -1,6 +1,8 @@
 """ConvNeXt (Liu et al. 2022), named so that it loads timm's weights for the small sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -24,11 +26,12 @@ class _Block(nn.Module):
             {"fc1": nn.Linear(width, 4 * width), "fc2": nn.Linear(4 * width, width)}
         )
         self.gamma = nn.Parameter(torch.full((width,), 1e-6))
+        self.attention: nn.Module = nn.Identity()
 
     def forward(self, image: Tensor) -> Tensor:
         mixed = self.norm(self.conv_dw(image).permute(0, 2, 3, 1))
         change = self.gamma * self.mlp["fc2"](gelu(self.mlp["fc1"](mixed)))
-        return image + change.permute(0, 3, 1, 2)
+        return image + self.attention(change.permute(0, 3, 1, 2))
 
 
 class _Stage(nn.Module):
@@ -54,6 +57,16 @@ class ConvNeXt(nn.Module):
         super().__init__()
         self.stem = nn.Sequential(nn.Conv2d(3, widths[0], 4, stride=4), _ChannelNorm(widths[0]))
         self.stages = nn.ModuleList(map(_Stage, (None, *widths), widths, depths))
+        self.widths = tuple(widths)
+
+    @classmethod
+    def sized_for(cls, weights: Mapping[str, Tensor]) -> Self:
+        """An untrained one, as wide and deep as the network that these weights are of."""
+        key = "stages.{}.blocks.{}.gamma".format
+        return cls(
+            widths=[len(weights[key(stage, 0)]) for stage in range(4)],
+            depths=[next(n for n in count() if key(stage, n) not in weights) for stage in range(4)],
+        )
 
     def forward(self, image: Tensor) -> list[Tensor]:
         maps = [self.stem(image)]

@@ -12,9 +12,18 @@ OPSET = 20
 
 
 def to_onnx(
-    module: nn.Module, examples: Mapping[str, Tensor], outputs: Sequence[str], *, free_axis: int = 0
+    module: nn.Module,
+    examples: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    *,
+    free_axis: int = 0,
+    optimise: bool = True,
 ) -> bytes:
-    """`examples` are the module's arguments, in order. Their `free_axis` may take any size."""
+    """`examples` are the module's arguments, in order. Their `free_axis` may take any size.
+
+    Unless `optimise`, the graph keeps each weight as it is and under its name, so that it can be
+    recovered. onnxruntime then folds the constants and batch norms when it loads the graph.
+    """
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         # The exporter warns about torch's own internals, on which users cannot act.
@@ -30,6 +39,7 @@ def to_onnx(
             output_names=list(outputs),
             dynamic_shapes=shapes.dynamic_shapes(module, arguments),
             opset_version=OPSET,
+            optimize=optimise,
             verbose=False,
         )
     assert program is not None

@@ -68,6 +68,10 @@ class Recipe(BaseModel):
     def uses_text(self, dataset: Dataset) -> bool:
         return False
 
+    def inherited_digests(self) -> frozenset[str]:
+        """The `Manifest.training_digests` of an earlier model that this one starts from."""
+        return frozenset()
+
     def encoders(self) -> Encoders:
         return Encoders()
 

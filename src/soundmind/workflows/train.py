@@ -28,6 +28,7 @@ from soundmind.runtime.model_file import Manifest, ModelFile, Trials, write_mode
 from soundmind.workflows.preparation import Prepared, prepare, short_digest
 from soundmind.workflows.results import prediction_rows, study_results
 from soundmind.workflows.run_folder import staged_run, write_results
+from soundmind.workflows.transfer import refuse_inherited_items
 
 _SCORES = ("split", "balanced_accuracy", "chance", "p_value", "random_split_balanced_accuracy")
 
@@ -95,7 +96,9 @@ def train(
     `subjects`. `options` are those of `DataOptions`, such as `rate` and `pattern`. `command` is
     quoted in the report as the way to repeat the run.
     """
-    data_options = DataOptions(**options)
+    data_options = DataOptions.of(options)
+    if not isinstance(output, str | PathLike | None):
+        raise InputError("The second argument is the folder to write. Pass labels as labels=...")
     folder = nullcontext() if output is None else staged_run(Path(output).expanduser(), force=force)
     with folder as staging:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
@@ -125,6 +128,7 @@ def run_recipe(
     full_report: bool = False,
     command: str | None = None,
 ) -> Run:
+    refuse_inherited_items(prepared, recipe)
     study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
     outcome = cross_validate(study)
     results = study_results(prepared, study, outcome, random_split_accuracy(study))
@@ -144,17 +148,20 @@ def _refit(
     def fit(cohort: Array) -> ModelFile:
         windows = study.windows.of_items(cohort)
         classifier = study.fit(windows)
+        lowest_rate = min(study.plan.dataset.items[item].recording.rate for item in cohort)
+        digests = {short_digest(prepared.profiles[item]) for item in cohort}
         manifest = Manifest(
             soundmind_version=__version__,
             model=study.recipe.name,
             settings=results["settings"],
             classes=study.plan.dataset.classes,
-            front_end=study.extractor.front_end,
+            front_end=study.extractor.front_end.trained_down_to(lowest_rate),
             trials=Trials(epoch=options.epoch, events=events or None) if options.epoch else None,
             calibration=classifier.calibration,
             scores={key: results[key] for key in _SCORES},
             pretrained=study.encoders.credits,
-            training_digests=" ".join(sorted({short_digest(prepared.profiles[i]) for i in cohort})),
+            training_digests=" ".join(sorted(digests | study.recipe.inherited_digests())),
+            reading_options=options.reading_options(),
         )
         graph = classifier.export(windows)
         return ModelFile(manifest, graph, study.encoders.graphs, classifier.embedding_moments)

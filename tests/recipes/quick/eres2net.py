@@ -1,0 +1,5 @@
+from tiny_sound import SHRUNK
+
+
+def settings(modality, folder):
+    return SHRUNK
