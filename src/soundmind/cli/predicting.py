@@ -1,13 +1,19 @@
 """The commands that use a saved model on recordings."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
 from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
+from soundmind.errors import InputError
+
+if TYPE_CHECKING:
+    from soundmind.runtime.events import Event
+    from soundmind.runtime.model import Model
 
 app = Typer()
 
@@ -16,17 +22,70 @@ app = Typer()
 @taking(reading_options)
 def predict(
     model: ModelPath,
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Recordings.")],
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="FILE...", help="Recordings. A model of text alone takes --text instead."),
+    ] = None,
     as_json: AsJson = False,
-    timeline: Annotated[bool, Option("--timeline", help="A prediction for each window.")] = False,
+    timeline: Annotated[
+        bool, Option("--timeline", help="Events over time; with --json, a line for each window.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="DIR", help="Write the events as CSV, labels and a page."),
+    ] = None,
+    hop: Annotated[
+        float | None,
+        Option(metavar="S", help="Seconds between windows, for events. Longer is quicker."),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace earlier events in DIR.")] = False,
+    channels: Annotated[
+        str | None, Option(metavar="A,B,...", help="The channels to use, such as ch1 of stereo.")
+    ] = None,
     text: Annotated[str | None, Option(help="What is said, for a model that uses it.")] = None,
     face: Annotated[
         Path | None, Option(help="A picture, a folder or a video, for a model that uses it.")
     ] = None,
     **options: Any,
 ) -> None:
-    """Give the label and probabilities of each file."""
+    """Give the label and probabilities of each file, or the events in it."""
+    finds_events = timeline and (output is not None or not as_json)
+    if not finds_events and (output is not None or hop is not None):
+        raise InputError("-o and --hop are for events. Pass --timeline, and with --json also -o.")
+    if not files and (timeline or text is None):
+        raise InputError("Name one or more recordings after the model.")
     loaded = soundmind.load(model)
-    parts = loaded.open(files, text=text, face=face, **options)
-    for prediction in loaded.windows_of(parts) if timeline else loaded.predict_parts(parts):
-        display.show_prediction(prediction, as_json=as_json)
+    options |= {"channels": channels.split(",") if channels else None, "text": text, "face": face}
+    parts = loaded.open(files or [None], **options)
+    if finds_events:
+        _monitor(loaded, files or [], output, quietly=as_json, hop_s=hop, force=force, **options)
+    if as_json or not timeline:
+        for prediction in loaded.windows_of(parts) if timeline else loaded.predict_parts(parts):
+            display.show_prediction(prediction, as_json=as_json)
+
+
+def _monitor(
+    model: "Model", files: list[Path], output: Path | None, *, quietly: bool, **options: Any
+) -> None:
+    from soundmind.runtime.events import LEVEL_UNITS
+    from soundmind.workflows.monitor import PAGE, monitor
+
+    show = partial(_show_event, unit=LEVEL_UNITS[model.manifest.front_end.modality])
+    found = monitor(model, files, output, on_event=None if quietly else show, **options)
+    if quietly:
+        return
+    for name in (track.name for track in found.tracks if not track.events):
+        display.say(f"{name}: no event that the model is sure of. --json gives its reasons.")
+    if output:
+        display.say(f"Saved in {output}. Open {output / PAGE} for the timeline.")
+
+
+def _show_event(event: "Event", unit: str) -> None:
+    from tqdm import tqdm
+
+    from soundmind.runtime.events import clock
+
+    place = f"{event.path} {clock(event.start, 1)}-{clock(event.stop, 1)}"
+    line = f"{place}: {event.label}  ({event.confidence:.1%}, {event.level:g} {unit})"
+    # Above the progress bar, and not through it.
+    tqdm.write(display.printable(line))

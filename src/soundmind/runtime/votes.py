@@ -1,0 +1,143 @@
+"""From overlapping windows to runs of one class, with edges far finer than a window.
+
+Time is cut into short ticks. Each window votes on its ticks, most strongly in its middle. In
+sound it also votes by loudness, since its verdict is about what is loudest in it.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from soundmind.recording import Array
+
+TICKS_PER_WINDOW = 100
+# Shares of the power of a window's loudest tick. The last keeps a steady sound from being
+# taken for its own background.
+_SILENT, _FAINTEST, _LOUDEST_BACKGROUND = 1e-6, 1e-4, 1 / 8
+_ABOVE_THE_MEDIAN = 3
+
+
+@dataclass(frozen=True)
+class Window:
+    start_s: float
+    samples: Array
+    """(channels, samples), at the front end's rate."""
+    probabilities: Array
+    sure: bool
+
+
+@dataclass
+class Run:
+    """Ticks `start` to `stop`, won by one class, and the sums of what was said about them."""
+
+    winner: int
+    start: int
+    stop: int
+    weight: float
+    support: float
+    sure_support: float
+    prominence: float
+    """The most that any of its ticks stood out in its windows, from 0 to 1."""
+    energy: float
+
+    def extend(self, later: Self, energy_between: float) -> None:
+        self.stop = later.stop
+        self.weight += later.weight
+        self.support += later.support
+        self.sure_support += later.sure_support
+        self.prominence = max(self.prominence, later.prominence)
+        self.energy += energy_between + later.energy
+
+    @property
+    def is_event(self) -> bool:
+        """Most of the votes were sure, and were about this sound rather than a louder one."""
+        return self.sure_support > self.weight / 2 and self.prominence > 0.5
+
+
+def find_runs(
+    windows: Iterable[Window], tick_samples: int, rate: float, *, is_sound: bool
+) -> Iterator[Run]:
+    """The windows come in order of time. No run spans a gap, where there are none."""
+    # A sound may pause, as barking does. In EEG, a tick that nobody wins is one of doubt.
+    longest_pause = TICKS_PER_WINDOW // 2 if is_sound else 0
+    ballots = (_Ballots.cast(window, tick_samples, rate, is_sound=is_sound) for window in windows)
+    run, energy_in_pause, expected = None, 0.0, 0
+    for number, power, won in _count(ballots):
+        if run and (
+            number != expected
+            or number - run.stop > longest_pause
+            or (won and won.winner != run.winner)
+        ):
+            yield run
+            run = None
+        expected = number + 1
+        if run and won:
+            run.extend(won, energy_in_pause)
+        run, energy_in_pause = run or won, 0.0 if won else energy_in_pause + power
+    if run:
+        yield run
+
+
+@dataclass(frozen=True)
+class _Ballots:
+    """The votes on consecutive ticks, from number `first` on."""
+
+    first: int
+    power: Array
+    weights: Array
+    """(ticks, 2): of the votes, and what they would be if every tick were the loudest."""
+    votes: Array
+    """(ticks, 2, classes): all windows' probabilities, and the sure windows' choices."""
+
+    @classmethod
+    def cast(cls, window: Window, tick_samples: int, rate: float, *, is_sound: bool) -> Self:
+        # An offset from zero is no signal.
+        centred = window.samples - window.samples.mean(axis=1, keepdims=True)
+        count = max(centred.shape[1] // tick_samples, 1)
+        squares = (centred * centred).mean(axis=0)[: count * tick_samples]
+        power = squares.reshape(count, -1).mean(axis=1, dtype=np.float64)
+        taper = np.sin(np.pi * (np.arange(count) + 0.5) / count) ** 2
+        weight = taper * _foreground(power) if is_sound else taper
+        chosen = np.arange(len(window.probabilities)) == window.probabilities.argmax()
+        vote = np.stack([window.probabilities, chosen * window.sure])
+        first = round(window.start_s * rate / tick_samples)
+        return cls(first, power, np.stack([weight, taper], axis=1), weight[:, None, None] * vote)
+
+    def add(self, earlier: Self) -> None:
+        shift = self.first - earlier.first
+        shared = min(max(len(earlier.power) - shift, 0), len(self.power))
+        self.weights[:shared] += earlier.weights[shift : shift + shared]
+        self.votes[:shared] += earlier.votes[shift : shift + shared]
+
+    def results(self, count: int | None = None) -> Iterator[tuple[int, float, Run | None]]:
+        """Each tick's number and power, and the tick as a run if a class has won it."""
+        for index, power in enumerate(self.power[:count].tolist()):
+            number, (weight, most) = self.first + index, self.weights[index].tolist()
+            best = int(self.votes[index, 0].argmax())
+            support, sure = self.votes[index, :, best].tolist()
+            won = support > weight / 2 and sure > 0 and weight > most * _FAINTEST
+            run = Run(best, number, number + 1, weight, support, sure, weight / most, power)
+            yield number, power, run if won else None
+
+
+def _count(ballots: Iterable[_Ballots]) -> Iterator[tuple[int, float, Run | None]]:
+    """Each tick's result, once its last window has voted."""
+    pending = None
+    for latest in ballots:
+        if pending:
+            yield from pending.results(latest.first - pending.first)
+            latest.add(pending)
+        pending = latest
+    if pending:
+        yield from pending.results()
+
+
+def _foreground(power: Array) -> Array:
+    """How far each tick rises above the window's background, as a share of the loudest."""
+    if not power.any():
+        return power
+    shares = power / power.max()
+    background = _ABOVE_THE_MEDIAN * np.median(shares[shares >= _SILENT])
+    return np.maximum(shares - min(background, _LOUDEST_BACKGROUND), 0)
