@@ -11,8 +11,10 @@ from soundmind.data.splits import Fold, Plan, Split
 from soundmind.frontend.cache import extract_all
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import usable
+from soundmind.frontend.sentences import without_sentences_of
 from soundmind.frontend.windows import Windows
 from soundmind.learn.classifier import Classifier
+from soundmind.learn.face_sides import keep_faces_apart
 from soundmind.learn.learner import Learner
 from soundmind.recipes.recipe import Encoders, Recipe
 from soundmind.recording import Array
@@ -37,7 +39,7 @@ class Study:
     @classmethod
     def prepare(cls, plan: Plan, split: Split, recipe: Recipe, seed: int) -> Self:
         front_end = recipe.front_end(plan.dataset)
-        encoders = recipe.encoders()
+        encoders = recipe.encoders() if plan.dataset.has_signals else Encoders()
         front_end = front_end.model_copy(update={"encoders": encoders.digests})
         extractor = Extractor(front_end, encoders.graphs)
         arrays, owners = extract_all(extractor, plan.dataset.items)
@@ -58,7 +60,7 @@ class Study:
         train, test = self.windows.of_items(fold.train), self.windows.of_items(fold.test)
         if self.split.unseen == "block":
             train = train.take(~self._near(train, test))
-        return train, test
+        return keep_faces_apart(without_sentences_of(train, test), test)
 
     def with_inner_groups(self, windows: Windows) -> Windows:
         """Where a class has a single session to train on, inner folds are blocks of its time."""

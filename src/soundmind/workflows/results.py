@@ -11,6 +11,7 @@ import numpy as np
 from soundmind import __version__
 from soundmind.data.listing import counted, examples
 from soundmind.evaluation.audit import suspect_labels
+from soundmind.evaluation.faces import face_findings
 from soundmind.evaluation.folds import OutOfFold
 from soundmind.evaluation.study import Study
 from soundmind.evaluation.summary import summarise
@@ -42,10 +43,12 @@ def study_results(
         cross_validated=len(split.folds) > 1,
     )
     tested = [dataset.items[index] for index in outcome.items]
+    has_skill = summary["balanced_accuracy"]["low"] > summary["chance"]
     findings = (
         *prepared.findings,
+        *face_findings(study),
         *_left_out_windows(study),
-        *suspect_labels(tested, dataset.classes, outcome.probabilities),
+        *(suspect_labels(tested, dataset.classes, outcome.probabilities) if has_skill else ()),
     )
     subject = (
         f"{study.recipe.name}, fitted to each person,"

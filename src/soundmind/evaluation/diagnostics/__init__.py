@@ -4,6 +4,7 @@ from typing import Any
 
 from soundmind.evaluation.diagnostics.association import band_association
 from soundmind.evaluation.diagnostics.curves import coverage_curve, roc_curves
+from soundmind.evaluation.diagnostics.identification import identification
 from soundmind.evaluation.diagnostics.learning_curve import learning_curve
 from soundmind.evaluation.diagnostics.mistakes import worst_mistakes
 from soundmind.evaluation.diagnostics.reliance import swap_reliance
@@ -18,6 +19,7 @@ def diagnose(study: Study, outcome: OutOfFold, *, full: bool) -> dict[str, Any]:
         "roc": roc_curves(study.plan.dataset.classes, labels, outcome.probabilities),
         "coverage": coverage_curve(labels, outcome.probabilities),
         "mistakes": worst_mistakes(study, outcome),
+        "identification": identification(study, outcome),
         "association": band_association(study, outcome),
         "reliance": swap_reliance(study, outcome) if full else None,
         "learning_curve": learning_curve(study, outcome) if full else None,
