@@ -241,3 +241,12 @@ def test_a_table_of_faces_alone_is_enrolled(gallery, tmp_path):
     write(tmp_path / "pictures" / "one.jpg", 40)
     table = simulated.write_rows(tmp_path / "t.csv", [{"subject": "ann", "face": "pictures"}])
     assert copy_of(gallery, tmp_path).enroll(table).enrolled == {"ann": ["face"]}
+
+
+@pytest.mark.parametrize("name", ["session1.edf", "IMG_0042.jpg", "1.png"])
+def test_a_file_whose_name_is_nobodys_needs_a_person(gallery, tmp_path, name):
+    file, gallery = write(tmp_path / "ann" / name, 40), copy_of(gallery, tmp_path)
+    for data in (file, file.parent):
+        with pytest.raises(InputError, match="--person"):
+            gallery.enroll(data)
+    assert list(gallery.enroll(file.parent, person="ann").enrolled) == ["ann"]

@@ -50,7 +50,7 @@ def open_file(path: Path, hints: Hints) -> Recording:
     )
 
 
-def _open(path: Path) -> Any:
+def open_container(path: Path) -> Any:
     return av.open(str(path), options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore")
 
 
@@ -71,7 +71,7 @@ def _frames(container: Any, stream: Any) -> Iterator[Any]:
 
 
 def _scan(path: Path) -> tuple[_Track, Array | None]:
-    with _open(path) as container:
+    with open_container(path) as container:
         if not container.streams.audio:
             raise Refusal("has no sound track. Export it with its sound, or leave it out.")
         stream = container.streams.audio[0]
@@ -129,7 +129,7 @@ def _fetch_short(path: Path, start: int, stop: int) -> Iterator[Array]:
 
 
 def _fetch_long(path: Path, track: _Track, start: int, stop: int) -> Iterator[Array]:
-    with _open(path) as container:
+    with open_container(path) as container:
         stream = container.streams.audio[0]
         landmark = bisect_right(track.landmarks, start, key=lambda mark: mark[0]) - 1
         position, frames = 0, _frames(container, stream)

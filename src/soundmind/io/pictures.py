@@ -79,10 +79,10 @@ class Video:
     def _opened(self) -> Iterator[Any]:
         import av
 
-        from soundmind.io.ffmpeg import _open
+        from soundmind.io.ffmpeg import open_container
 
         try:
-            with _open(self._path) as container:
+            with open_container(self._path) as container:
                 yield container
         except av.FFmpegError as error:
             raise InputError(

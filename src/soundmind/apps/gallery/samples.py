@@ -1,5 +1,6 @@
 """What is handed in, sorted by trait: the files of a probe, and everybody's in a data set."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from os import PathLike
@@ -21,6 +22,12 @@ from soundmind.errors import InputError
 from soundmind.io import is_recording, read
 from soundmind.io.pictures import Video, is_photograph, is_video
 from soundmind.recording import Recording
+
+_NO_NAME = re.compile(
+    r"(session|take|run|trial|rec|recording|eeg|rest|voice|audio|face|photo|image|img|dsc|video)?"
+    r"[\d\W_]*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,8 @@ def list_samples(
 ) -> tuple[list[Sample], Dataset | None]:
     """Everybody's samples, and the data set of the recordings among them."""
     path = _as_path(data)
-    if path and (shown := _only_pictures(path, options)):
-        samples = [Sample(person or name, s) for name, file in shown for s in sources_in(file)]
+    if path and (shown := _only_pictures(path, options, person)):
+        samples = [Sample(name, s) for name, file in shown for s in sources_in(file)]
         return samples, None
     if person and isinstance(data, np.ndarray) and data.ndim < 3:
         data = [data]
@@ -80,23 +87,33 @@ def _shows_face(file: Path) -> bool:
 def _owner(relative_path: str) -> str:
     """The first folder, or the name of a file that is in none."""
     path = Path(relative_path)
-    return path.parts[0] if path.parts[1:] else path.stem
+    name = path.parts[0] if path.parts[1:] else path.stem
+    # Two people's session1.edf would be merged into one person, whom both could then pass for.
+    if _NO_NAME.fullmatch(name) and not (path.parts[1:] and name.isdigit()):
+        raise InputError(
+            f"Nothing says whose {relative_path} is. Pass --person NAME, give each person a "
+            "folder, or use a table with a subject column."
+        )
+    return name
 
 
-def _only_pictures(path: Path, options: DataOptions) -> list[tuple[str, Path]]:
+def _only_pictures(path: Path, options: DataOptions, person: str | None) -> list[tuple[str, Path]]:
     """Each person and picture or video, unless the data has recordings too."""
     if path.is_dir():
         files = files_in(path)
         if any(is_recording(file) and not is_video(file) for file in files.values()):
             return []
-        return [(_owner(name), file) for name, file in files.items() if _shows_face(file)]
+        return [(person or _owner(name), file) for name, file in files.items() if _shows_face(file)]
     if not (path.is_file() and is_table(path)):
-        return [(path.stem, path)] if _shows_face(path) else []
+        return [(person or _owner(path.name), path)] if _shows_face(path) else []
     sheet = open_table(path, options)
     places = locate_columns(sheet, options.columns)
     lines = [{name: cells[at] for name, at in places.items()} for cells in sheet.rows.values()]
     listed = [
-        (line.get("subject") or line.get("label") or "", line.get("path") or line.get("face") or "")
+        (
+            person or line.get("subject") or line.get("label") or "",
+            line.get("path") or line.get("face") or "",
+        )
         for line in lines
     ]
     files_of = [(name, path.parent / file.replace("\\", "/")) for name, file in listed if file]
