@@ -2,7 +2,7 @@
 
 SOUNDMIND_DATA=... python benchmarks/identification.py [PART]...   (see PARTS, at the end)
 
-The settings were chosen on the "development" people, every other one, and on no others.
+The "development" people are every other one. docs/identification.md says what was chosen on them.
 """
 
 import os
@@ -116,11 +116,11 @@ def open_set():
     probes = [(person, session(person, 2)) for person in PEOPLE]
     rotations("60 s, 20 enrolled and 10 strangers", eeg_gallery(), "eeg", probes, 10)
     probes = [(p, whole.span(start, start + 4)) for p, whole in probes for start in (8, 28, 48)]
-    rotations("4 s, 20 enrolled and 10 strangers", eeg_gallery(), "eeg", probes, 10, count=20)
+    rotations("4 s, 20 enrolled and 10 strangers", eeg_gallery(), "eeg", probes, 10)
 
 
 def children():
-    """121 children who had no part in any choice, on four channels; each has one session."""
+    """121 children on four channels: the first and the last 30 s of their one session."""
     names = ["Fp1", "Fp2", "F3", "F4", "C3", "C4", "P3", "P4", "O1", "O2", "F7", "F8", "T7", "T8"]
     names += ["P7", "P8", "Fz", "Cz", "Pz"]
     files = sorted((DATA / "adhd").rglob("*.mat"))
@@ -133,7 +133,7 @@ def children():
     )
     probes = [(f.stem, r.span(r.duration_s - 30)) for f, r in zip(files, recordings, strict=True)]
     show("last 30 s among 121 children", *probed(gallery, probes))
-    rotations("20 children enrolled and 101 strangers", gallery, "eeg", probes, 101, count=10)
+    rotations("20 children enrolled and 101 strangers", gallery, "eeg", probes, 101, count=60)
 
 
 def faults():
@@ -247,7 +247,6 @@ def recipe(counts=(5, 1), **choices):
 PARTS = {"closed": closed, "open": open_set, "faults": faults, "voice": voice, "face": face}
 PARTS |= {"children": children}
 PARTS |= {"speed": speed, "recipe": recipe, "paper": lambda: recipe((5,), preset="paper")}
-PARTS |= {"network": lambda: recipe((5,), settings={"matching": 0})}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
