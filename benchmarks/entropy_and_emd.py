@@ -32,7 +32,7 @@ from soundmind.features.entropy import approximate_entropy, fuzzy_entropy, sampl
 from soundmind.features.fatigue import fatigue_features
 from soundmind.features.wavelets import wavelet_entropy, wavelet_packet_energies
 from soundmind.progress import core_count
-from soundmind.signal.emd import emd
+from soundmind.signal.sifting import emd
 
 RATE = 128
 WAVELET = {"wavelet": "db4", "mode": "periodization"}

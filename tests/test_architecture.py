@@ -64,4 +64,4 @@ def test_help_loads_no_heavy_library(arguments):
 def test_every_public_name_exists(package):
     module = __import__(f"soundmind{package}", fromlist=["__all__"])
     assert module.__all__
-    assert all(callable(getattr(module, name)) for name in module.__all__)
+    assert all(getattr(module, name) for name in module.__all__)

@@ -3,8 +3,8 @@ import pytest
 from scipy import linalg, signal
 
 from soundmind.features.covariance import broadband_coherency, log_euclidean
-from soundmind.features.hjorth import hjorth
 from soundmind.features.spectra import band_powers, tapered_spectra, welch
+from soundmind.features.time_domain import hjorth
 
 NOISE = np.random.default_rng(0).standard_normal((2, 3, 700))
 

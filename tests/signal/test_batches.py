@@ -7,7 +7,7 @@ import pytest
 from soundmind.errors import InputError
 from soundmind.signal import batches
 from soundmind.signal.batches import checked_signals, map_rows
-from soundmind.signal.emd import emd
+from soundmind.signal.sifting import emd
 
 MANY = np.random.default_rng(0).normal(size=(7, 111, 200))
 

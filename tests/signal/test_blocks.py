@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import sosfilt
 
+from soundmind.signal import band_pass, cut_windows, resample
 from soundmind.signal.filters import RunningFilter, design_filter
 from soundmind.signal.windows import Windower
 
@@ -36,3 +37,14 @@ def test_windows_hold_their_samples_and_cover_the_stream(total, length, step, cu
             assert window[0].tolist() == list(range(start, start + min(length, total)))
             covered[start : start + length] = True
     assert (~covered).sum() <= 0.1 * length
+
+
+def test_the_whole_array_functions_pass_leading_axes_through():
+    def sine(rate):
+        return np.sin(2 * np.pi * 10 * np.arange(4 * rate) / rate) * np.ones((2, 3, 1))
+
+    resampled = resample(sine(250) + 4200, 250, 128)
+    np.testing.assert_allclose(resampled[..., 128:-128], sine(128)[..., 128:-128] + 4200, atol=1e-3)
+    windows = cut_windows(band_pass(resampled, 128, (4, 30)), 128, hop=64)
+    assert windows.shape == (7, 2, 3, 128)
+    np.testing.assert_allclose(windows[3].std(axis=-1), 0.5**0.5, atol=0.01)

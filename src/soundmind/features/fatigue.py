@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from soundmind.errors import InputError
 from soundmind.features.entropy import approximate_entropy, fuzzy_entropy, sample_entropy
-from soundmind.features.hjorth import hjorth
 from soundmind.features.spectra import band_powers, welch
+from soundmind.features.time_domain import hjorth
 from soundmind.features.wavelets import RHYTHMS_HZ, wavelet_entropy, wavelet_packet_energies
 from soundmind.recording import Array
 from soundmind.signal.batches import checked_signals, map_rows

@@ -19,8 +19,8 @@ from scipy.ndimage import uniform_filter1d
 from soundmind.errors import InputError
 from soundmind.recording import Array
 from soundmind.signal.batches import checked_signals, map_rows
-from soundmind.signal.emd import emd
 from soundmind.signal.ica import fast_ica
+from soundmind.signal.sifting import emd
 
 _SLOW_BELOW_HZ = 7.0
 _FAST_ABOVE_HZ = 16.0

@@ -6,8 +6,11 @@ from math import ceil, log
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from soundmind.errors import InputError
 from soundmind.recording import Array
+from soundmind.signal.batches import checked_signals
 
 Section: TypeAlias = tuple[float, float, float, float, float, float]
 """One second-order section: b0, b1, b2, a0, a1, a2."""
@@ -70,3 +73,13 @@ def _impulse_response(sections: tuple[Section, ...]) -> Array:
     coefficients = np.array(sections)
     gains = np.fft.rfft(coefficients[:, :3], size) / np.fft.rfft(coefficients[:, 3:], size)
     return np.fft.irfft(gains.prod(axis=0), size)[:taps]
+
+
+def band_pass(
+    x: ArrayLike, rate: float, band_hz: tuple[float, float], *, notch_hz: Iterable[float] = ()
+) -> Array:
+    """The recipes' causal filter, which starts from rest on the signal less its first sample."""
+    signals = checked_signals(x, "Filtering", min_samples=1).astype(np.float64)
+    if not 0 <= band_hz[0] < band_hz[1] < rate / 2:
+        raise InputError(f"The band {band_hz} must rise, and end below {rate / 2:g} Hz.")
+    return RunningFilter(design_filter(rate, band_hz, notch_hz)).push(signals - signals[..., :1])

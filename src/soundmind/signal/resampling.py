@@ -5,8 +5,11 @@ from math import ceil
 
 import numpy as np
 import soxr
+from numpy.typing import ArrayLike
 
+from soundmind.errors import InputError
 from soundmind.recording import Array
+from soundmind.signal.batches import checked_signals
 
 # soxr gathers about 900 samples before it gives any: no time in sound, but 7 s of EEG at 128 Hz.
 _SOXR_FROM_HZ = 8000
@@ -66,3 +69,15 @@ def _weights(step: float, phase: float, reach: int, span: int) -> Array:
     taper = np.exp(_TAPER * (np.sqrt(inside) - 1)) * (inside > 0)
     weights = np.sinc(distances * _CUTOFF / max(step, 1)) * taper
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def resample(x: ArrayLike, rate: float, new_rate: float) -> Array:
+    """The recipes' resampling, along the last axis."""
+    signals = checked_signals(x, "Resampling", min_samples=1)
+    if not (rate > 0 and new_rate > 0):
+        raise InputError(f"Rates must be above 0, not {rate:g} and {new_rate:g} Hz.")
+    rows = signals.reshape(-1, signals.shape[-1]).astype(np.float64)
+    resampler = RunningResampler(rate, new_rate, len(rows), np.float64)
+    # An offset would be a step at both ends.
+    level = rows.mean(axis=-1, keepdims=True)
+    return (resampler.push(rows - level, last=True) + level).reshape(*signals.shape[:-1], -1)

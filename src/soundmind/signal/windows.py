@@ -1,8 +1,11 @@
 """Cutting a stream of blocks into windows."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from soundmind.errors import InputError
 from soundmind.recording import Array
+from soundmind.signal.batches import checked_signals
 
 _SHORTEST_TAIL = 0.1
 
@@ -41,3 +44,17 @@ class Windower:
         else:
             count = min(self._received, 1)
         return np.full(count, self._received - self._buffer.shape[-1]), self._buffer[None][:count]
+
+
+def cut_windows(x: ArrayLike, length: int, *, hop: int | None = None) -> Array:
+    """(..., samples) as (windows, ..., length), cut as the recipes cut it: see `Windower`."""
+    signals = checked_signals(x, "Cutting windows", min_samples=1)
+    hop = length if hop is None else hop
+    if not 1 <= hop <= length:
+        raise InputError(f"The hop must be from 1 to the window's length of {length}, not {hop}.")
+    rows = signals.reshape(-1, signals.shape[-1])
+    windower = Windower(len(rows), length, hop)
+    windows = np.concatenate(
+        [cut for _, cut in (windower.push(rows), windower.finish()) if len(cut)]
+    )
+    return windows.reshape(len(windows), *signals.shape[:-1], -1)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from soundmind.features.hjorth import hjorth
 from soundmind.features.spectra import band_powers, tapered_spectra
+from soundmind.features.time_domain import hjorth
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
 

@@ -6,7 +6,7 @@ from scipy.interpolate import CubicSpline
 from scipy.signal import find_peaks
 
 from soundmind.errors import InputError
-from soundmind.signal.emd import emd
+from soundmind.signal.sifting import emd
 
 NOISE = np.random.default_rng(0).normal(size=1024)
 

@@ -1,0 +1,33 @@
+from . import features as features
+from . import learn as learn
+from . import signal as signal
+from .apps.gallery.gallery import Gallery as Gallery
+from .apps.live.streaming import stream as stream
+from .apps.server.serving import serve as serve
+from .errors import InputError as InputError
+from .errors import ModelFileError as ModelFileError
+from .errors import SoundmindError as SoundmindError
+from .errors import WeightsError as WeightsError
+from .findings import Finding as Finding
+from .io import read as read
+from .recipes.own_module import recipe_for as recipe_for
+from .recording import Recording as Recording
+from .runtime.events import Event as Event
+from .runtime.export import export as export
+from .runtime.model import Model as Model
+from .runtime.model import Prediction as Prediction
+from .runtime.model import load as load
+from .workflows.compare import Comparison as Comparison
+from .workflows.compare import compare as compare
+from .workflows.demo import demo as demo
+from .workflows.features import features_table as features_table
+from .workflows.inspect import inspect as inspect
+from .workflows.models import models as models
+from .workflows.monitor import Timeline as Timeline
+from .workflows.monitor import monitor as monitor
+from .workflows.score import score as score
+from .workflows.train import Run as Run
+from .workflows.train import train as train
+from .workflows.transcribe import transcribe as transcribe
+
+__version__: str

@@ -1,0 +1,13 @@
+from .covariance import log_euclidean as log_euclidean
+from .entropy import approximate_entropy as approximate_entropy
+from .entropy import fuzzy_entropy as fuzzy_entropy
+from .entropy import sample_entropy as sample_entropy
+from .fatigue import fatigue_features as fatigue_features
+from .mel import log_mel as log_mel
+from .mel import mfcc as mfcc
+from .mel import spectrogram as spectrogram
+from .spectra import band_powers as band_powers
+from .spectra import welch as welch
+from .time_domain import hjorth as hjorth
+from .wavelets import wavelet_entropy as wavelet_entropy
+from .wavelets import wavelet_packet_energies as wavelet_packet_energies
