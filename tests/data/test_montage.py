@@ -22,5 +22,5 @@ def test_no_common_channel_is_an_error(eeg):
     assert "a/1.edf has O1; b/2.edf has Fz" in refusal(eeg("b/2.edf", channels=["Fz"]))
 
 
-def test_sound_has_no_channels_to_pick(clips):
-    assert "this is sound" in refusal(clips("a/1.wav"), channels=["Fz"])
+def test_sound_has_no_electrodes_to_pick(clips):
+    assert "has no channel Fz" in refusal(clips("a/1.wav"), channels=["Fz"])

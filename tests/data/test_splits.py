@@ -32,7 +32,6 @@ def test_nothing_that_items_share_is_on_both_sides(seed, count, given_folds):
     rng = np.random.default_rng(seed)
     rows = [
         {
-            "path": f"{rng.integers(8 * count)}.edf",
             "label": [None, "a", "b", "c"][rng.integers(4)],
             "subject": f"p{rng.integers(count)}",
             "source": f"s{rng.integers(8 * count)}",
@@ -46,13 +45,19 @@ def test_nothing_that_items_share_is_on_both_sides(seed, count, given_folds):
     except SplitError:
         assume(False)
     for fold in folds:
-        for column in ("subject", "source", "path"):
+        for column in ("subject", "source"):
             assert not {rows[i][column] for i in fold.train} & {rows[i][column] for i in fold.test}
         assert not any(
             set(pair) & set(fold.train) and set(pair) & set(fold.test) for pair in duplicates
         )
     tested = sorted(index for fold in folds for index in fold.test)
     assert tested == [index for index, row in enumerate(rows) if row["label"]]
+
+
+def test_spans_of_one_file_are_one_group_unless_they_are_of_different_people():
+    spans = [{"path": f"{n // 2}.edf", "label": "ab"[n % 2]} for n in range(8)]
+    assert len(split(*spans)[1].group_names) == 4
+    assert len(split(*people(4, path="meeting.wav"))[1].group_names) == 4
 
 
 def test_folds_are_stratified_and_do_not_depend_on_the_order_of_rows():
@@ -145,3 +150,9 @@ def test_a_partly_filled_fold_column_is_refused():
     items = (replace(study.items[0], fold=None), *study.items[1:])
     with pytest.raises(InputError, match=r"fold column is empty for 0\.edf"):
         plan_split(replace(study, items=items))
+
+
+def test_known_people_stay_whole_where_others_are_unknown():
+    _, found = split(*people(3), *({"label": label} for label in "aaabbb"))
+    assert found.unseen == "recording"
+    assert len(found.group_names) == 3 + 6

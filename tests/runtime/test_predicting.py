@@ -135,3 +135,21 @@ def test_unnamed_channels_are_not_matched_across_montages(rng):
         InputError, match="has 8 channels, but the model was trained on files with 4"
     ):
         model.predict(rng.standard_normal((8, 1000)), rate=128)
+
+
+def test_a_rate_below_what_the_model_learned_from_is_not_sure(eeg_model, sound_model, rng):
+    telephone = sound_model.predict(simulated.sound(rng, "calm", rate=8000), rate=8000)
+    slow = eeg_model.predict(simulated.eeg(rng, "calm", rate=64), rate=64, channel_names=CHANNELS)
+    assert {telephone.reason, slow.reason} == {"the sampling rate is too low for this model"}
+
+
+def test_rows_of_sound_are_items_as_they_are_in_training(sound_model, rng):
+    labels = ["calm", "tense", "calm"]
+    clips = np.stack([simulated.sound(rng, label) for label in labels])
+    assert [prediction.label for prediction in sound_model.predict(clips, rate=16_000)] == labels
+
+
+def test_a_file_that_states_nothing_is_told_all_that_training_was_told(eeg_model, rng, tmp_path):
+    np.save(tmp_path / "a.npy", simulated.eeg(rng, "calm"))
+    with pytest.raises(InputError, match=r"trained with --rate 128 --channel-names Fp1,Fp2,C3,O1$"):
+        eeg_model.predict(tmp_path / "a.npy")

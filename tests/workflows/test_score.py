@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 import simulated
 
@@ -17,7 +18,7 @@ def test_new_people_are_scored_in_the_shape_of_a_run(model):
     results = soundmind.score(model, **study)
     assert results["confusion"] == [[11, 0], [1, 12]]
     assert results["balanced_accuracy"]["value"] == pytest.approx((1 + 12 / 13) / 2)
-    assert results["split"] == {"unseen": "subject", "groups": 12, "folds": None}
+    assert results["split"] == {"unseen": None, "groups": 12, "folds": None}
     assert results["random_split_balanced_accuracy"] is None
 
 
@@ -25,7 +26,6 @@ def test_scoring_the_training_data_is_called_out(model):
     results = soundmind.score(model, **simulated.study("eeg"))
     assert "trained on 20 of these 20 items" in results["findings"][0]["message"]
     assert "trained on" in results["headline"]
-    assert results["split"]["unseen"] is None
 
 
 def test_a_class_that_the_model_lacks_is_refused(model):
@@ -36,3 +36,9 @@ def test_a_class_that_the_model_lacks_is_refused(model):
 def test_the_wrong_modality_is_said_once(model):
     with pytest.raises(InputError, match=r"^item 1 is sound.*The same holds for 7 more"):
         soundmind.score(model, **simulated.study("sound", 4))
+
+
+def test_only_the_test_rows_of_a_split_are_scored(model, tmp_path):
+    table = pd.read_csv(simulated.write_study(tmp_path, "eeg", seed=1))
+    table.assign(split=["train"] * 8 + ["test"] * 4).to_csv(tmp_path / "study.csv", index=False)
+    assert soundmind.score(model, tmp_path / "study.csv")["items"] == 4

@@ -1,9 +1,13 @@
 import json
+import shlex
 import zipfile
 
+import mne
 import numpy as np
+import pandas as pd
 import pytest
 import simulated
+import soundfile
 from edfio import EdfAnnotation
 
 import soundmind
@@ -194,3 +198,90 @@ def test_epochs_keep_their_timing_through_train_predict_and_score(tmp_path):
 def test_bad_settings_are_refused_by_name(table, arguments, message):
     with pytest.raises(InputError, match=message):
         soundmind.train(table, **arguments)
+
+
+def grouped_trials():
+    study = simulated.study("eeg", 6, seconds=2)
+    return np.stack(study["data"]), study["labels"], study["subjects"]
+
+
+def as_epochs(trials, labels, subjects):
+    events = np.array([[300 * n, 0, 1 + (label == "tense")] for n, label in enumerate(labels)])
+    info = mne.create_info(simulated.CHANNELS, 128, "eeg")
+    options = {"event_id": {"calm": 1, "tense": 2}, "metadata": pd.DataFrame({"subject": subjects})}
+    return mne.EpochsArray(trials * 1e-6, info, events, tmin=-0.5, verbose=False, **options)
+
+
+@pytest.mark.filterwarnings("ignore:The inplace keyword")  # In MNE's reading of metadata.
+@pytest.mark.parametrize("form", ["epochs", "fif", "npz", "folder"])
+def test_people_who_share_one_file_of_trials_are_held_out_by_person(tmp_path, form):
+    trials, labels, subjects = grouped_trials()
+    data = as_epochs(trials, labels, subjects)
+    if form == "npz":
+        np.savez(data := tmp_path / "all.npz", X=trials, y=labels, subject=subjects, fs=128)
+    elif form != "epochs":
+        data.save(tmp_path / "all-epo.fif", verbose=False)
+        data = tmp_path if form == "folder" else tmp_path / "all-epo.fif"
+    split = soundmind.inspect(data)["split"]
+    assert (split["unseen"], split["groups"]) == ("subject", 6)
+
+
+def test_a_baseline_counts_from_the_event_of_epochs_that_are_cut_already():
+    run = soundmind.train(as_epochs(*grouped_trials()), settings={"baseline": (-0.25, 0)})
+    assert run.results["front_end"]["baseline_s"] == [0.25, 0.5]
+
+
+def named_clips(folder, names):
+    rng = np.random.default_rng(0)
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        soundfile.write(folder / name, simulated.sound(rng, "calm", 0.2), 16_000)
+    return soundmind.inspect(folder)
+
+
+@pytest.mark.parametrize(
+    ("people", "takes"), [(["ann", "bo", "cyril", "张三"], "123"), (["1", "2", "11", "12"], "abc")]
+)
+def test_ids_without_a_separator_get_the_pattern_that_holds_them_out(tmp_path, people, takes):
+    names = [f"{label}/{p}{take}.wav" for label in ("x", "y") for p in people for take in takes[:2]]
+    names = [
+        name.replace(takes[1] + ".", takes[2] + ".") if "y/" in name else name for name in names
+    ]
+    (hint,) = (f for f in named_clips(tmp_path, names)["findings"] if f["kind"] == "pattern")
+    pattern = shlex.split(hint["next_step"])[-1]
+    assert soundmind.inspect(tmp_path, pattern=pattern)["split"]["groups"] == 4
+
+
+def test_controls_beside_patients_are_people(tmp_path):
+    names = [
+        f"{who}/{who}{n}_{take}.wav"
+        for who in ("patient", "control")
+        for n in "123"
+        for take in "01"
+    ]
+    split = named_clips(tmp_path, names)["split"]
+    assert (split["unseen"], split["groups"]) == ("subject", 6)
+
+
+def test_one_side_of_stereo_can_be_picked():
+    study = simulated.study("sound")
+    study["data"] = [np.stack([samples, -samples]) for samples in study["data"]]
+    run = soundmind.train(**study, model="classic", channels="ch1")
+    assert run.balanced_accuracy == 1
+    assert run.model.predict(study["data"][1], rate=16_000, channels=["ch2"]).label == "tense"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"output": [0, 1]}, "labels="),
+        ({"labels": None}, "labels="),
+        ({"groups": [0, 1]}, "no option groups.*subjects="),
+        ({"seed": -1}, "seed cannot be -1"),
+        ({"settings": {"band": (1, 200)}}, "nothing above 64 Hz"),
+        ({"data": np.zeros((8, 512, 4)), "channel_names": None}, "time on the last axis"),
+    ],
+)
+def test_slips_in_python_get_their_fix(change, message):
+    with pytest.raises(InputError, match=message):
+        soundmind.train(**simulated.study("eeg", 4) | change)

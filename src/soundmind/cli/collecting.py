@@ -27,7 +27,8 @@ def features(
         str | None,
         Option(
             metavar="A,B,...",
-            help="EEG: measures (default), fatigue, rhythms, coupling, waveform. Sound: timbre.",
+            help="EEG: measures (default), fatigue, rhythms, coupling, synchrony, waveform. "
+            "Sound: timbre.",
         ),
     ] = None,
     per: Annotated[str, Option(metavar="WHAT", help="A row per window or per item.")] = "window",

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from soundmind.data.cells import as_text, spelling_key
+from soundmind.data.columns import match_columns
 from soundmind.data.listing import Listing, Row, counted, examples
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
@@ -94,12 +95,22 @@ class Cutter:
             )
         if self._epoch:
             raise InputError(f"{row.path} is cut into trials already. Leave out --epoch.")
-        if "label" in row.cells and not self._codes:
+        places = match_columns(list(recording.trial_columns), None, row.path)
+        columns = list(recording.trial_columns.values())
+        own = {
+            name: columns[places[name]]
+            for name in ("subject", "session")
+            if name in places and name not in row.cells
+        }
+        is_labelled = "label" in row.cells and not self._codes
+        if is_labelled and not own:
             yield row
             return
         for number in [int(asked)] if asked else range(1, count + 1):
+            cells = {name: values[number - 1] for name, values in own.items()}
+            trial = _with(row, trial=str(number), **cells)
             text = recording.trials[number - 1].text or row.cells.get("label", "")
-            yield from self._relabelled(_with(row, trial=str(number)), text)
+            yield from [trial] if is_labelled else self._relabelled(trial, text)
 
     def _relabelled(self, row: Row, text: str) -> Iterator[Row]:
         """The row with the class of its event, unless `--events` leaves that event out."""

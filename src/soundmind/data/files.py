@@ -22,7 +22,7 @@ def files_in(folder: Path) -> dict[str, Path]:
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
         is_loop = here.is_symlink() and here.parent.resolve().is_relative_to(here.resolve())
-        if is_loop or {"results.json", "predictions.csv"} <= set(names):
+        if is_loop or ("results.json" in names and {"predictions.csv", "report.html"} & set(names)):
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]

@@ -31,7 +31,7 @@ def fewest_groups(unseen: Unseen, items: Sequence[Item]) -> int:
 
 def choose_unseen(items: Sequence[Item], asked: str | None, *, per_subject: bool) -> Unseen:
     """What the test folds hold out: the strongest claim that the data can support."""
-    if per_subject and (asked == "subject" or not items[0].subject):
+    if per_subject and (asked == "subject" or not all(item.subject for item in items)):
         raise InputError(
             "--per-subject needs a subject column, and holds out sessions, recordings or blocks "
             "of each person. Add the column or --pattern, and leave out --unseen subject."
@@ -43,7 +43,8 @@ def choose_unseen(items: Sequence[Item], asked: str | None, *, per_subject: bool
         for column in ("source", "session"):
             if any(getattr(item, column) for item in items):
                 return column
-        return "recording" if len({item.path for item in items}) > 1 else "block"
+        several = len({item.path for item in items}) > 1 or len(subjects) > 1
+        return "recording" if several else "block"
     if len(subjects) > 1 and not per_subject and not labels_are_people(items):
         return "subject"
     for unseen in ("session", "recording"):
@@ -87,13 +88,13 @@ def link_groups(
     """Each item's group number, and the groups' names.
 
     Items are in one group if a chain of shared units, duplicated signals or, with `whole_files`,
-    shared files and sources joins them.
+    shared files and sources joins them. A file may hold the trials of several people or sessions.
     """
     sharing: dict[Hashable, list[int]] = defaultdict(list)
     for index, (item, name) in enumerate(zip(items, units, strict=True)):
         sharing["unit", name].append(index)
         if whole_files:
-            sharing["file", item.path].append(index)
+            sharing["file", item.path, item.subject, item.session].append(index)
             if item.source:
                 sharing["source", item.source].append(index)
 

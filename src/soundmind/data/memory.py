@@ -13,6 +13,7 @@ from soundmind.data.options import DataOptions
 from soundmind.data.sheets import Sheet
 from soundmind.data.table import named_cells
 from soundmind.errors import InputError
+from soundmind.recording import Recording
 
 
 def frame_as_sheet(frame: Any, name: str) -> Sheet:
@@ -37,12 +38,12 @@ def list_items(items: Sequence[Any] | np.ndarray[Any, Any], listing: Listing) ->
             listing.rows.append(Row(f"item {number}", item))
 
 
-def list_trials(whole: Row, count: int, options: DataOptions, listing: Listing) -> None:
-    """A row for each trial of one recording, with the metadata that MNE epochs carry."""
-    rows = [Row(whole.path, whole.origin) for _ in range(count)]
-    metadata = getattr(whole.origin, "metadata", None)
-    if metadata is not None:
-        sheet = frame_as_sheet(metadata, "the epochs' metadata")
+def list_trials(whole: Row, recording: Recording, options: DataOptions, listing: Listing) -> None:
+    """A row for each trial of one recording, with what the recording says of it."""
+    rows = [Row(whole.path, whole.origin) for _ in recording.trials]
+    if columns := recording.trial_columns:
+        cells_by_trial = enumerate(map(list, zip(*columns.values(), strict=True)), 1)
+        sheet = Sheet("the epochs' metadata", list(columns), dict(cells_by_trial))
         for row, (_, cells) in zip(rows, named_cells(sheet, options, listing), strict=True):
             # The epochs are cut and labelled already, whatever else their metadata records.
             row.cells = {k: v for k, v in cells.items() if k not in ("start", "stop", "label")}

@@ -14,8 +14,6 @@ def common_channels(
 ) -> tuple[str, ...]:
     """The wanted channels that every item has, in the first item's order."""
     if items[0].recording.modality == "sound":
-        if wanted:
-            raise InputError("--channels picks EEG electrodes, but this is sound. Leave it out.")
         return ()
     montages: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for path, channels in {item.path: item.recording.channels for item in items}.items():

@@ -1,8 +1,10 @@
 """The settings that say how to read a data set."""
 
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from math import isfinite
+from typing import Any, Self
 
 from soundmind.errors import InputError
 
@@ -31,6 +33,24 @@ class DataOptions:
     """Where an item starts and stops, in seconds after its event."""
     events: Mapping[str, str] | Mapping[int, str] | None = None
     """Event code -> class. Other events are left out."""
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in options if name not in known]:
+            raise InputError(
+                f"There is no option {unknown[0]}. Data is read with {', '.join(known)}. People go "
+                "in subjects=, and a model's settings in settings={...}."
+            )
+        names = ("channel_names", "channels")
+        listed = {k: v.split(",") for k, v in options.items() if k in names and isinstance(v, str)}
+        return cls(**{**options, **listed})
+
+    def reading_options(self) -> str:
+        """`rate` and `channel_names` as the command takes them."""
+        rate = ["--rate", f"{self.rate:g}"] if self.rate else []
+        names = () if self.channel_names is None else self.channel_names
+        return shlex.join(rate + (["--channel-names", ",".join(names)] if len(names) else []))
 
     def __post_init__(self) -> None:
         if self.epoch is None:

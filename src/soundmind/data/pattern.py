@@ -6,14 +6,15 @@ from string import Formatter
 from soundmind.data.columns import column_key, match_columns
 from soundmind.errors import InputError
 
-_WIDTH = re.compile(r"(?:[0-9]*\.)?0*(?P<width>[1-9][0-9]{0,2})?(?P<digits>d)?")
+_WIDTH = re.compile(r"(?:[0-9]*\.)?0*(?P<width>[1-9][0-9]{0,2})?(?P<kind>[dl])?")
+_CHARACTERS = {None: "[^/]", "d": "[0-9]", "l": r"[^\W\d_]"}
 
 
 class Pattern:
     """Matches the end of a path, with or without its suffix. No field crosses a slash.
 
-    `{name}` takes as little as it can, `{name:2}` exactly two characters, `{name:d}` digits, and
-    `{}` is passed over. Values stay text, so `007` is not 7.
+    `{name}` takes as little as it can, `{name:2}` exactly two characters, `{name:d}` digits,
+    `{name:l}` letters, and `{}` is passed over. Values stay text, so `007` is not 7.
     """
 
     def __init__(self, text: str) -> None:
@@ -44,8 +45,8 @@ class Pattern:
         form = _WIDTH.fullmatch(width)
         if form is None:
             raise ValueError(f"{width} is not a width")
-        repeat = f"{{{form['width']}}}" if form["width"] else "+" if form["digits"] else "+?"
-        characters = ("[0-9]" if form["digits"] else "[^/]") + repeat
+        repeat = f"{{{form['width']}}}" if form["width"] else "+" if form["kind"] else "+?"
+        characters = _CHARACTERS[form["kind"]] + repeat
         key = column_key(name)
         if not key:
             return characters

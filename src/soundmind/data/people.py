@@ -14,6 +14,7 @@ PERSON = re.compile(
     r"|(?:sub-|(?:subject|participant)[-_ ])(?P<name>[^\W_]+)"
     r"|(?:speaker|actor|patient)[-_ ](?P<code>[a-z]{1,3}[0-9]+))"
 )
+_CONTROL = re.compile(rf"{_WORD_START}(?i:(?:control|ctrl|healthy|hc)[-_ ]*(?P<number>[0-9]+))")
 SESSION = re.compile(
     rf"{_WORD_START}(?i:(?:session|sess|ses)[-_ ]*(?P<number>[0-9]+)|ses-(?P<name>[^\W_]+))"
 )
@@ -29,7 +30,13 @@ def people_in(paths: Sequence[str]) -> list[str | None]:
     if _is_one(named) and (named[0]["name"] or "").isalpha():
         return [None] * len(paths)  # Such as subject_data/.
     spellings: dict[str, str] = {}
-    return [spellings.setdefault(person_key(m[0][0]), m[0][0]) if m else None for m in found]
+    people = [spellings.setdefault(person_key(m[0][0]), m[0][0]) if m else None for m in found]
+    # Alone, control1 could be a condition. Beside patient1 it is a person.
+    if any(key.startswith("patient") for key in spellings):
+        for index, path in enumerate(paths):
+            if not people[index] and (control := _CONTROL.search(path)):
+                people[index] = spellings.setdefault(f"control{int(control['number'])}", control[0])
+    return people
 
 
 def session_in(path: str) -> str | None:

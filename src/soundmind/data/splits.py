@@ -18,7 +18,7 @@ from soundmind.data.groups import (
     unit,
 )
 from soundmind.data.listing import counted, examples
-from soundmind.errors import SplitError, raise_together
+from soundmind.errors import InputError, SplitError, raise_together
 from soundmind.findings import Finding
 from soundmind.recording import Array
 
@@ -79,9 +79,8 @@ def plan_split(dataset: Dataset, unseen: str | None = None, *, per_subject: bool
         raise SplitError(
             "\n".join(
                 [
-                    f"{dataset.name} has {found}. A classifier needs two or more classes: give "
-                    "each a folder, or use a table with a label column.",
-                    *hints,
+                    f"{dataset.name} has {found}, and a classifier needs two or more classes.",
+                    *(hints or ["Give each class a folder, or use a table with a label column."]),
                 ]
             )
         )
@@ -89,12 +88,15 @@ def plan_split(dataset: Dataset, unseen: str | None = None, *, per_subject: bool
     chosen = choose_unseen(items, unseen, per_subject=per_subject)
     fixed = _given_folds(items)
     units = [unit(item, chosen) for item in items]
+    if unseen is None and not all(item.subject for item in items):
+        # The claim is weaker because some people are unknown, but the known ones stay whole.
+        units = [item.subject or name for item, name in zip(items, units, strict=True)]
     if chosen == "block":
         if fixed is None:
             items, blocks = cut_into_blocks(items, FOLDS)
             fixed = [str(block + 1) for block in blocks]
         units = [f"{item.path} #{fold or 0}" for item, fold in zip(items, fixed, strict=True)]
-    elif chosen == "session" and fixed is None and len({item.subject for item in items}) > 1:
+    elif chosen == "session" and fixed is None and _several_known_people(items):
         fixed = _session_ranks(items)
     return Plan(
         replace(dataset, items=tuple(items)),
@@ -107,6 +109,8 @@ def plan_split(dataset: Dataset, unseen: str | None = None, *, per_subject: bool
 
 def make_split(plan: Plan, duplicates: Iterable[Sequence[int]] = (), *, seed: int = 0) -> Split:
     """Draw the folds. `duplicates` are sets of item numbers that share a signal."""
+    if seed < 0:
+        raise InputError(f"The seed cannot be {seed}. Give a whole number from 0 up.")
     items, labels = plan.dataset.items, plan.labels
     groups, names = link_groups(items, plan.units, duplicates, whole_files=plan.unseen != "block")
     _require_enough_groups(plan, groups, names)
@@ -129,7 +133,7 @@ def make_split(plan: Plan, duplicates: Iterable[Sequence[int]] = (), *, seed: in
     _require_every_class(plan, folds)
 
     subjects = [item.subject or "" for item in items]
-    by_person = plan.unseen not in ("subject", "source") and len(set(subjects)) > 1
+    by_person = plan.unseen not in ("subject", "source") and _several_known_people(items)
     clusters = np.unique(subjects, return_inverse=True)[1] if by_person else groups
     findings = _left_out_findings([items[index].path for index in sorted(left_out)])
     return Split(plan.unseen, groups, names, clusters, tuple(folds), findings)
@@ -157,6 +161,11 @@ def deal_groups(groups: Array, labels: Array, folds: int, *, seed: int) -> Array
 def natural_order(name: str) -> list[str | int]:
     """A sort key under which `fold2` comes before `fold10`."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def _several_known_people(items: Sequence[Item]) -> bool:
+    subjects = {item.subject for item in items}
+    return len(subjects) > 1 and None not in subjects
 
 
 def _given_folds(items: Sequence[Item]) -> list[str | None] | None:

@@ -105,6 +105,9 @@ def _candidates(paths: Sequence[str]) -> Iterator[str]:
     ends = [{run.end() for run in re.finditer("[0-9]+(?=[A-Za-z])", stem)} for stem in stems]
     for width in sorted(set.intersection(*ends)):
         yield f"{{?:{width}}}{{}}{suffix}"
+    # As in ann1 and 12b.
+    yield before + "{?:l}{:d}" + suffix
+    yield before + "{?:d}{:l}" + suffix
     yield before + "{?}" + suffix
 
 

@@ -1,6 +1,6 @@
 """A front end as plain data: what the cache is keyed on and the model file stores."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
@@ -21,6 +21,8 @@ class FrontEnd(BaseModel):
     channel_count: int | None = None
     """How many channels a file must have, where they are known by position and not by name."""
     rate: Annotated[float, Field(ge=1, le=192_000)]
+    least_rate: float = 0.0
+    """A recording at a lower rate lacks frequencies that the model was trained on."""
     reference: tuple[str, ...] = ()
     """The channels whose mean is subtracted from all."""
     sections: tuple[Section, ...] = ()
@@ -56,6 +58,11 @@ class FrontEnd(BaseModel):
     def width(self) -> int:
         """The number of channels in a window."""
         return len(self.channels) or 1
+
+    def trained_down_to(self, rate: float) -> Self:
+        """This front end, for a model whose slowest training recording had that rate."""
+        needed = 2 * self.band_hz[1] if self.band_hz else self.rate
+        return self.model_copy(update={"least_rate": 0.95 * min(rate, needed)})
 
     def bands_within(self, edges_hz: tuple[float, ...]) -> list[tuple[float, float]]:
         """The bands between these edges, and one above them, cut to what the filter passes."""

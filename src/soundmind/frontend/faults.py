@@ -15,6 +15,7 @@ class Fault(IntEnum):
     REJECTED = 2
     CLIPPED = 3
     NOISE = 4
+    LOW_RATE = 5
 
 
 SURVEY_BANDS_HZ: dict[Modality, list[tuple[float, float]]] = {

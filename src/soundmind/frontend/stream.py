@@ -56,6 +56,7 @@ class Stream:
     def __init__(self, front_end: FrontEnd, rate: float, order: Sequence[int]) -> None:
         self._front_end = front_end
         self._order = list(order)
+        self._too_slow = rate < front_end.least_rate
         self._dtype = np.float64 if front_end.modality == "eeg" else np.float32
         self._resampler = RunningResampler(rate, front_end.rate, front_end.width, self._dtype)
         self._filter = RunningFilter(front_end.sections) if front_end.sections else None
@@ -101,6 +102,8 @@ class Stream:
             first, last = (round(edge_s * front_end.rate) for edge_s in front_end.baseline_s)
             first = min(first, windows.shape[-1] - 1)
             windows = windows - windows[..., first : last + 1].mean(axis=-1, keepdims=True)
+        if self._too_slow:
+            faults[faults == Fault.NONE] = Fault.LOW_RATE
         if front_end.reject_uv:
             faults[np.ptp(windows, axis=-1).max(axis=-1) > front_end.reject_uv] = Fault.REJECTED
         return Batch(starts / front_end.rate, windows, faults, spectrum)

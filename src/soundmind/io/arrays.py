@@ -11,6 +11,8 @@ from soundmind.io.refusals import Refusal
 from soundmind.recording import Array, Recording
 
 SOUND_FROM_HZ = 4000
+# A short trial of a dense cap may have more channels than samples.
+_MOST_USUAL_CHANNELS = 129
 
 Slicer = Callable[[tuple[slice, ...]], Array]
 """Gives a part of an array that may be on disk, for one slice on each of its axes."""
@@ -22,6 +24,16 @@ def from_array(array: Array, hints: Hints) -> Recording:
         raise Refusal(f"holds {array.dtype} values. Give real numbers.")
     if hints.rate is None:
         raise Refusal("has no sampling rate. Pass one, for example rate=128.")
+    named = array.ndim > 1 and len(hints.channel_names or ()) == array.shape[-2]
+    if (
+        array.ndim > 1
+        and array.shape[-2] > max(array.shape[-1], _MOST_USUAL_CHANNELS)
+        and not named
+    ):
+        raise Refusal(
+            f"has {array.shape[-2]} channels of only {array.shape[-1]} samples. Put time on the "
+            "last axis: transpose it, with array.swapaxes(-1, -2)."
+        )
     return from_slices(array.__getitem__, array.shape, range(array.ndim), hints)
 
 

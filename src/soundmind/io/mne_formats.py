@@ -11,7 +11,7 @@ import mne
 
 from soundmind.io.channels import Hints, pick_eeg
 from soundmind.io.limits import block_ranges, trial_ranges
-from soundmind.io.marks import annotated_gaps, end_to_end, marker_events
+from soundmind.io.marks import annotated_gaps, as_text, end_to_end, marker_events
 from soundmind.io.recent import unpinned
 from soundmind.io.refusals import Refusal, cut_short
 from soundmind.recording import Annotation, Array, Recording
@@ -135,4 +135,7 @@ def _from_epochs(epochs: Any, picks: list[int], channels: tuple[str, ...]) -> Re
 
     names = {code: name for name, code in epochs.event_id.items()}
     trials = end_to_end((names[code] for code in epochs.events[:, 2]), length, rate)
-    return Recording("", "eeg", rate, channels, len(trials) * length, fetch, trials=trials)
+    recording = Recording("", "eeg", rate, channels, len(trials) * length, fetch, trials=trials)
+    metadata = {} if epochs.metadata is None else epochs.metadata.astype(object).fillna("")
+    columns = {str(name): [as_text(cell) for cell in cells] for name, cells in metadata.items()}
+    return replace(recording, trial_columns=columns, trial_start_s=float(epochs.tmin))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -50,13 +51,19 @@ def from_variables(
     recording = from_stored(lambda part: take(signal, part), shape, hints)
 
     count = len(recording.trials) or recording.n_samples
-    labels = [take(name, ()) for name in sizes if _is(LABEL_NAME, name) and sizes[name] == count]
-    labels += [
-        np.array(words)
+    is_wanted = (lambda name: True) if recording.trials else partial(_is, LABEL_NAME)
+    columns = {
+        name: take(name, ()).ravel() for name in sizes if is_wanted(name) and sizes[name] == count
+    }
+    columns |= {
+        name: np.array(words)
         for name, load in texts.items()
-        if _is(LABEL_NAME, name) and len(words := load()) == count
-    ]
-    return _labelled(recording, labels[0].ravel()) if labels else recording
+        if is_wanted(name) and len(words := load()) == count
+    }
+    if labels := [columns.pop(name) for name in list(columns) if _is(LABEL_NAME, name)]:
+        recording = _labelled(recording, labels[0])
+    others = {name.rpartition(".")[2]: list(map(as_text, cells)) for name, cells in columns.items()}
+    return replace(recording, trial_columns=others)
 
 
 def _is(pattern: re.Pattern[str], name: str) -> bool:

@@ -49,6 +49,11 @@ class EegRecipe(Recipe):
                 f"The band cannot run from {low:g} to {high:g} Hz. Give LOW,HIGH at least 1 Hz "
                 f"apart and below {_PASSED_SHARE * _RATES[-1]:.0f} Hz, for example 1,45."
             )
+        if self.band_hz and high > (most := max(i.recording.rate for i in dataset.items) / 2):
+            raise InputError(
+                f"The band reaches {high:g} Hz, but these recordings hold nothing above {most:g} "
+                "Hz, which is half their rate. Give a lower one."
+            )
         rate = more.pop("rate", rate)
         window_s = self.window_s or trial_s or self.usual_window_s
         return FrontEnd(
@@ -83,14 +88,14 @@ class EegRecipe(Recipe):
                 f"A baseline needs trials of one length up to {_LONGEST_TRIAL_S:g} s, each as one "
                 "window. Cut them with --epoch TMIN,TMAX, and leave out the window length."
             )
-        origin_s = dataset.epoch[0] if dataset.epoch else 0.0
+        origin_s = dataset.epoch[0] if dataset.epoch else dataset.items[0].recording.trial_start_s
         start, stop = self.baseline_s
-        if not origin_s <= start < stop <= origin_s + window_s + 0.01:
+        if not origin_s - 0.01 <= start < stop <= origin_s + window_s + 0.01:
             raise InputError(
                 f"The baseline from {start:g} to {stop:g} s does not lie in the trials, which run "
                 f"from {origin_s:g} to {origin_s + window_s:.3g} s."
             )
-        return start - origin_s, stop - origin_s
+        return max(start - origin_s, 0), max(stop - origin_s, 0)
 
 
 def trial_length_s(dataset: Dataset) -> float | None:

@@ -16,6 +16,7 @@ _FAULTS = {
     Fault.REJECTED: "the amplitude is past the rejection limit",
     Fault.CLIPPED: "the signal is clipped or railed",
     Fault.NOISE: "the signal looks like white noise",
+    Fault.LOW_RATE: "the sampling rate is too low for this model",
 }
 
 

@@ -65,9 +65,15 @@ class Model:
         """The prediction for a file, an array, or an MNE Raw.
 
         A list of sources gives a list. So does a source of many trials (a 3-D array, MNE Epochs,
-        an epoched file), or a recording whose events the model cuts epochs around.
+        an epoched file), or a recording whose events the model cuts epochs around, or an
+        (items, samples) array for a model of sound or of one unnamed channel.
         """
-        is_list = isinstance(source, list | tuple)
+        front_end = self.manifest.front_end
+        # Two rows of sound are stereo.
+        most_rows = 2 if front_end.modality == "sound" else 1
+        has_rows = isinstance(source, np.ndarray) and source.ndim == 2 and len(source) > most_rows
+        takes_one_channel = front_end.modality == "sound" or front_end.channel_count == 1
+        is_list = isinstance(source, list | tuple) or (has_rows and takes_one_channel)
         parts = self.open(source if is_list else [source], **options)
         predictions = self.predict_parts(parts)
         return predictions if is_list or not parts[0].is_whole else predictions[0]

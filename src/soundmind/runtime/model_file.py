@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from soundmind.errors import ModelFileError
+from soundmind.errors import InputError, ModelFileError
 from soundmind.frontend import steps
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
@@ -65,6 +65,14 @@ class Manifest(BaseModel):
     pretrained: tuple[Credit, ...] = ()
     training_digests: str = ""
     """Short hashes of the training items, with spaces between, by which `score` knows them."""
+    reading_options: str = ""
+    """The --rate and --channel-names that training was given, to quote where a file needs them."""
+
+    def with_reading_hint(self, error: InputError) -> InputError:
+        if not (self.reading_options and re.search("--rate|--channel-names", str(error))):
+            return error
+        options = _quotable(self.reading_options, most=2000)
+        return InputError(f"{error} The model was trained with {options}")
 
     def summary(self) -> dict[str, Any]:
         """What a program that uses the model needs to know, as plain data."""
@@ -107,6 +115,10 @@ def model_path(path: str | PathLike[str]) -> Path:
 
 def read_model_file(path: Path) -> ModelFile:
     """The file may be a stranger's: docs/deployment.md lists what is refused."""
+    if not path.is_file() and path.with_name("models").is_dir():
+        raise ModelFileError(
+            f"{path.parent} has a model for each person. Give one of {path.with_name('models')}."
+        )
     if not path.is_file():
         raise ModelFileError(f"There is no model file at {path}. Give a run's model.smind.")
     try:
@@ -149,9 +161,9 @@ def _unsafe(path: Path, cause: str) -> ModelFileError:
     )
 
 
-def _quotable(text: str) -> str:
+def _quotable(text: str, *, most: int = 300) -> str:
     """Causes quote the file, and a terminal would obey the control characters in it."""
-    return "".join(letter if letter.isprintable() else " " for letter in text[:300])
+    return "".join(letter if letter.isprintable() else " " for letter in text[:most])
 
 
 def _check_members(path: Path, archive: zipfile.ZipFile) -> None:

@@ -78,7 +78,7 @@ def compare(
     a name of your own and may be a `Recipe`. `settings` apply to all, and `preset` to those that
     have it. The other arguments are those of `train`.
     """
-    data_options = DataOptions(**options)
+    data_options = DataOptions.of(options)
     with _folder(output, force=force) as staging:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
         recipes = _recipes(models, dataset.modality, preset, settings or {})

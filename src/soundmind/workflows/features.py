@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FEATURE_SETS: dict[Modality, tuple[str, ...]] = {
-    "eeg": ("measures", "fatigue", "rhythms", "coupling", "waveform"),
+    "eeg": ("measures", "fatigue", "rhythms", "coupling", "synchrony", "waveform"),
     "sound": ("timbre",),
 }
 """The steps that people can read. The first is the default."""
@@ -61,7 +61,7 @@ def features_table(
     if per not in ("window", "item"):
         raise InputError(f"There is a row per window or per item, not per {per}.")
     path = None if output is None else _checked(Path(output).expanduser(), force=force)
-    dataset = load_dataset(data, DataOptions(**options), labels=labels, subjects=subjects)
+    dataset = load_dataset(data, DataOptions.of(options), labels=labels, subjects=subjects)
     front_end = _front_end(dataset, features, clean, settings)
     arrays, owners = extract_all(Extractor(front_end, {}), dataset.items)
 

@@ -27,7 +27,7 @@ def inspect(
 
     Data that cannot be split is still described: `split` is None, and a finding says why.
     """
-    dataset = load_dataset(data, DataOptions(**options), labels=labels, subjects=subjects)
+    dataset = load_dataset(data, DataOptions.of(options), labels=labels, subjects=subjects)
     try:
         prepared = prepare(dataset, unseen=unseen, per_subject=per_subject, seed=seed)
     except SplitError as error:

@@ -58,8 +58,8 @@ def files_in(folder: Path) -> list[str]:
 
 
 def _earlier_files(folder: Path, *, force: bool) -> set[str]:
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give -o the name of a new folder.")
+    if file := next(filter(Path.is_file, (folder, *folder.parents)), None):
+        raise InputError(f"{file} is a file. Give -o the name of a new folder.")
     if not folder.exists() or all(
         path.name.startswith((_STAGING, ".DS_")) for path in folder.iterdir()
     ):

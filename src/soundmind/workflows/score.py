@@ -1,7 +1,7 @@
 """A saved model on new labelled data."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
@@ -41,11 +41,15 @@ def score(
     trials = model.manifest.trials
     if trials and not options.get("epoch") and isinstance(data, str | PathLike):
         options |= {"epoch": trials.epoch, "events": options.get("events") or trials.events}
-    dataset = load_dataset(data, DataOptions(**options), labels=labels, subjects=subjects)
+    try:
+        dataset = load_dataset(data, DataOptions.of(options), labels=labels, subjects=subjects)
+        require_all_suitable(model.manifest.front_end, [item.recording for item in dataset.items])
+    except InputError as error:
+        raise model.manifest.with_reading_hint(error) from None
+    dataset = _test_rows(dataset)
     truth = _class_numbers(dataset, model.classes)
     dataset = without_unlabelled(dataset)
     items = dataset.items
-    require_all_suitable(model.manifest.front_end, [item.recording for item in items])
 
     profiles = screen(dataset)
     duplicates = find_duplicates(dataset, profiles)
@@ -76,13 +80,21 @@ def score(
     return {
         "model": model.manifest.model,
         "headline": headline(f"On {dataset.name}{caveat}, {model.manifest.model}", summary),
-        "split": {"unseen": None if seen else unseen, "groups": len(names), "folds": None},
+        "split": {"unseen": None, "groups": len(names), "folds": None},
         "random_split_balanced_accuracy": None,
         **summary,
         "findings": [asdict(finding) for finding in findings],
         "data": describe_data(dataset),
         "versions": versions(),
     }
+
+
+def _test_rows(dataset: Dataset) -> Dataset:
+    tested = tuple(item for item in dataset.items if item.split == "test")
+    if len(tested) in (0, len(dataset.items)):
+        return dataset
+    message = f"Only the {counted(len(tested), 'row')} whose split is test are scored."
+    return replace(dataset, items=tested, findings=(*dataset.findings, Finding("skipped", message)))
 
 
 def _class_numbers(dataset: Dataset, classes: Sequence[str]) -> Array:
