@@ -25,7 +25,8 @@ def fit_sharpness(logits: Array, windows: Windows) -> float:
     return _least_loss(lambda s: softmax(logits * (s / spread)), _LOGIT_SPREADS, windows) / spread
 
 
-def calibrate(held_out: HeldOut, novelties: Array) -> Calibration:
+def calibrate(held_out: HeldOut, novelties: Array, novelty_items: Array) -> Calibration:
+    """`novelties` are those of some or all held-out windows, and `novelty_items` their items."""
     windows, items = held_out.windows, held_out.windows.one_per_item()
     mean_logs = mean_by(windows.item, log_of(held_out.probabilities))
     counts = np.unique(windows.item, return_counts=True)[1]
@@ -35,7 +36,7 @@ def calibrate(held_out: HeldOut, novelties: Array) -> Calibration:
     pooled = pool(mean_logs, counts, correlation)
     return Calibration(
         correlation=correlation,
-        item=_limits(pooled, items.label, mean_by(windows.item, novelties)),
+        item=_limits(pooled, items.label, mean_by(novelty_items, novelties)),
         window=_limits(held_out.probabilities, windows.label, novelties),
     )
 
@@ -61,5 +62,5 @@ def _limits(probabilities: Array, labels: Array, novelties: Array) -> Limits:
     conformal = true[max(int((count + 1) * (1 - CONFORMAL_COVERAGE)) - 1, 0)]
     # A few items do not reach their population's 99th percentile, so the limit is set past them.
     highest = np.quantile(novelties, NOVELTY_COVERAGE, method="higher")
-    margin = max(np.log((1 / (1 - NOVELTY_COVERAGE)) / count), 0) * np.std(novelties)
+    margin = max(np.log((1 / (1 - NOVELTY_COVERAGE)) / len(novelties)), 0) * np.std(novelties)
     return Limits(probability=min(conformal, _HIGHEST_LIMIT), novelty=highest + margin)

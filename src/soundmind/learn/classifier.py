@@ -1,5 +1,6 @@
 """A fitted learner, with what it takes to pool its windows and to know when it is unsure."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +15,8 @@ from soundmind.runtime.decisions import Calibration, novelty
 
 _CHECKED_BATCH_SIZES = (1, 2, 7)
 _EXPORT_TOLERANCE = 1e-3
+# Of large data, evenly spaced rows show what is usual as well as all would.
+_MOST_VALUES = 2**23
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,15 @@ class Classifier:
 
     @classmethod
     def fit(cls, learner: Learner, windows: Windows) -> Self:
-        labelled = windows.take(windows.label >= 0)
         learner.fit(windows)
-        embedding = np.vstack([learner.embed(batch) for batch in labelled.batches()])
-        moments, novelties = _novelty_of_each_group(embedding, labelled.group)
-        order = np.argsort(labelled.rows)
-        held_out = order[
-            np.searchsorted(labelled.rows, learner.held_out.windows.rows, sorter=order)
-        ]
-        return cls(learner, moments, calibrate(learner.held_out, novelties[held_out]))
+        labelled = windows.take(windows.label >= 0)
+        width = learner.embed(labelled.take(slice(1))).shape[1]
+        sample = labelled.take(slice(None, None, math.ceil(len(labelled) * width / _MOST_VALUES)))
+        embedding = np.vstack([learner.embed(batch) for batch in sample.batches()])
+        moments, novelties = _novelty_of_each_group(embedding, sample.group)
+        unseen = np.isin(sample.rows, learner.held_out.windows.rows)
+        calibration = calibrate(learner.held_out, novelties[unseen], sample.item[unseen])
+        return cls(learner, moments, calibration)
 
     def predict(self, windows: Windows) -> tuple[Array, Array]:
         """Each window's probabilities and novelty. The learner is not shown the labels."""
