@@ -44,7 +44,7 @@ def main():
         print(f"{name}: differs from librosa by {error:.0e} of its largest value")
 
     settings = {"frame": FRAME, "hop": HOP, "bands": BANDS, "coefficients": COEFFICIENTS}
-    picture = SoundPicture(("spectrogram", "mfcc"), RATE, standardise=True, **settings)
+    picture = SoundPicture(("spectrogram", "mfcc"), RATE, **settings)
     ways = {
         "librosa": theirs,
         "soundmind.features": ours,

@@ -23,6 +23,12 @@ def convnext_weights(folder):
     """Random ones, which stand in for the published."""
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
-        weights = ConvNeXt(widths=(8, 8, 8, 8), depths=(1, 1, 1, 1)).state_dict()
+        weights = ConvNeXt(widths=(16, 16, 16, 16), depths=(1, 1, 1, 1)).state_dict()
     save_file(weights, folder / "model.safetensors")
     return folder
+
+
+def convnext_settings(folder):
+    """Random weights have everything to learn, so they get the full rate."""
+    learning = {"learning_rate": 0.003, "pretrained_rate": 1, "dropout": 0, "decoys": 0}
+    return TRAINING | learning | {"weights": convnext_weights(folder), "frozen_stages": 2}

@@ -63,9 +63,7 @@ class EarlierModel:
         stored = self.tensors()
         # A graph has no use for a batch norm's count of steps.
         own = {name: t for name, t in body.state_dict().items() if t.is_floating_point()}
-        if {name: t.shape for name, t in own.items()} != {
-            name: t.shape for name, t in stored.items() if t.is_floating_point()
-        }:
+        if any(name not in stored or stored[name].shape != t.shape for name, t in own.items()):
             earlier = self.file.manifest.settings
             changed = [
                 f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"
@@ -73,7 +71,7 @@ class EarlierModel:
                 if key != "start_from" and value != settings.get(key)
             ]
             raise WeightsError(
-                f"The network in {self.path} is of another shape than this one. It was trained "
-                f"with {' '.join(changed) or 'another release'}. Give the same to --set."
+                f"The network in {self.path} is of another shape than this one. Its settings "
+                f"differ in {' '.join(changed) or 'nothing'}. Give those of its layers to --set."
             )
-        body.load_state_dict(stored, strict=False)
+        body.load_state_dict({name: stored[name] for name in own}, strict=False)

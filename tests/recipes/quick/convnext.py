@@ -1,5 +1,5 @@
-from tiny_sound import TRAINING, convnext_weights
+from tiny_sound import convnext_settings
 
 
 def settings(modality, folder):
-    return TRAINING | {"weights": convnext_weights(folder), "frozen_stages": 2}
+    return convnext_settings(folder)
