@@ -51,7 +51,8 @@ def _hours(track: Track, classes: Sequence[str]) -> Markup:
         for row in seconds
     ]
     names = [f"Hour {hour + 1}" if hours < 9 else str(hour + 1) for hour in range(hours)]
-    return heat_table(classes, names + ["All"] * (hours > 1), rows)
+    table = heat_table(classes, names + ["All"] * (hours > 1), rows)
+    return element("div", table, style=f"max-width:{200 + 110 * hours}px")
 
 
 def _strips(track: Track, classes: Sequence[str], unit: str) -> list[Markup]:

@@ -15,8 +15,9 @@ from soundmind.recording import Array
 TICKS_PER_WINDOW = 100
 # Shares of the power of a window's loudest tick. The last keeps a steady sound from being
 # taken for its own background.
-_SILENT, _FAINTEST, _LOUDEST_BACKGROUND = 1e-6, 1e-4, 1 / 8
-_ABOVE_THE_MEDIAN = 3
+_FAINTEST, _LOUDEST_BACKGROUND = 1e-4, 1 / 8
+# The background is L90, as in noise surveys, with room for its own ups and downs.
+_BACKGROUND_QUANTILE, _BACKGROUND_MARGIN = 0.1, 3
 
 
 @dataclass(frozen=True)
@@ -139,5 +140,5 @@ def _foreground(power: Array) -> Array:
     if not power.any():
         return power
     shares = power / power.max()
-    background = _ABOVE_THE_MEDIAN * np.median(shares[shares >= _SILENT])
+    background = _BACKGROUND_MARGIN * np.quantile(shares, _BACKGROUND_QUANTILE)
     return np.maximum(shares - min(background, _LOUDEST_BACKGROUND), 0)
