@@ -106,6 +106,9 @@ def test_a_model_of_text_takes_a_transcript_and_refuses_to_stream():
     expected = Model(deployed.text_file()).predict(None, text=said)
     result = post(client, "a.txt", said.encode(), signal=True).json()
     assert result["probabilities"] == expected.probabilities
+    alone = client.post("/predict", data={"text": said}).json()
+    assert alone["probabilities"] == expected.probabilities
+    assert_refused(client.post("/predict"), 422, "no file")
     with client.websocket_connect("ws://localhost/stream") as stream:
         stream.send_json({"rate": 16_000})
         assert "cannot stream" in stream.receive_json()["message"]
@@ -131,6 +134,7 @@ def test_bad_uploads_get_a_4xx_that_names_the_cause(eeg, sound):
     crumbs = encoded(np.save, np.ones((100, 4, 4)))
     assert_refused(post(eeg, "a.npy", crumbs, **HINTS), 422, "100 trials")
     assert_refused(post(eeg, "a.wav", wav(np.zeros(99))), 422, "is sound, but the model takes EEG")
+    assert_refused(sound.post("/predict", data={"text": "words"}), 422, "no file")
     assert_refused(post(eeg, "a.edf", b""), 422, "a.edf is empty")
     assert_refused(post(sound, "a.wav", b"no sound"), 422, "a.wav cannot be read")
     assert_refused(post(sound, "a.wav", wav(np.zeros(9), rate=1)), 422, "sampling rate of 1 Hz")
@@ -170,7 +174,7 @@ def test_decoding_stops_at_the_limit(sound, monkeypatch):
 def test_a_request_cannot_make_it_open_another_file(eeg, sound, tmp_path):
     (other := tmp_path / "other.wav").write_bytes(wav(np.zeros(16_000)))
     for request in ({"data": {"file": str(other)}}, {"json": {"path": str(other)}}):
-        assert_refused(sound.post("/predict", **request), 422, "Bad file")
+        assert_refused(sound.post("/predict", **request), 422, "Send a form")
     for playlist in (
         f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{other}\n#EXT-X-ENDLIST\n",
         f"ffconcat version 1.0\nfile {other}\n",
@@ -324,6 +328,12 @@ def test_the_command_serves_on_loopback_until_interrupted(tmp_path):
         finally:
             process.send_signal(signal.SIGINT)
         assert (process.wait(), process.stderr.read()) == (0, "")
+
+
+def test_python_takes_the_token_from_the_environment_too(monkeypatch):
+    monkeypatch.setenv("SOUNDMIND_TOKEN", "short")
+    with pytest.raises(soundmind.InputError, match="16 or more"):
+        serve("no model", port=0)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -73,6 +73,13 @@ def test_a_dropped_file_shows_its_verdict_signal_and_timeline(page, tmp_path):
         assert page.locator("img, b").count() == 0
 
 
+def test_it_asks_only_for_what_the_model_reads(page):
+    with deployed.serving(deployed.text_file()) as address:
+        page.goto(f"http://{address}/")
+        api.expect(page.get_by_label("What is said")).to_be_visible(**PATIENCE)
+        api.expect(page.get_by_label("Face")).to_be_hidden()
+
+
 def test_the_microphone_is_predicted_once_the_token_is_given(page):
     with deployed.serving(deployed.sound_file(), token=deployed.TOKEN) as address:
         page.goto(f"http://{address}/")

@@ -122,6 +122,21 @@ def test_bad_options_are_named():
             next(stream(model, **options))
 
 
+def test_an_alert_that_could_never_fire_is_refused():
+    front_end = MODEL.manifest.front_end.trained_down_to(128)
+    model, slow = Model(deployed.eeg_file(front_end=front_end)), replace(OPENED, rate=64)
+    assert Session(model).feed(slow)[0].event == "connected"
+    with pytest.raises(soundmind.InputError, match="86 Hz or more"):
+        Session(model, alert="calm").feed(slow)
+
+
+def test_a_model_is_taken_by_path_and_says_how_its_files_were_read(tmp_path):
+    write_model_file(tmp_path / "model.smind", deployed.eeg_file(reading_options="--rate 128"))
+    np.save(tmp_path / "a.npy", deployed.eeg_of(("calm", 2)))
+    with pytest.raises(soundmind.InputError, match="was trained with --rate 128"):
+        next(stream(tmp_path, file=tmp_path / "a.npy"))
+
+
 def test_a_replay_keeps_the_files_pace(monkeypatch):
     now = [0.0]
     clock = {"monotonic": lambda: now[0], "sleep": lambda s: now.append(now.pop() + s)}

@@ -2,10 +2,12 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import deployed
 import numpy as np
+import onnx
 import pytest
 import simulated
 import soundfile
@@ -66,6 +68,22 @@ def test_the_command_and_the_metadata_state_what_comes_before_the_graph(tmp_path
     printed = " ".join(result.output.split())
     assert all(stage in printed for stage in stated["preparation"])
     assert all(words in printed for words in ("-0.5 to 1.5 s", "128 Hz", "Filter", "`rhythms`"))
+
+
+@pytest.mark.parametrize("learner", [b"", b"\x3a\x02\x5a\x00", b"\x3a\x04\x5a\x02\xff\xff"])
+def test_a_graph_that_does_not_load_is_not_exported(learner, tmp_path):
+    path = saved(replace(deployed.eeg_file(), learner=learner), tmp_path)
+    with pytest.raises(soundmind.ModelFileError, match="does not load"):
+        export(path, tmp_path / "a.onnx")
+    assert not (tmp_path / "a.onnx").exists()
+
+
+def test_an_input_of_no_stated_shape_is_exported(tmp_path):
+    file = deployed.eeg_file()
+    learner = onnx.load_from_string(file.learner)
+    learner.graph.input[0].type.tensor_type.ClearField("shape")
+    path = saved(replace(file, learner=learner.SerializeToString()), tmp_path)
+    assert list(export(path, tmp_path / "a.onnx").inputs) == ["rhythms"]
 
 
 def test_it_never_overwrites_the_model(tmp_path):

@@ -47,8 +47,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
     token: Annotated[
-        str | None,
-        Option(envvar="SOUNDMIND_TOKEN", help="What clients must send. Prefer the variable."),
+        str | None, Option(help="What clients must send. Prefer to set SOUNDMIND_TOKEN.")
     ] = None,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="A host name that clients use.")
@@ -100,7 +99,7 @@ def stream(
     from soundmind.apps.live.streaming import stream
 
     options |= {"lsl": lsl, "device": device, "file": file, "speed": speed, "publish": publish}
-    updates = stream(soundmind.load(model), every_s=every, alert=alert, hold_s=hold, **options)
+    updates = stream(model, every_s=every, alert=alert, hold_s=hold, **options)
     with suppress(KeyboardInterrupt):
         for update in updates:
             _show(update, as_json=as_json)

@@ -12,6 +12,7 @@ from soundmind import __version__
 from soundmind.errors import InputError
 from soundmind.frontend.steps import step
 from soundmind.runtime.instructions import preparation
+from soundmind.runtime.model import load
 from soundmind.runtime.model_file import Manifest, ModelFile, model_path, read_model_file
 from soundmind.storage import atomically
 
@@ -33,6 +34,7 @@ def export(model: str | PathLike[str], output: str | PathLike[str]) -> Export:
     path = Path(output).expanduser()
     if path.suffix != ".onnx" or path.is_dir():
         raise InputError(f"{path} is no name for an ONNX file. Give one such as model.onnx.")
+    load(model)  # It refuses graphs that do not load, which would be joined all the same.
     file = read_model_file(model_path(model))
     joined, clip = _joined(file)
     inputs = {value.name: _shape(value) for value in joined.graph.input}
@@ -50,7 +52,8 @@ def _joined(file: ModelFile) -> tuple[onnx.ModelProto, str | None]:
     learner = onnx.load_from_string(file.learner)
     graph = learner.graph
     for value in (*graph.input, *graph.output):
-        value.type.tensor_type.shape.dim[0].dim_param = "windows"
+        if sizes := value.type.tensor_type.shape.dim:
+            sizes[0].dim_param = "windows"
     needed = {value.name for value in graph.input}
     # A network may take the samples too, but padded to a whole window.
     clip = "clip" if "samples" in needed else "samples"

@@ -29,8 +29,8 @@ def preparation(manifest: Manifest, inputs: list[str], clip: str | None) -> list
         sources += (f"the {name}" for name in front_end.side_steps)
         stages.append(
             f"Compute {', '.join(f'`{name}`' for name in computed)} from {' and '.join(sources)}. "
-            "That is not in the graph: in Python, `model.extractor.extract(part)` does it, with "
-            "all that comes before."
+            "That is not in the graph: in Python, `model.extractor.extract(model.open([path])[0])` "
+            "does it, with all that comes before."
         )
     return stages
 

@@ -1,5 +1,6 @@
 """From a live source's events to predictions, by the code that predicts from files."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeAlias
@@ -103,6 +104,12 @@ class Session:
 
     def _open(self, source: Opened) -> list[Update]:
         require_rate(self._front_end, source.rate, source.name)
+        if self._alarm and source.rate < self._front_end.least_rate:
+            raise InputError(
+                f"At {source.rate:g} Hz, {source.name} lacks frequencies that the model was "
+                "trained on, so no window could raise the alert. Record at "
+                f"{math.ceil(self._front_end.least_rate)} Hz or more."
+            )
         rows = list(range(len(source.channels)))
         if self._front_end.modality == "eeg":
             eeg = pick_eeg(source.channels)
@@ -176,8 +183,7 @@ class Session:
             self._has_predicted, self._is_interrupted = True, False
             timed = replace(batch, start_s=batch.start_s + self._origin_s)
             outputs = self._model.outputs(self._model.extractor.arrays(timed))
-            name, rate = self._source.name, self._source.rate
-            part = Part(Recording(name, self._front_end.modality, rate, (), 0, lambda *_: iter(())))
+            part = Part(Recording.blank(self._source.name))
             for index, prediction in enumerate(self._model.by_window(outputs, part)):
                 updates.append(prediction)
                 if self._alarm:

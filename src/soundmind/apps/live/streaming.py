@@ -10,11 +10,11 @@ from soundmind.apps.live.session import Session, Update
 from soundmind.errors import InputError
 from soundmind.frontend.stream import require_suitable
 from soundmind.io import read
-from soundmind.runtime.model import Model
+from soundmind.runtime.model import Model, load
 
 
 def stream(
-    model: Model,
+    model: Model | str | PathLike[str],
     *,
     lsl: str | None = None,
     device: str | None = None,
@@ -32,6 +32,7 @@ def stream(
     With none of them, an EEG model reads the one LSL stream of EEG, and a sound model the default
     microphone. `publish` names an LSL outlet that gets all of it too.
     """
+    model = model if isinstance(model, Model) else load(model)
     session = Session(model, every_s=every_s, alert=alert, hold_s=hold_s)
     front_end = model.manifest.front_end
     if sum(choice is not None for choice in (lsl, device, file)) > 1:
@@ -39,8 +40,13 @@ def stream(
     if device is not None and front_end.modality == "eeg":
         raise InputError("The model takes EEG, which no microphone gives. Use --lsl or --file.")
     if file is not None:
-        recording = read(file, rate=rate, channel_names=channel_names, modality=front_end.modality)
-        require_suitable(front_end, recording)
+        try:
+            recording = read(
+                file, rate=rate, channel_names=channel_names, modality=front_end.modality
+            )
+            require_suitable(front_end, recording)
+        except InputError as error:
+            raise model.manifest.with_reading_hint(error) from None
         source = replay(recording, speed=speed)
     elif lsl is not None or front_end.modality == "eeg":
         source = read_lsl(front_end.modality, lsl, channel_names=channel_names)

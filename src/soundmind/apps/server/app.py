@@ -1,5 +1,6 @@
 """The service's routes."""
 
+import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,11 +20,13 @@ from soundmind.apps.server.limits import Limits
 from soundmind.apps.server.outline import Outline
 from soundmind.apps.server.sockets import converse
 from soundmind.apps.server.uploads import RECORDING_SUFFIXES, predict_upload
-from soundmind.errors import SoundmindError
+from soundmind.errors import InputError, SoundmindError
+from soundmind.frontend.extractor import takes_text_alone
 from soundmind.progress import core_count
 from soundmind.runtime.model import Model, Prediction
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_FORM_ADVICE = "Send a form, as in `curl -F file=@a.wav`."
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,9 @@ def create_app(model: Model, access: Access | None = None, limits: Limits | None
         responses={status: {"model": Problem} for status in (401, 403, 413, 415, 422, 429)},
     )
     async def predict(
-        file: Annotated[UploadFile, File(description="A recording.")],
+        file: Annotated[
+            UploadFile | None, File(description="A recording. A model of text alone needs none.")
+        ] = None,
         face: Annotated[UploadFile | None, File(description="A photograph, if used.")] = None,
         text: Annotated[str | None, Form(max_length=10_000, description="What is said.")] = None,
         rate: Annotated[float | None, Query(description="In Hz, if the file states none.")] = None,
@@ -85,6 +90,11 @@ def create_app(model: Model, access: Access | None = None, limits: Limits | None
         signal: Annotated[bool, Query(description="Add the signal's outline.")] = False,
     ) -> Response:
         """The label and probabilities of a recording. A file of many trials gives a list."""
+        if file is None:
+            if not (text and takes_text_alone(model.manifest.front_end)):
+                raise InputError(f"The request has no file. {_FORM_ADVICE}")
+            # As if it were the transcript that it would be in a file.
+            file = UploadFile(io.BytesIO(text.encode(errors="replace")), filename="text.txt")
         names = [name.strip() for name in channel_names.split(",")] if channel_names else None
         answer = partial(
             predict_upload,
@@ -114,9 +124,7 @@ async def _bad_input(_: Request, error: Exception) -> Response:
     cause = str(error)
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
-        cause = (
-            f"Bad {problem['loc'][-1]}: {problem['msg']}. Send a form, as in `curl -F file=@a.wav`."
-        )
+        cause = f"Bad {problem['loc'][-1]}: {problem['msg']}. {_FORM_ADVICE}"
     return JSONResponse({"detail": cause}, 422)
 
 

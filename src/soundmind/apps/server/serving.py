@@ -1,5 +1,6 @@
 """Runs the service."""
 
+import os
 import socket
 from collections.abc import Sequence
 from os import PathLike
@@ -27,7 +28,12 @@ def serve(
     max_upload_mb: float = Limits.upload_mb,
     max_duration_s: float = Limits.duration_s,
 ) -> None:
-    """Serve until interrupted. Any address but loopback needs a token. Port 0 takes a free one."""
+    """Serve until interrupted. Port 0 takes a free one.
+
+    Any address but loopback needs a token, by default the one in SOUNDMIND_TOKEN.
+    """
+    if token is None:
+        token = os.environ.get("SOUNDMIND_TOKEN") or None
     access = Access(host, token, tuple(allow_hosts))
     limits = Limits(max_upload_mb, max_duration_s)
     server = create_server(model if isinstance(model, Model) else load(model), access, limits)

@@ -47,6 +47,7 @@ async function describe() {
   $("listen").hidden = isEeg || !model.streams;
   $("hints").hidden = !isEeg;
   $("beside").hidden = !model.also_reads.length;
+  for (const side of ["text", "face"]) $(`asks-${side}`).hidden = !model.also_reads.includes(side);
   $("inputs").hidden = false;
   say("");
 }
