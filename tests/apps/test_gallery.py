@@ -82,6 +82,28 @@ def test_a_probe_is_judged_by_the_threshold_for_what_both_have(gallery, tmp_path
         gallery.verify("p10", face)
 
 
+def test_every_part_of_a_probe_is_used_or_said_to_be_left_out(gallery, tmp_path):
+    one, other = (write(tmp_path / f"{n}.wav", n, 1) for n in (1, 2))
+    alone, beside = gallery.verify("p2", other), gallery.verify("p2", one, voice=other)
+    assert beside.scores["p2"] < 0.8 * alone.scores["p2"]
+    decision = gallery.verify("p10", eeg(10, 1), voice=one, **READING)
+    assert (decision.traits, decision.left_out) == (("eeg",), ("p10 has no voice enrolled",))
+
+
+def test_photographs_of_somebody_with_no_recording_are_not_dropped_in_silence(gallery, tmp_path):
+    for name in ("bob/rest.edf", "bob/a.png", "eve/a.png"):
+        write(tmp_path / "new" / name, 40)
+    done = copy_of(gallery, tmp_path).enroll(tmp_path / "new")
+    assert done.enrolled == {"bob": ["eeg", "face"]}
+    assert "eve/a.png" in done.refused[0]
+
+
+def test_one_person_under_two_names_is_given_as_the_cause_of_a_shut_gallery(gallery, tmp_path):
+    twice = copy_of(gallery, tmp_path)
+    twice.enroll(eeg(1), person="p1 again", **READING)
+    assert "may be the same one" in str(twice.thresholds()["eeg"])
+
+
 def test_a_video_gives_the_face_and_a_blank_one_says_so(gallery, tmp_path):
     video = identities.write_video(tmp_path / "a.mp4", [identities.portrait(4, 1)] * 5)
     assert next(iter(gallery.identify(video).scores)) == "p4"

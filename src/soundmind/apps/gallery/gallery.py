@@ -18,6 +18,7 @@ from soundmind.errors import InputError, raise_together
 from soundmind.io import read
 from soundmind.progress import track
 from soundmind.recipes.pretrained import MOBILENET
+from soundmind.runtime.model_file import model_path
 
 FilePath = str | PathLike[str]
 
@@ -82,14 +83,10 @@ class Gallery:
 
         if person is not None and not person.strip():
             raise InputError("The person's name is empty. Give one.")
-        listed, dataset = list_samples(data, DataOptions(**options), person, people)
-        samples = [Sample(_spelling(sample.person), sample.source) for sample in listed]
-        model_file = Path(model).expanduser() if model else None
-        if model_file and model_file.is_dir():
-            model_file /= "model.smind"
-        choices = Choices(
-            dataset.channels if dataset else (), model_file, str(mobilenet), find_faces
-        )
+        listed = list_samples(data, DataOptions.of(options), person, people)
+        samples = [Sample(_spelling(sample.person), sample.source) for sample in listed.samples]
+        model_file = model_path(model) if model else None
+        choices = Choices(listed.channels, model_file, str(mobilenet), find_faces)
         with sole_writer(self.path):
             before = read_gallery(self.path) if self.path.exists() else Contents()
             contents, taken, refused = with_samples(before, samples, choices)
@@ -97,6 +94,11 @@ class Gallery:
         traits = defaultdict(set)
         for sample in taken:
             traits[sample.person].add(sample.trait)
+        if listed.ownerless:
+            refused.append(
+                f"{examples(listed.ownerless)}: not in the folder of anybody with recordings. "
+                "Enrol such pictures by themselves."
+            )
         return Enrolment({name: sorted(own) for name, own in sorted(traits.items())}, refused)
 
     def identify(self, source: Any, **options: Unpack[Probing]) -> Decision:
@@ -136,14 +138,14 @@ class Gallery:
             raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
         judge = self._judge()
         reading = {"rate": options.get("rate"), "channel_names": options.get("channel_names")}
-        samples = [Sample("", part) for part in sources_in(source, **reading)]
+        parts = sources_in(source, **reading)
         if face := options.get("face"):
-            samples.append(Sample("", Path(face).expanduser()))
+            parts.append(Path(face).expanduser())
         if voice := options.get("voice"):
-            samples.append(Sample("", read(voice, modality="sound")))
+            parts.append(read(voice, modality="sound"))
         return judge.decide(
             str(source) if isinstance(source, str | PathLike) else "data in memory",
-            {sample.trait: sample.source for sample in samples},
+            parts,
             claimed,
             given=options.get("threshold"),
             aim=options.get("false_accepts", FALSE_ACCEPTS),

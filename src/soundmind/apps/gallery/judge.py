@@ -1,17 +1,19 @@
 """Deciding who a probe is, against a gallery that is loaded."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from soundmind.apps.gallery.file import Contents, Trait
 from soundmind.apps.gallery.scoring import FEWEST_PEOPLE, Scorer, length_class
-from soundmind.apps.gallery.senses import Sense, UnusableError
+from soundmind.apps.gallery.senses import Sense, UnusableError, trait_of
 from soundmind.apps.gallery.thresholds import Threshold, check_request, threshold_for
 from soundmind.errors import InputError
-from soundmind.recording import Recording
+from soundmind.recording import Array, Recording
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Judge:
     def decide(
         self,
         name: str,
-        probe: Mapping[Trait, Recording | Path],
+        probe: Sequence[Recording | Path],
         claimed: str | None,
         *,
         given: float | None,
@@ -55,19 +57,14 @@ class Judge:
     ) -> Decision:
         """Each person is judged on the traits that they and the probe both have."""
         check_request(given, aim)
+        rows, left_out = self._rows(name, probe, claimed)
+        if not rows:
+            return Decision(name, None, {}, False, "; ".join(left_out))
         by_person: dict[str, dict[Trait, float]] = defaultdict(dict)
-        left_out, length = [], 0
-        for trait in self._comparable(name, probe, claimed):
-            try:
-                rows = self._senses[trait].rows(probe[trait])
-            except UnusableError as error:
-                left_out.append(str(error))
-                continue
-            scores, length = self._scorer(trait).scores(rows), max(length, length_class(len(rows)))
+        for trait in rows:
+            scores = self._scorer(trait).scores(rows[trait])
             for person in [claimed] if claimed else scores:
                 by_person[person][trait] = scores[person]
-        if not by_person:
-            return Decision(name, None, {}, False, "; ".join(left_out))
 
         means = {person: sum(own.values()) / len(own) for person, own in by_person.items()}
         ranked = dict(sorted(means.items(), key=lambda pair: -pair[1]))
@@ -76,6 +73,7 @@ class Judge:
         if given is None:
             # Each set of traits has its own threshold, and so gives a stranger another chance.
             chances = len({tuple(own) for own in by_person.values()})
+            length = max(length_class(len(rows[trait])) for trait in traits)
             threshold = self.threshold(traits, aim / chances, length, whole_gallery=claimed is None)
         else:
             threshold = Threshold(given)
@@ -86,16 +84,28 @@ class Judge:
         label, doubt = (best, None) if passed else (None, reason)
         return Decision(name, label, ranked, passed, doubt, traits, threshold, tuple(left_out))
 
-    def _comparable(
-        self, name: str, probe: Mapping[Trait, object], claimed: str | None
-    ) -> list[Trait]:
+    def _rows(
+        self, name: str, probe: Sequence[Recording | Path], claimed: str | None
+    ) -> tuple[dict[Trait, Array], list[str]]:
+        """The rows of each trait that can be compared, and why other parts were left out."""
         held = [t for t, people in self.contents.rows.items() if not claimed or claimed in people]
-        if not (common := sorted(probe.keys() & held)):
+        offered, holder = sorted({trait_of(part) for part in probe}), claimed or "the gallery"
+        left_out = [f"{holder} has no {trait} enrolled" for trait in offered if trait not in held]
+        if len(left_out) == len(offered):
             raise InputError(
-                f"{name} gives {' and '.join(probe)}, but {claimed or 'the gallery'} is enrolled "
-                f"with {' and '.join(held) or 'nothing'}. Enrol that trait first."
+                f"{name} gives {' and '.join(offered)}, but {holder} is enrolled with "
+                f"{' and '.join(held) or 'nothing'}. Enrol that trait first."
             )
-        return common
+        rows: dict[Trait, list[Array]] = defaultdict(list)
+        for part in probe:
+            if (trait := trait_of(part)) in held:
+                try:
+                    own = self._senses[trait].rows(part)
+                except UnusableError as error:
+                    left_out.append(str(error))
+                else:
+                    rows[trait].append(own)
+        return {trait: np.vstack(rows[trait]) for trait in sorted(rows)}, left_out
 
     def _threshold(
         self, traits: tuple[Trait, ...], aim: float, length: int, *, whole_gallery: bool

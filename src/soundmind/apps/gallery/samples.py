@@ -1,7 +1,7 @@
 """What is handed in, sorted by trait: the files of a probe, and everybody's in a data set."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,6 @@ import numpy as np
 
 from soundmind.apps.gallery.file import Trait
 from soundmind.apps.gallery.senses import trait_of
-from soundmind.data.dataset import Dataset
 from soundmind.data.files import files_in
 from soundmind.data.folder import is_table
 from soundmind.data.listing import examples
@@ -38,7 +37,16 @@ class Sample:
 
     @property
     def trait(self) -> Trait:
-        return "face" if isinstance(self.source, Path) else trait_of(self.source)
+        return trait_of(self.source)
+
+
+@dataclass(frozen=True)
+class Listed:
+    samples: Sequence[Sample]
+    channels: Sequence[str] = ()
+    """Those that all the EEG has."""
+    ownerless: Sequence[str] = ()
+    """Photographs among recordings that may be anybody's, or a study's stimuli."""
 
 
 def sources_in(given: Any, **reading: Any) -> list[Recording | Path]:
@@ -53,12 +61,10 @@ def sources_in(given: Any, **reading: Any) -> list[Recording | Path]:
 
 def list_samples(
     data: Any, options: DataOptions, person: str | None, people: Iterable[object] | None
-) -> tuple[list[Sample], Dataset | None]:
-    """Everybody's samples, and the data set of the recordings among them."""
+) -> Listed:
     path = _as_path(data)
     if path and (shown := _only_pictures(path, options, person)):
-        samples = [Sample(name, s) for name, file in shown for s in sources_in(file)]
-        return samples, None
+        return Listed([Sample(name, s) for name, file in shown for s in sources_in(file)])
     if person and isinstance(data, np.ndarray) and data.ndim < 3:
         data = [data]
     dataset = load_dataset(data, options, subjects=people, mixed=True)
@@ -71,9 +77,16 @@ def list_samples(
         videos = [file for file in item.recording.files if is_video(file)]
         faces = [item.face] if item.face else [file for file in videos if Video(file).has_frames]
         samples += (Sample(name, face) for face in faces)
+    ownerless = []
     if path and path.is_dir():
-        samples += _photographs_beside(path, samples, person)
-    return list(dict.fromkeys(samples)), dataset
+        names = {sample.person for sample in samples}
+        for relative, file in _unlisted_photographs(path, samples).items():
+            named = (part for part in (*Path(relative).parts, file.stem) if part in names)
+            if owner := person or next(named, None):
+                samples.append(Sample(owner, file))
+            else:
+                ownerless.append(relative)
+    return Listed(list(dict.fromkeys(samples)), dataset.channels, ownerless)
 
 
 def _as_path(given: Any) -> Path | None:
@@ -124,12 +137,10 @@ def _only_pictures(path: Path, options: DataOptions, person: str | None) -> list
     return files_of
 
 
-def _photographs_beside(folder: Path, listed: list[Sample], person: str | None) -> Iterator[Sample]:
-    """Those in a folder that is named for somebody with recordings."""
-    names = {sample.person for sample in listed}
+def _unlisted_photographs(folder: Path, listed: Sequence[Sample]) -> dict[str, Path]:
     faces = [sample.source for sample in listed if isinstance(sample.source, Path)]
-    for relative, file in files_in(folder).items():
-        if is_photograph(file) and not any(map(file.is_relative_to, faces)):
-            named = [part for part in (*Path(relative).parts, file.stem) if part in names]
-            if owner := person or next(iter(named), None):
-                yield Sample(owner, file)
+    return {
+        relative: file
+        for relative, file in files_in(folder).items()
+        if is_photograph(file) and not any(map(file.is_relative_to, faces))
+    }

@@ -46,8 +46,10 @@ class UnusableError(InputError):
     """Input that was read, but in which there is nobody to recognise."""
 
 
-def trait_of(recording: Recording) -> Trait:
-    return "eeg" if recording.modality == "eeg" else "voice"
+def trait_of(source: Recording | Path) -> Trait:
+    if isinstance(source, Path):
+        return "face"
+    return "eeg" if source.modality == "eeg" else "voice"
 
 
 def default_front_end(trait: Trait, channels: Sequence[str]) -> FrontEnd:

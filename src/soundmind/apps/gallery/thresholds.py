@@ -30,6 +30,11 @@ class Threshold:
     def __str__(self) -> str:
         if self.aim is None:
             return f"{self.value:.3f}, as given; its false accepts are not known"
+        if self.value >= 1:
+            return (
+                f"{self.value:.3f}, which nobody can pass. Two enrolled people may be the same "
+                "one: forget either, or else allow more false accepts"
+            )
         return (
             f"{self.value:.3f}, aiming at {100 * self.aim:.2g}% false accepts; {self.accepted:,} "
             f"of {self.trials:,} trials by {self.people:,} left-out people passed, so the true "
