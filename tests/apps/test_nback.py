@@ -168,6 +168,16 @@ def test_each_rest_may_have_its_own_file_and_linking_again_adds_nothing(tmp_path
     assert [row["path"] for row in rows_of(linked.table)] == ["second.edf", "first.edf"]
 
 
+def test_a_rest_that_is_broken_off_at_once_gives_no_row(tmp_path):
+    sitting = Sitting(tmp_path, Task())
+    false_start = rest_event("before", 3, NOON + timedelta(0, 2), 0.001) | {"complete": False}
+    cut_short = rest_event("before", 4, NOON + timedelta(0, 5), 6) | {"complete": False}
+    for event in (START, false_start, cut_short):
+        sitting.record(EVENT.validate_python(event))
+    eeg = write_eeg(tmp_path / "p1.edf", NOON.astimezone())
+    assert spans(link_recording(tmp_path, eeg, "p1")) == [(5, 11, "4")]
+
+
 def test_a_headset_export_with_unix_times_is_placed_and_its_breaks_are_reported(tmp_path):
     write_rests(tmp_path)
     times = NOON.timestamp() + np.delete(np.arange(40 * 128), np.s_[2000:2100]) / 128

@@ -17,6 +17,8 @@ from soundmind.recording import Recording
 from soundmind.storage import atomically
 
 TABLE = "study.csv"
+# A rest that is broken off this early holds nothing but the press of the button.
+_FALSE_START = timedelta(seconds=2)
 
 Row = dict[str, str]
 
@@ -81,7 +83,8 @@ def _rests_of(study: Path, subject: str) -> list[_Rest]:
                 people.add(row["subject"])
                 times = (datetime.fromisoformat(row[name]) for name in ("started", "stopped"))
                 started, stopped = (time if time.tzinfo else time.astimezone() for time in times)
-                if row["subject"] == subject and stopped > started:
+                least = _FALSE_START if row.get("complete") == "0" else timedelta()
+                if row["subject"] == subject and stopped - started > least:
                     rests.append(
                         _Rest(path.parent.name, row["block"], row["label"], started, stopped)
                     )
