@@ -58,6 +58,12 @@ def test_a_photograph_is_turned_by_its_exif_orientation(tmp_path):
     np.testing.assert_array_equal(read_photograph(tmp_path / "a.png"), portrait(0))
 
 
+def test_a_photograph_is_not_opened_as_another_format_that_pillow_knows(tmp_path):
+    Image.fromarray(portrait(0)).save(tmp_path / "a.png", format="PCX")
+    with pytest.raises(InputError, match="cannot be read as a photograph"):
+        read_photograph(tmp_path / "a.png")
+
+
 def test_sixteen_bits_are_not_clipped(tmp_path):
     Image.fromarray(portrait(0)[..., 0].astype(np.uint16) * 200).save(tmp_path / "a.png")
     assert find_face(read_photograph(tmp_path / "a.png"))

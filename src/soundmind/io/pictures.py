@@ -11,6 +11,8 @@ from soundmind.errors import InputError, import_extra
 from soundmind.recording import Array
 
 _PHOTOGRAPHS = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm"}
+# Pillow goes by content, and would hand a PostScript file with such a suffix to Ghostscript.
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
 _VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".flv", ".mpg", ".mpeg", ".wmv", ".ogv", ".webm"}
 # Ample for a face of 224 pixels, and a phone's JPEG decodes several times faster at this size.
 _LONGEST_SIDE = 1280
@@ -42,7 +44,7 @@ def picture_files(path: Path) -> list[Path]:
 def read_photograph(path: Path) -> Array:
     images, operations = import_extra("PIL.Image", "faces"), import_extra("PIL.ImageOps", "faces")
     try:
-        with images.open(path) as stored:
+        with images.open(path, formats=_FORMATS) as stored:
             stored.draft(None, (_LONGEST_SIDE, _LONGEST_SIDE))
             image = operations.exif_transpose(stored)
     except (OSError, ValueError, SyntaxError, images.DecompressionBombError) as error:

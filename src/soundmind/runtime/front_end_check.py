@@ -42,4 +42,7 @@ def contradiction(front_end: FrontEnd) -> str | None:
     kinds = {"compute": front_end.steps, "start": front_end.side_steps}
     if not all(hasattr(step(name), entry) for entry, names in kinds.items() for name in names):
         return "takes a step for a side step, or the reverse"
+    can_see = "mobilenet" in front_end.encoders and "find_faces" in front_end.step_settings
+    if "face" in front_end.side_steps and not can_see:
+        return "reads faces, and lacks their encoder or the setting find_faces"
     return None
