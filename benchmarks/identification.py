@@ -115,8 +115,9 @@ def rotations(title, gallery, trait, probes, strangers, count=100):
 def open_set():
     probes = [(person, session(person, 2)) for person in PEOPLE]
     rotations("60 s, 20 enrolled and 10 strangers", eeg_gallery(), "eeg", probes, 10)
-    probes = [(p, whole.span(start, start + 4)) for p, whole in probes for start in (8, 28, 48)]
-    rotations("4 s, 20 enrolled and 10 strangers", eeg_gallery(), "eeg", probes, 10)
+    for seconds in (8, 4):
+        short = [(p, whole.span(at, at + seconds)) for p, whole in probes for at in (8, 28, 48)]
+        rotations(f"{seconds} s, 20 enrolled and 10 strangers", eeg_gallery(), "eeg", short, 10)
 
 
 def children():

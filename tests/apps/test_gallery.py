@@ -14,7 +14,9 @@ from identities import READING, eeg, write
 
 import soundmind
 from soundmind.apps.gallery import enrolment
+from soundmind.apps.gallery.file import Embedding
 from soundmind.apps.gallery.gallery import Gallery
+from soundmind.apps.gallery.scoring import stranger_scores
 from soundmind.apps.gallery.thresholds import threshold_for
 from soundmind.cli import main
 from soundmind.errors import InputError
@@ -239,6 +241,16 @@ def test_the_threshold_keeps_its_aim_on_new_strangers_and_says_how_little_is_pro
     assert 0.003 < (top_scores(5000) > [threshold.value for threshold in found]).mean() < 0.015
     clean = next(threshold for threshold in found if threshold.accepted == 0)
     assert clean.upper_bound == pytest.approx(1 - 0.05 ** (1 / 20))
+
+
+def test_a_likeness_at_either_end_of_an_enrolment_raises_the_threshold_for_short_probes():
+    rng = np.random.default_rng(0)
+    people = {name: rng.normal(size=40) + rng.normal(0, 0.3, (30, 40)) for name in PEOPLE}
+    people["p0"][:3] = people["p1"][:3]
+    for order in (1, -1):
+        rows = {"eeg": {name: own[::order] for name, own in people.items()}}
+        short, _, long = stranger_scores(rows, {"eeg": Embedding()})["eeg",][:, 0, 0]
+        assert short > 0.7 > long
 
 
 def test_the_commands(command, gallery, tmp_path):

@@ -17,6 +17,7 @@ FEWEST_PEOPLE = 8
 
 # Short probes are noisy and score lower, strangers' too, so they have thresholds of their own.
 _PROBE_ROWS = (3, 10, sys.maxsize)
+_STRETCHES = [end for rows in _PROBE_ROWS for end in (slice(rows), slice(-rows, None))]
 _FOLDS, _MOST_KEPT_PAIRS, _RIVALS = 10, 50, 8
 
 
@@ -63,24 +64,28 @@ def stranger_scores(
         scores = np.mean([_among(left_out[t], rows[t], people) for t in together], axis=0)
         others = (unknown[:, None] + np.arange(1, len(people))) % len(people)
         impostors = scores[:, unknown[:, None], others]
-        strangers[together] = np.dstack([impostors.max(axis=2), impostors[..., :_MOST_KEPT_PAIRS]])
+        firsts, lasts = impostors[::2], impostors[1::2]
+        # Short EEG changes from moment to moment, and one moment each understates the top scores.
+        tops = (np.maximum(firsts, lasts) if "eeg" in together else lasts).max(axis=2)
+        strangers[together] = np.dstack([tops, lasts[..., :_MOST_KEPT_PAIRS]])
     return strangers
 
 
 def _left_out_scores(people: Mapping[str, Array], embedding: Embedding) -> Array:
+    """(stretches, people as probes, people as templates)."""
     templates, folds = _templates(people), np.arange(len(people)) % _FOLDS
-    probes = [_templates(people, most) for most in _PROBE_ROWS]
+    probes = [_templates(people, stretch) for stretch in _STRETCHES]
     scores = np.empty((len(probes), len(people), len(people)), np.float32)
     for fold in track(np.unique(folds), "Setting the threshold"):
         fitted = [rows for rows, own in zip(people.values(), folds, strict=True) if own != fold]
         matcher = Matcher.fit(fitted, _masks(embedding))
         enrolled = matcher.directions(templates)
-        for length, own in enumerate(probes):
-            scores[length, folds == fold] = similarity(
+        for stretch, own in enumerate(probes):
+            scores[stretch, folds == fold] = similarity(
                 matcher.directions(own[folds == fold]), enrolled
             )
     scores[:, np.eye(len(people), dtype=bool)] = -np.inf
-    return np.stack([_leads(of_length) for of_length in scores])
+    return np.stack([_leads(of_stretch) for of_stretch in scores])
 
 
 def _leads(similarities: Array) -> Array:
@@ -100,8 +105,8 @@ def _among(scores: Array, everybody: Collection[str], people: list[str]) -> Arra
     return scores[:, chosen][..., chosen]
 
 
-def _templates(people: Mapping[str, Array], last_rows: int = sys.maxsize) -> Array:
-    return np.stack([template_of(rows[-last_rows:]) for rows in people.values()])
+def _templates(people: Mapping[str, Array], stretch: slice = slice(None)) -> Array:
+    return np.stack([template_of(rows[stretch]) for rows in people.values()])
 
 
 def _masks(embedding: Embedding) -> Array | None:
