@@ -36,7 +36,7 @@ class NetworkLearner(Learner):
     of classes, shapes, and statistics to scale by. It runs under the seed.
     """
 
-    # Dropout draws from torch's one generator. docs/networks.md has what threads would gain.
+    # Dropout draws from torch's one generator.
     fits_in_threads: ClassVar[bool] = False
 
     def __init__(
