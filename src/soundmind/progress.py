@@ -30,15 +30,15 @@ def track(
     """
     from tqdm import tqdm
 
-    # A log file keeps every redraw, so it gets few.
-    interval_s = 0.1 if sys.stderr.isatty() else 5.0
+    # A log file keeps every redraw and cannot wipe a line, so it gets few, and the last stays.
+    is_log = not sys.stderr.isatty()
     total = len(steps) if total is None and isinstance(steps, Sized) else total
     with tqdm(
         desc=description,
         total=total,
-        leave=False,
+        leave=is_log,
         delay=0.5,
-        mininterval=interval_s,
+        mininterval=5.0 if is_log else 0.1,
         bar_format="{l_bar}{bar}| {elapsed} done, {remaining} left",
     ) as bar:
         for step in steps:

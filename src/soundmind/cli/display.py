@@ -22,7 +22,7 @@ def show_results(results: Mapping[str, Any]) -> None:
     say(results["headline"])
     if (claimed := results["random_split_balanced_accuracy"]) is not None:
         say(f"A random split of windows, which leaks, would have claimed {claimed:.1%}.")
-    if results["split"]["unseen"] == "recording":
+    if results["split"]["unseen"] == "recording" and not results["data"]["people"]:
         say(
             "If one person or source is in several files, this score is too high. To hold people "
             "out, name them in a subject column or with --pattern."
