@@ -1,6 +1,7 @@
 import pytest
 import simulated
 import torch
+from loaded import load
 from tiny_sound import SHRUNK, TRAINING, convnext_weights
 
 import soundmind
@@ -8,6 +9,8 @@ from soundmind.errors import InputError, WeightsError
 from soundmind.learn.network import NetworkLearner
 from soundmind.nets.network import Shape
 from soundmind.recipes.registry import build_recipe
+from soundmind.workflows.preparation import prepare
+from soundmind.workflows.transfer import refuse_inherited_items
 
 QUICKEST = TRAINING | {"epochs": 1, "frozen_stages": 3}
 
@@ -43,6 +46,15 @@ def test_the_earlier_items_are_refused_even_at_another_gain(earlier):
     mixed["data"][0] = study(0)["data"][0] / 2
     with pytest.raises(InputError, match="was trained on 1 of these 6 items"):
         soundmind.train(model="convnext-feca", settings={"start_from": earlier[0]}, **mixed)
+
+
+def test_what_the_check_cannot_see_is_a_finding(earlier):
+    new = study(1)
+    prepared = prepare(load(new["data"], new["labels"], new["subjects"], rate=new["rate"]))
+    for start_from, count in ((earlier[0], 1), (None, 0)):
+        recipe = build_recipe("convnext-feca", "sound", settings={"start_from": start_from})
+        findings = refuse_inherited_items(prepared, recipe).findings
+        assert sum("only exact copies" in finding.message for finding in findings) == count
 
 
 def test_the_new_model_inherits_items_and_credits_but_no_path(earlier):

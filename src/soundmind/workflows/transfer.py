@@ -1,12 +1,23 @@
 """A network that starts from an earlier model must not be tested on that model's items."""
 
+from dataclasses import replace
+
 from soundmind.data.listing import counted, examples
 from soundmind.errors import InputError
+from soundmind.findings import Finding
 from soundmind.recipes.recipe import Recipe
 from soundmind.workflows.preparation import Prepared, short_digest
 
+_CAVEAT = Finding(
+    "overlap",
+    "The network starts from an earlier model, and only exact copies of that model's items were "
+    "ruled out. If it heard these recordings, people or sources, the score is too high.",
+    next_step="Make sure that it did not, or leave out start_from.",
+)
 
-def refuse_inherited_items(prepared: Prepared, recipe: Recipe) -> None:
+
+def refuse_inherited_items(prepared: Prepared, recipe: Recipe) -> Prepared:
+    """Returns the data with a finding on what this check cannot see."""
     known = recipe.inherited_digests()
     pairs = zip(prepared.plan.dataset.items, prepared.profiles, strict=True)
     if paths := [item.path for item, profile in pairs if short_digest(profile) in known]:
@@ -15,3 +26,4 @@ def refuse_inherited_items(prepared: Prepared, recipe: Recipe) -> None:
             f"{counted(len(prepared.profiles), 'item')}, so the score would be too high: "
             f"{examples(paths)}. Leave them out, or leave out start_from."
         )
+    return replace(prepared, findings=(*prepared.findings, _CAVEAT)) if known else prepared
