@@ -20,11 +20,6 @@ def _full_scale(samples: Tensor) -> Tensor:
     return centred / centred.abs().amax(dim=1, keepdim=True).clamp(min=1e-9)
 
 
-def _count(weights: Mapping[str, Tensor], key: str) -> int:
-    """How many of `key`, numbered from 0 at its braces, the weights hold."""
-    return next(index for index in range(len(weights) + 1) if key.format(index) not in weights)
-
-
 class WhisperEmbedding(nn.Module):
     """The mean and deviation over time of every layer, apart for the early and the late half."""
 
@@ -35,7 +30,7 @@ class WhisperEmbedding(nn.Module):
         super().__init__()
         width, bands, _ = weights["conv1.weight"].shape
         self.log_mel = LogMel(RATE, frame=400, hop=160, bands=bands)
-        depth = _count(weights, "layers.{}.fc1.weight")
+        depth = sum(name.endswith(".fc1.weight") for name in weights)
         self.encoder = WhisperEncoder(bands=bands, width=width, depth=depth)
         load_published(self.encoder, weights)
 
@@ -63,10 +58,7 @@ class ConvNeXtEmbedding(nn.Module):
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
         self.log_mel = LogMel(RATE, frame=1024, hop=160, bands=192)
-        self.network = ConvNeXt(
-            widths=[len(weights[f"stages.{stage}.blocks.0.gamma"]) for stage in range(4)],
-            depths=[_count(weights, f"stages.{stage}.blocks.{{}}.gamma") for stage in range(4)],
-        )
+        self.network = ConvNeXt.sized_for(weights)
         load_published(self.network, weights)
 
     def forward(self, samples: Tensor) -> Tensor:

@@ -128,7 +128,7 @@ def run_recipe(
     full_report: bool = False,
     command: str | None = None,
 ) -> Run:
-    refuse_inherited_items(prepared, recipe)
+    prepared = refuse_inherited_items(prepared, recipe)
     study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
     outcome = cross_validate(study)
     results = study_results(prepared, study, outcome, random_split_accuracy(study))
