@@ -142,7 +142,7 @@ def test_a_class_that_comes_late_in_the_recordings_is_a_confound(drift, found, r
 
 def test_shared_sentences_matter_only_to_a_text_model(rng):
     items = between(lambda *_: recording(rng.normal(0, 0.1, 800), 8000))
-    texts = ["Good morning!", "good  morning", *(f"sentence {n}" for n in range(22))]
+    texts = ["Good morning!", "good  morning", *("about " + "x" * n for n in range(1, 23))]
     items = [
         replace(item, text=text, fold=str(n % 3))
         for n, (item, text) in enumerate(zip(items, texts, strict=True))

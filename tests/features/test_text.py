@@ -43,7 +43,7 @@ def test_a_sentence_repeats_despite_punctuation_and_a_misheard_character():
     same = numbers(
         "今天的会议、推迟到下个星期三!", "今天的会意推迟到下个星期三", "it is ON the fridge", "好。"
     )
-    different = numbers("今天的天气让人高兴", "It is in my bag", "好吧", "", "42")
+    different = numbers("今天的天气让人高兴", "It is in my bag", "好的没问题", "", "42")
     assert repeats(same, others).all()
     assert not repeats(different, others).any()
     assert not repeats(numbers(""), numbers("")).any()

@@ -65,7 +65,7 @@ def test_a_varied_voice_is_moved_but_as_sharp_as_before():
     mels = torch.zeros(50, 64, 20)
     mels[:, 30] = 1
     varied = vary_voice(mels)
-    assert varied.shape == (50, 64, 12)
+    assert varied.shape == (50, 64, 16)
     assert 3 < len(set(varied[..., 0].argmax(dim=1).tolist())) < 12
     # Linear interpolation would leave two thirds of the energy.
     assert (varied**2).sum(dim=1).mean() == pytest.approx(1, abs=0.05)

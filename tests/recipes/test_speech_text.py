@@ -52,6 +52,20 @@ def test_a_sentence_for_each_class_is_not_rewarded(model):
     assert any("same sentence" in finding.message for finding in run.findings)
 
 
+@pytest.mark.parametrize(("length", "misheard"), [(15, 0.1), (15, 0.2), (6, 0.15)])
+def test_nor_is_a_script_that_is_misheard_as_often_as_whisper_does(length, misheard):
+    rng = np.random.default_rng(0)
+    script = rng.integers(0x4E00, 0x5F00, (4, length))
+    errors = rng.integers(0x4E00, 0x5F00, (15, 4, length))
+    heard = np.where(rng.random(errors.shape) < misheard, errors, script)
+    rows = [
+        {"label": "abcd"[label], "subject": f"p{person}", "text": "".join(map(chr, text))}
+        for person, texts in enumerate(heard)
+        for label, text in enumerate(texts)
+    ]
+    assert soundmind.train(pd.DataFrame(rows)).balanced_accuracy < 0.3
+
+
 def test_a_tested_sentence_is_withheld_from_training_and_its_sound_is_kept(tmp_path):
     study = study_of(spoken.write_study(tmp_path, "scripted"))
     train, test = study.sides(study.split.folds[0])

@@ -13,6 +13,7 @@ from soundmind.errors import InputError, WeightsError
 from soundmind.frontend import transcriber
 from soundmind.frontend.transcriber import Transcriber, may_be_speech, simplified
 from soundmind.io import read
+from soundmind.recipes.pretrained import PUBLISHED
 from soundmind.workflows.transcribe import transcribe
 
 RATE = simulated.SOUND_RATE
@@ -89,6 +90,38 @@ def test_it_goes_on_after_an_interruption_and_keeps_corrections(clips, heard, mo
     assert rows_of(table)[2]["text"] == "'=corrected"
 
 
+def test_a_correction_that_is_saved_while_it_runs_is_kept(clips, heard, monkeypatch):
+    table, decode = transcribe(clips, clips.with_name("text.csv")).table, Transcriber._decode
+    rows = rows_of(table)
+    rows[3] |= {"text": "", "transcriber": "Li"}
+    simulated.write_rows(table, rows)
+
+    def meanwhile(self, clip):
+        rows[2]["text"] = "corrected"
+        simulated.write_rows(table, rows)
+        return decode(self, clip)
+
+    monkeypatch.setattr(Transcriber, "_decode", meanwhile)
+    assert transcribe(clips, table).transcribed == 1
+    corrected, redone = rows_of(table)[2:4]
+    assert corrected["text"] == "corrected"
+    assert "紧张" in redone["text"]
+
+
+def test_new_columns_reach_the_table_and_a_doubled_row_is_refused(clips, heard):
+    table = transcribe(clips, clips.with_name("text.csv")).table
+    simulated.write_rows(clips, [row | {"session": "1", "age": "30"} for row in rows_of(clips)])
+    rows = rows_of(transcribe(clips, table).table)
+    assert {(row["session"], row["age"]) for row in rows} == {("1", "30")}
+    simulated.write_rows(table, [*rows, rows[0] | {"text": "another"}])
+    with pytest.raises(InputError, match="twice"):
+        transcribe(clips, table)
+
+
+def test_it_pins_the_whispers_that_auto_pins():
+    assert all(PUBLISHED[name].revision == pin for name, pin in transcriber.REVISIONS.items())
+
+
 def test_it_does_not_write_over_another_table(clips, heard):
     before = clips.read_bytes()
     with pytest.raises(InputError, match="did not write it"):
@@ -130,7 +163,7 @@ def test_only_a_pinned_whisper_is_loaded_by_name(name, monkeypatch):
     monkeypatch.delenv(transcriber.FOLDER_VARIABLE, raising=False)
     clip = read(syllables(np.random.default_rng(0), "calm"), rate=RATE, modality="sound")
     with pytest.raises(WeightsError, match="SOUNDMIND_WHISPER"):
-        Transcriber(name, "main")(clip)
+        Transcriber(name, "0" * 40)(clip)
 
 
 def test_real_whisper_writes_simplified_mandarin(real_data, monkeypatch):

@@ -7,8 +7,8 @@ from soundmind.recording import Array
 
 SENTENCE_UNITS = 64
 """A longer text is known by its start."""
-# Two wrong characters in fifteen leave 0.75 of the pairs.
-_LEAST_SHARED = 0.7
+# Two transcripts with a fifth of their characters misheard share 0.4 of their pairs.
+_LEAST_SHARED_PAIRS = 0.2
 _CHUNK = 256
 
 
@@ -19,7 +19,8 @@ def sentence_numbers(text: str) -> Array:
 def repeats(sentences: Array, others: Array) -> Array:
     """Which rows of `sentence_numbers` are among the others, or nearly so. An empty one never is.
 
-    Nearly means that they share most of their pairs of neighbouring units, by Dice's coefficient.
+    Nearly means that over half of their units come in the same order. Only sentences that share
+    some pairs of neighbouring units are compared.
     """
     from scipy.sparse import csr_array
 
@@ -33,5 +34,25 @@ def repeats(sentences: Array, others: Array) -> Array:
     for start in range(0, len(sentences), _CHUNK):
         shared = (present[start : min(start + _CHUNK, len(sentences))] @ theirs).tocoo()
         both = sizes[start + shared.row] + sizes[len(sentences) + shared.col]
-        found[start + shared.row[2 * shared.data >= _LEAST_SHARED * both]] = True
+        alike = 2 * shared.data >= _LEAST_SHARED_PAIRS * both
+        numbers = start + shared.row[alike]
+        for part in range(0, len(numbers), _CHUNK**2):
+            ours, like = (each[part : part + _CHUNK**2] for each in (numbers, shared.col[alike]))
+            found[ours[_mostly_common(sentences[ours], others[like])]] = True
     return found
+
+
+def _mostly_common(first: Array, second: Array) -> Array:
+    """Whether each pair's longest common subsequence is over half of their mean length.
+
+    It is found with a bit for each of the 64 units (Crochemore and others 2001).
+    """
+    unmatched = np.full(len(first), 2**64 - 1, np.uint64)
+    for column in second.T:
+        rows = np.flatnonzero(column)
+        equal = np.packbits(first[rows] == column[rows, None], axis=1, bitorder="little")
+        before = unmatched[rows]
+        matches = before & equal.view("<u8")[:, 0]
+        unmatched[rows] = (before + matches) | (before - matches)
+    lengths = np.count_nonzero(first, axis=1) + np.count_nonzero(second, axis=1)
+    return 4 * np.bitwise_count(~unmatched).astype(int) > lengths

@@ -18,7 +18,10 @@ def without_sentences_of(train: Windows, judged: Windows) -> Windows:
     """`train`, with no text in the rows whose sentence is in `judged`. Their sound stays."""
     if "units" not in train.arrays:
         return train
-    hidden = train.rows[repeats(train["units"], judged.one_per_item()["units"])]
+    sentences = train["units"]
+    repeated = repeats(sentences, judged.one_per_item()["units"])
+    # A badly misheard copy may be like another copy, and yet unlike those that are judged.
+    hidden = train.rows[repeats(sentences, np.unique(sentences[repeated], axis=0))]
     blanked = {name: np.array(train.arrays[name]) for name in ARRAYS if name in train.arrays}
     for array in blanked.values():
         array[hidden] = 0

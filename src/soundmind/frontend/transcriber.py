@@ -13,10 +13,17 @@ from typing import Any
 import numpy as np
 
 from soundmind.errors import InputError, WeightsError, import_extra
+from soundmind.progress import announce
 from soundmind.recording import Array, Recording
 from soundmind.signal.resampling import RunningResampler
 
-SIZES = ("tiny", "base", "small")
+# A name may come from a stranger's model file, so nothing but these is ever fetched.
+REVISIONS = {
+    "openai/whisper-tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    "openai/whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
+}
+SIZES = {"tiny": "150 MB", "base": "290 MB", "small": "970 MB"}
 LOCAL = "local"
 """The name of a Whisper that is in the folder which `FOLDER_VARIABLE` names."""
 FOLDER_VARIABLE = "SOUNDMIND_WHISPER"
@@ -27,8 +34,12 @@ _SILENT_DB, _LEAST_SWING_DB = -70, 6
 _NO_SPEECH = 0.6
 # Nobody speaks faster, so more tokens than these are a phrase that Whisper is stuck on.
 _MOST_TOKENS_PER_S, _SPARE_TOKENS = 14, 10
-# The name may come from a stranger's model file, and must not fetch just anything.
-_PUBLISHED = re.compile(rf"openai/whisper-({'|'.join(SIZES)})@[0-9a-f]{{40}}")
+_FILES = (
+    "model.safetensors",
+    "generation_config.json",
+    "preprocessor_config.json",
+    "tokenizer.json",
+)
 _KANA = re.compile("[\u3040-\u30ff]")
 # Torch spreads one clip over all cores, and the first call loads the weights.
 _ONE_AT_A_TIME = threading.Lock()
@@ -105,6 +116,15 @@ def _mono(recording: Recording, start: int, stop: int) -> Array:
     return RunningResampler(recording.rate, _RATE, 1, np.float32).push(mixed, last=True)[0]
 
 
+def _is_cached(name: str, revision: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    # `auto` fetches the weights alone, so they say nothing about the rest.
+    return all(
+        isinstance(try_to_load_from_cache(name, file, revision=revision), str) for file in _FILES
+    )
+
+
 @cache
 def _load(source: str, revision: str) -> tuple[Any, Any]:
     is_local = source == os.environ.get(FOLDER_VARIABLE)
@@ -112,18 +132,28 @@ def _load(source: str, revision: str) -> tuple[Any, Any]:
         f"Set {FOLDER_VARIABLE} to a folder with a multilingual Whisper as transformers saves it, "
         "or supply the text yourself."
     )
-    if not (Path(source).is_dir() if is_local else _PUBLISHED.fullmatch(f"{source}@{revision}")):
+    if not (Path(source).is_dir() if is_local else REVISIONS.get(source) == revision):
         raise WeightsError(f"The transcriber {source} is not to be found. {advice}")
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     transformers = import_extra("transformers", "speech")
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    pinned = {} if is_local else {"revision": revision}
-    try:
-        processor = transformers.WhisperProcessor.from_pretrained(source, **pinned)
+
+    def read(*, fetch: bool) -> tuple[Any, Any]:
+        bars = transformers.logging
+        (bars.enable_progress_bar if fetch else bars.disable_progress_bar)()
+        where = {"revision": "main" if is_local else revision, "local_files_only": not fetch}
         model = transformers.WhisperForConditionalGeneration.from_pretrained(
-            source, use_safetensors=True, dtype="float32", **pinned
+            source, use_safetensors=True, dtype="float32", **where
         )
+        return transformers.WhisperProcessor.from_pretrained(source, **where), model
+
+    try:
+        if is_local or _is_cached(source, revision):
+            processor, model = read(fetch=False)
+        else:
+            size = SIZES[source.rpartition("-")[2]]
+            announce(f"Downloading {source} ({size}) from huggingface.co. This is done once.")
+            processor, model = read(fetch=True)
     except Exception as error:  # Those of the hub's client and of the loaders share no base.
         verb = "read" if is_local else "downloaded from huggingface.co"
         raise WeightsError(

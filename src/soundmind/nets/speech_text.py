@@ -15,7 +15,7 @@ from soundmind.nets.odconv import ODConv
 from soundmind.nets.text_cnn import TextCNN
 
 _WIDTHS = (16, 32, 64, 64)
-_MOST_MASKED = 0.3
+_MOST_MASKED = 0.15
 _LEAST_VARIANCE = 1e-4
 _SOUND_DROPOUT, _TEXT_DROPOUT = 0.3, 0.5
 # A joint network must have seen clips that come with no text.

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from soundmind.features.mel import cosine_basis
 
-_CROP, _TEMPO = 0.6, 0.1
+_CROP, _TEMPO = 0.8, 0.1
 _WARP, _SHIFT = 0.08, 0.02
 
 

@@ -70,7 +70,7 @@ class SpeechText(Training, SoundRecipe):
     fusion: Literal["weighted", "joint"] = "weighted"
     """weighted trains each half by itself and weights the text on inner folds. Or joint."""
 
-    epochs: Epochs = 60
+    epochs: Epochs = 90
     learning_rate: LearningRate = 6e-3
     weight_decay: WeightDecay = 1.0
     label_smoothing: Smoothing = 0.1

@@ -15,8 +15,8 @@ from soundmind.data.sheets import write_table
 from soundmind.data.table import open_table
 from soundmind.errors import InputError
 from soundmind.frontend.transcriber import FOLDER_VARIABLE, LOCAL, SIZES
-from soundmind.progress import track
-from soundmind.recipes.text import named_transcriber
+from soundmind.progress import announce, track
+from soundmind.recipes.text import is_automatic, named_transcriber
 from soundmind.storage import atomically
 
 _SAVE_EVERY_S = 5.0
@@ -56,37 +56,78 @@ def transcribe(
     if dataset.modality != "sound" or not all(item.recording.files for item in dataset.items):
         raise InputError(f"{dataset.name} holds no sound files. Give a folder or a table of clips.")
 
-    items = {_key(item): item for item in (*dataset.items, *_earlier_items(table))}
-    waiting = [key for key, item in items.items() if item.text is None]
+    for finding in dataset.findings:
+        if finding.kind == "merged":
+            announce(finding.message)
+    sheet = _Sheet(table, dataset.items)
+    waiting = [key for key, item in sheet.items.items() if not _is_done(item)]
     name = LOCAL if os.environ.get(FOLDER_VARIABLE) else f"openai/whisper-{size}"
     mark = f"{name} {(language or '').lower()}".strip()
     transcriber, saved_at = named_transcriber(mark), time.monotonic()
     table.parent.mkdir(parents=True, exist_ok=True)
     try:
         for key in track(waiting, "Transcribing"):
-            text = transcriber(items[key].recording)
-            items[key] = replace(items[key], text=text, transcriber=mark)
+            if not _is_done(item := sheet.items[key]):
+                sheet.items[key] = replace(item, text=transcriber(item.recording), transcriber=mark)
             if time.monotonic() - saved_at > _SAVE_EVERY_S:
-                _write(table, items.values())
+                sheet.save()
                 saved_at = time.monotonic()
     finally:
-        _write(table, items.values())
-    silent = sum(not items[key].text for key in waiting)
-    return Transcription(table, len(waiting) - silent, silent, len(items) - len(waiting))
+        sheet.save()
+    silent = sum(not sheet.items[key].text for key in waiting)
+    return Transcription(table, len(waiting) - silent, silent, len(sheet.items) - len(waiting))
+
+
+class _Sheet:
+    """The table's rows. Cells in the file win over ours, even if they are saved while we run."""
+
+    def __init__(self, path: Path, items: Iterable[Item]) -> None:
+        self._path = path
+        self._known: bytes | None = None
+        self.items = {_key(item): item for item in items}
+        self._take_in_edits()
+
+    def save(self) -> None:
+        self._take_in_edits()
+        _write(self._path, self.items.values())
+        self._known = self._path.read_bytes()
+
+    def _take_in_edits(self) -> None:
+        if self._path.exists() and (content := self._path.read_bytes()) != self._known:
+            for saved in _saved_items(self._path):
+                self.items[_key(saved)] = _filled(saved, self.items.get(_key(saved), saved))
+            self._known = content
+
+
+def _is_done(item: Item) -> bool:
+    return bool(item.text) or is_automatic(item)
+
+
+def _filled(saved: Item, ours: Item) -> Item:
+    empty = [name for name in ("label", "face", *_OPTIONAL_COLUMNS) if getattr(saved, name) is None]
+    empty += [] if _is_done(saved) else ["text", "transcriber"]
+    others = {**ours.other_columns, **{k: cell for k, cell in saved.other_columns.items() if cell}}
+    filled = replace(saved, **{name: getattr(ours, name) for name in empty})
+    return replace(filled, other_columns={**saved.other_columns, **others})
 
 
 def _key(item: Item) -> Hashable:
     return item.recording.files[0].resolve(), item.recording.offset, item.recording.n_samples
 
 
-def _earlier_items(table: Path) -> tuple[Item, ...]:
-    if not table.exists():
-        return ()
-    if not {"path", "transcriber"} <= set(open_table(table, DataOptions()).header):
+def _saved_items(table: Path) -> tuple[Item, ...]:
+    sheet = open_table(table, DataOptions())
+    if not {"path", "transcriber"} <= set(sheet.header):
         raise InputError(
             f"{table} exists, and `soundmind transcribe` did not write it. Give -o another name."
         )
-    return load_dataset(table).items
+    items = load_dataset(table).items
+    if len(set(map(_key, items))) < len(sheet.rows):
+        raise InputError(
+            f"{table} lists a clip twice, and a row would be lost. Keep one row for it, or give "
+            "each its own start and stop."
+        )
+    return items
 
 
 def _write(table: Path, items: Iterable[Item]) -> None:
