@@ -1,6 +1,6 @@
 """ESC-10 on its official folds: FECA against none, the six features, and the other networks.
 
-    python benchmarks/urban_sound.py TABLE [--processes N] [--set KEY=VALUE]...
+    python benchmarks/urban_sound.py TABLE [--processes N] [--set KEY=VALUE]... [--only NAME]
 
 TABLE has path, label, source and fold. It is meant for a GPU, which the processes share.
 """
@@ -81,6 +81,7 @@ def main():
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--set", action="append", default=[], help="for the pretrained networks")
+    parser.add_argument("--only", choices=ABLATIONS, help="one row of the ablation")
     given = parser.parse_args()
     data, extra = prepared(given.table), dict(pair.split("=", 1) for pair in given.set)
 
@@ -92,10 +93,13 @@ def main():
                 for fold in range(folds)
             ]
 
-        networks = {name: start(*network, 1) for name, network in NETWORKS.items()}
+        networks = {
+            name: start(*network, 1) for name, network in NETWORKS.items() if not given.only
+        }
         ablations = {
             name: start(model, extra | settings, len(data.split.folds))
             for name, (model, settings) in ABLATIONS.items()
+            if given.only in (None, name)
         }
         print(f"The first fold, from scratch, with {BUDGET}")
         for name, jobs in networks.items():

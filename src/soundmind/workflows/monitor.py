@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from soundmind.data.sheets import write_table
 from soundmind.errors import InputError
+from soundmind.frontend.extractor import takes_text_alone
 from soundmind.runtime.events import Event, Track, find_events
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
@@ -54,6 +55,8 @@ def monitor(
     with each event as soon as it ends. `source` and `options` are as for `Model.predict`.
     """
     model = model if isinstance(model, Model) else load(model)
+    if takes_text_alone(model.manifest.front_end):
+        raise InputError("A model of text alone has no timeline. Leave out --timeline.")
     sources = source if isinstance(source, list | tuple) else [source]
     if not sources:
         raise InputError("There is no recording to look for events in. Give one or more.")
