@@ -37,6 +37,7 @@ def track(
         desc=description,
         total=total,
         leave=is_log,
+        position=0 if is_log else None,
         delay=0.5,
         mininterval=5.0 if is_log else 0.1,
         bar_format="{l_bar}{bar}| {elapsed} done, {remaining} left",

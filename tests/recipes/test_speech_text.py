@@ -145,6 +145,8 @@ def test_a_model_of_text_alone_takes_a_sentence_or_a_txt_and_scores_new_text(tmp
     assert model.predict(tmp_path / "said.txt").label == "tense"
     assert model.predict(None, text="我很平静").label == "calm"
     assert not model.predict(None, text="").sure
+    with pytest.raises(InputError, match="no timeline"):
+        soundmind.monitor(model, tmp_path / "said.txt")
     for seed, is_seen in (0, True), (1, False):
         scored = soundmind.score(model, sentences("telling", seed=seed))
         assert ("trained on" in scored["headline"]) == is_seen
