@@ -24,12 +24,30 @@ class Size:
         return [max(round(count * self.depth), 1) for count in published]
 
 
+class _Pointwise(nn.Conv2d):
+    """A 1x1 convolution that takes its stride by slicing.
+
+    Torch's own corrupts memory in the backward pass, on a CPU with few channels laid out last.
+    """
+
+    def __init__(self, inputs: int, outputs: int, stride: int | tuple[int, int]) -> None:
+        super().__init__(inputs, outputs, 1, bias=False)
+        self._steps = (stride, stride) if isinstance(stride, int) else stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input[:, :, :: self._steps[0], :: self._steps[1]])
+
+
 def convolution(
     inputs: int, outputs: int, size: int, stride: int | tuple[int, int] = 1, *, relu: bool = True
 ) -> nn.Sequential:
     """Over rows and frames, with batch norm."""
-    layers = [nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)]
-    return nn.Sequential(*layers, nn.BatchNorm2d(outputs), *[nn.ReLU()] * relu)
+    layer = (
+        _Pointwise(inputs, outputs, stride)
+        if size == 1 and stride != 1
+        else nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+    )
+    return nn.Sequential(layer, nn.BatchNorm2d(outputs), *[nn.ReLU()] * relu)
 
 
 def time_delay(inputs: int, outputs: int, size: int = 1, dilation: int = 1) -> nn.Sequential:
