@@ -72,7 +72,7 @@ def settings(people_counts):
 
 
 def one_setting(rng, setting, effect):
-    """Coverage of the refitted model's true accuracy, relative width, and the share with p < 0.05."""
+    """Coverage of the refitted model's true accuracy, relative width, and how often p < 0.05."""
     new, new_labels, _ = simulate(rng, NEW_PEOPLE, "one item each", setting[2], True, effect)
     rows = []
     for repeat in range(REPEATS):
@@ -139,8 +139,8 @@ def shuffles():
     values = [found.value for found in scores]
     print(
         f"20 shuffles: mean {np.mean(values):.3f}, from {min(values):.3f} to {max(values):.3f}; "
-        f"p < 0.05 in {sum(found.p_value < 0.05 for found in scores)}; the interval holds chance in "
-        f"{sum(found.low <= 0.5 <= found.high for found in scores)}. "
+        f"p < 0.05 in {sum(found.p_value < 0.05 for found in scores)}; "
+        f"the interval holds chance in {sum(found.low <= 0.5 <= found.high for found in scores)}. "
         f"A random split of the last claims {random_split_accuracy(study):.3f}."
     )
 
@@ -153,9 +153,9 @@ def doubt():
         sure, error = run.results["sure"], run.results["calibration"]["expected_error"]
         fooled = sum(found.sure for found in run.model.predict(junk, rate=16_000))
         print(
-            f"{name}: calibration error {error:.3f}; sure of {sure['share']:.1%} of held-out clips, "
-            f"and right on {sure['accuracy']:.1%} of those; sure of {fooled} of {len(junk)} clips "
-            "of silence and white noise"
+            f"{name}: calibration error {error:.3f}; sure of {sure['share']:.1%} of held-out "
+            f"clips, and right on {sure['accuracy']:.1%} of those; sure of {fooled} of {len(junk)} "
+            "clips of silence and white noise"
         )
     clips = [tables() / row["path"] for row in runs["esc10"].predictions]
     share = np.mean([found.sure for found in runs["emodb"].model.predict(clips)])

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -119,7 +120,7 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 
 def say(text: str, prefix: str = "", *, indent: int | None = None) -> None:
     """Print a paragraph, wrapped where a person reads it and on one line where a program does."""
-    columns = shutil.get_terminal_size((10**6, 0)).columns
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**6
     hanging = " " * (len(prefix) if indent is None else indent)
     options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
     lines = textwrap.wrap(
