@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 import simulated
 import soundfile
@@ -138,6 +139,15 @@ def test_a_model_trained_on_automatic_text_transcribes_new_clips(clips, heard):
     assert model.predict(new, rate=RATE).label == "tense"
     assert model.predict(new, rate=RATE, text="很平静").label == "calm"
     assert heard[22:] == heard[:1]
+
+
+def test_a_model_that_gave_its_text_no_weight_transcribes_nothing(clips, heard):
+    table = transcribe(clips, clips.with_name("text.csv"), size="tiny", language="zh").table
+    pd.read_csv(table).assign(text="同一句话").to_csv(table, index=False)
+    model = soundmind.train(table, model="speech-text", settings=spoken.QUICK).model
+    heard.clear()
+    model.predict(syllables(np.random.default_rng(9), "tense"), rate=RATE)
+    assert not heard
 
 
 def test_a_long_clip_is_heard_in_pieces(heard):

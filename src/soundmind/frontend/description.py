@@ -64,6 +64,9 @@ class FrontEnd(BaseModel):
         needed = 2 * self.band_hz[1] if self.band_hz else self.rate
         return self.model_copy(update={"least_rate": 0.95 * min(rate, needed)})
 
+    def without_transcriber(self) -> Self:
+        return self.model_copy(update={"step_settings": self.step_settings | {"transcriber": None}})
+
     def bands_within(self, edges_hz: tuple[float, ...]) -> list[tuple[float, float]]:
         """The bands between these edges, and one above them, cut to what the filter passes."""
         low, high = self.band_hz or (0, self.rate / 2)

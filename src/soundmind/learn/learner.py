@@ -40,6 +40,11 @@ class Learner(ABC):
     def export(self) -> bytes:
         """An ONNX graph from the front end's arrays to `probabilities` and `embedding`."""
 
+    @property
+    def ignores_text(self) -> bool:
+        """Whether fitting gave the text no weight, so that transcribing new clips is a waste."""
+        return False
+
     def details(self) -> dict[str, Any]:
         """What was chosen or seen in fitting, as plain data for results.json and the report."""
         return {}

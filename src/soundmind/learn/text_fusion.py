@@ -110,6 +110,10 @@ class TextFusion(Learner):
         }
         return _preceded_by(graph.finish(outputs), parts)
 
+    @property
+    def ignores_text(self) -> bool:
+        return not any(self._weights.values())
+
     def details(self) -> dict[str, Any]:
         first = self._sound or next(iter(self._parts().values()), None)
         weights = {name: float(self._weights.get(name, 0)) for name in self._texts}

@@ -149,13 +149,15 @@ def _refit(
         windows = study.windows.of_items(cohort)
         classifier = study.fit(windows)
         lowest_rate = min(study.plan.dataset.items[item].recording.rate for item in cohort)
+        front_end = study.extractor.front_end.trained_down_to(lowest_rate)
+        ignores_text = classifier.learner.ignores_text
         digests = {short_digest(prepared.profiles[item]) for item in cohort}
         manifest = Manifest(
             soundmind_version=__version__,
             model=study.recipe.name,
             settings=results["settings"],
             classes=study.plan.dataset.classes,
-            front_end=study.extractor.front_end.trained_down_to(lowest_rate),
+            front_end=front_end.without_transcriber() if ignores_text else front_end,
             trials=Trials(epoch=options.epoch, events=events or None) if options.epoch else None,
             calibration=classifier.calibration,
             scores={key: results[key] for key in _SCORES},
