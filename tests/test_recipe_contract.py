@@ -14,6 +14,7 @@ import simulated
 from promise import check_promise
 
 import soundmind
+from soundmind.evaluation.folds import run_fits
 from soundmind.evaluation.study import Study
 from soundmind.recipes.registry import all_recipes
 
@@ -56,7 +57,9 @@ def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, fits, t
     study, windows, classifier = fits[-1]
     expected, novelties = classifier.predict(windows)
     np.testing.assert_allclose(expected.sum(axis=1), 1, atol=1e-5)
-    np.testing.assert_array_equal(study.fit(windows).predict(windows)[0], expected)
+    # As the run does it, since rounding depends on the number of threads.
+    (again,) = run_fits(study, study.fit, [windows], "Fitting again")
+    np.testing.assert_array_equal(again.predict(windows)[0], expected)
 
     model = soundmind.load(tmp_path / "run" / "model.smind")
     saved = model.outputs({name: windows[name] for name in windows.arrays})
