@@ -1,7 +1,5 @@
 """The command that compares models."""
 
-import shlex
-import sys
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -21,6 +19,7 @@ from soundmind.cli.options import (
     reading_options,
     recipe_options,
     taking,
+    typed_command,
 )
 
 app = Typer()
@@ -56,7 +55,7 @@ def compare(
         unseen=unseen,
         per_subject=per_subject,
         force=force,
-        command=shlex.join(["soundmind", *sys.argv[1:]]),
+        command=typed_command(),
         **options,
     )
     _show(comparison.results)

@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import shlex
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -125,6 +127,11 @@ def taking(*groups: Callable[..., dict[str, Any]]) -> Callable[[Command], Comman
         return run
 
     return decorate
+
+
+def typed_command() -> str:
+    """The command as it was given, which a report quotes as the way to repeat the run."""
+    return shlex.join(["soundmind", *sys.argv[1:]])
 
 
 def pairs(texts: Iterable[str], option: str) -> dict[str, str]:

@@ -1,7 +1,5 @@
 """The commands that take a data set."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +21,7 @@ from soundmind.cli.options import (
     reading_options,
     recipe_options,
     taking,
+    typed_command,
 )
 
 app = Typer()
@@ -79,7 +78,7 @@ def train(
         per_subject=per_subject,
         full_report=full_report,
         force=force,
-        command=shlex.join(["soundmind", *sys.argv[1:]]),
+        command=typed_command(),
         **options,
     )
     display.show_results(run.results)
