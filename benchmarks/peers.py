@@ -150,7 +150,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["SOUNDMIND_CACHE"] = str(folder / "cache")
-        export = "from soundmind.recipes.auto import AutoSound; AutoSound().encoders()"
+        export = "from soundmind.recipes.auto_sound import AutoSound; AutoSound().encoders()"
         timing = timed(sys.executable, "-c", export, folder=folder)
         print(f"Preparing the encoders, once: {timing.seconds:.0f} s, {timing.megabytes:.0f} MB")
         for model in ("auto", "classic"):

@@ -1,12 +1,10 @@
-"""`auto`: the default. docs/recipes.md gives the reasons for its parts."""
+"""`auto`, the default, for sound. docs/recipes.md gives the reasons for its parts."""
 
 from typing import TYPE_CHECKING, ClassVar
 
 from soundmind.data.dataset import Dataset
 from soundmind.data.splits import FOLDS
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.steps import versions
-from soundmind.recipes.eeg import EegRecipe, trial_length_s
 from soundmind.recipes.pretrained import Weights, frozen_encoder
 from soundmind.recipes.recipe import Encoders, WeightsName
 from soundmind.recipes.sound import SoundRecipe
@@ -14,33 +12,6 @@ from soundmind.recipes.text import text_fields
 
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
-
-
-class AutoEeg(EegRecipe):
-    """Band powers, covariances and the waveform of trials, weighted on unseen groups."""
-
-    name: ClassVar[str] = "auto"
-
-    def front_end(self, dataset: Dataset) -> FrontEnd:
-        timed = ["waveform"] if trial_length_s(dataset) and not self.window_s else []
-        return self.conditioning(
-            dataset, steps=versions("rhythms", "coupling", "synchrony", *timed)
-        )
-
-    def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
-        from soundmind.learn.ensemble import RidgeEnsemble, View
-
-        views = [
-            View(("rhythms",), penalties=(0.2,)),
-            View(("coupling", "rhythms"), penalties=(0.003,), gamma=1.5),
-            View(("synchrony",), penalties=(0.003,), gamma=1.5),
-        ]
-        if "waveform" in front_end.steps:
-            views += [
-                View(("waveform",), penalties=(0.3, 3.0)),
-                View(("coupling", "synchrony"), penalties=(0.3, 3.0)),
-            ]
-        return RidgeEnsemble(views, seed=seed)
 
 
 class AutoSound(SoundRecipe):
@@ -82,4 +53,4 @@ class AutoSound(SoundRecipe):
         return TextFusion(sound if front_end.encoders else None, texts, folds=FOLDS, seed=seed)
 
 
-RECIPES = (AutoEeg, AutoSound)
+RECIPES = (AutoSound,)
