@@ -45,6 +45,8 @@ class Recording:
     """Every file that the samples depend on; empty for a recording in memory."""
     format: str = "array"
     recorded: datetime | None = None
+    other_channels: tuple[str, ...] = field(default=(), repr=False)
+    """The names of an EEG file's channels that were left out as something else, such as ECG."""
     gaps: tuple[tuple[int, int], ...] = field(default=(), repr=False)
     """Sorted, disjoint sample ranges that are lost or marked bad. An empty range is a break."""
     annotations: tuple[Annotation, ...] = field(default=(), repr=False)

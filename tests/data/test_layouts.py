@@ -90,6 +90,7 @@ def test_bids_labels_from_participants(bids):
         ("sub-03", "a", None),
     ]
     assert dataset.channels == ("C3", "C4")
+    assert "as not EEG: A3" in said(dataset, "channels")
     assert "derivatives" in said(dataset, "skipped")
     assert column(load(bids, label="age", cut=65), "label") == ["low", "high", "low"]
     assert "age, duration, group" in refusal(bids, label="sex")

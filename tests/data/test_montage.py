@@ -1,3 +1,5 @@
+import mne
+import numpy as np
 from loaded import load, refusal, said
 
 
@@ -15,6 +17,24 @@ def test_channels_are_picked_by_name_or_region(eeg):
     assert (dataset.channels, dataset.findings) == (("O1", "O2", "Fz"), ())
     assert "no channel named 'P3'" in refusal(folder, channels=["P3"])
     assert "No chosen channel is in every recording" in refusal(folder, channels=["Cz"])
+
+
+def test_channels_that_are_not_eeg_are_named_and_markers_are_not(eeg):
+    eeg("a/1.edf", channels=["O1", "O2", "Trigger"])
+    dataset = load(eeg("b/2.edf", channels=["O1", "ECG", "O2", "Chin"]))
+    (finding,) = dataset.findings
+    assert finding.message == "Left out 2 channels as not EEG: ECG, Chin."
+    assert (dataset.channels, finding.files) == (("O1", "O2"), ("b/2.edf",))
+
+
+def test_other_channels_are_named_in_tables_arrays_and_mne_objects(write):
+    names, samples = ["O1", "O2", "EOG"], np.random.default_rng(0).normal(size=(3, 50))
+    lines = (",".join(map(str, [n / 100, *row])) for n, row in enumerate(samples.T))
+    table = write("a.csv", "\n".join(["time,O1,O2,EOG", *lines]))
+    raw = mne.io.RawArray(samples, mne.create_info(names, 100, ["eeg", "eeg", "eog"]), verbose=0)
+    for source in (table, samples, raw):
+        dataset = load([source], rate=100, channel_names=names)
+        assert said(dataset, "channels").strip() == "Left out 1 channel as not EEG: EOG."
 
 
 def test_no_common_channel_is_an_error(eeg):

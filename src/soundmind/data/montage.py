@@ -15,6 +15,7 @@ def common_channels(
     """The wanted channels that every item has, in the first item's order."""
     if items[0].recording.modality == "sound":
         return ()
+    _note_other_channels(items, listing)
     montages: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for path, channels in {item.path: item.recording.channels for item in items}.items():
         montages[channels].append(path)
@@ -45,3 +46,18 @@ def common_channels(
             "To keep more channels, leave out the recordings that lack them.",
         )
     return common
+
+
+def _note_other_channels(items: Sequence[Item], listing: Listing) -> None:
+    """What a channel is follows from its name or stated type, and either can mislead."""
+    by_path = {item.path: item.recording for item in items}
+    others = {
+        path: [*recording.other_channels, *filter(listing.not_eeg.__contains__, recording.channels)]
+        for path, recording in by_path.items()
+    }
+    if names := list(dict.fromkeys(name for names in others.values() for name in names)):
+        listing.note(
+            "channels",
+            f"Left out {counted(len(names), 'channel')} as not EEG: {examples(names, 12)}.",
+            (path for path, names in others.items() if names),
+        )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from soundmind.io.channels import Hints, pick_eeg
+from soundmind.io.channels import Hints, other_channels, pick_eeg
 from soundmind.io.limits import block_ranges, check_size, trial_ranges
 from soundmind.io.marks import end_to_end
 from soundmind.io.refusals import Refusal
@@ -79,8 +79,10 @@ def from_slices(
             yield _full_scale(block) if modality == "sound" else block
 
     trials = end_to_end([""] * n_trials, length, rate) if has_trials else ()
-    channels = tuple(picks.values())
-    return Recording("", modality, rate, channels, n_trials * length, fetch, trials=trials)
+    channels, others = tuple(picks.values()), other_channels(names, picks)
+    return Recording(
+        "", modality, rate, channels, n_trials * length, fetch, other_channels=others, trials=trials
+    )
 
 
 def _axes(shape: tuple[int, ...], names: Sequence[str] | None) -> Sequence[int]:

@@ -1,9 +1,10 @@
 """What a file's channels are called, which are kept, and in what unit they are."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
+from soundmind.io.marks import MARKER_NAME
 from soundmind.io.refusals import Refusal
 from soundmind.recording import Modality
 from soundmind.signal.electrodes import canonical, eeg_indices
@@ -47,6 +48,12 @@ def pick_eeg(names: Sequence[str]) -> dict[int, str]:
     names = [name.strip() or f"ch{number}" for number, name in enumerate(names, 1)]
     indices = eeg_indices(names)
     return dict(zip(indices, _distinct(canonical(names[i]) for i in indices), strict=True))
+
+
+def other_channels(names: Iterable[str], picks: Container[int]) -> tuple[str, ...]:
+    """The names of those that are neither picked as EEG nor read as markers."""
+    others = (name.strip() for index, name in enumerate(names) if index not in picks)
+    return tuple(dict.fromkeys(name for name in others if name and not MARKER_NAME.fullmatch(name)))
 
 
 def microvolts_per(unit: str) -> float:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from soundmind.io.channels import Hints, pick_eeg
+from soundmind.io.channels import Hints, other_channels, pick_eeg
 from soundmind.io.edf_header import Header, Signal, read_header
 from soundmind.io.limits import BLOCK_VALUES, block_ranges, check_size
 from soundmind.io.marks import MARKER_NAME, annotated_gaps, marker_events
@@ -34,7 +34,8 @@ def open_file(path: Path, hints: Hints) -> Recording:
         )
     if not header.record_s > 0:
         raise Refusal(f"has records of {header.record_s:g} s, so it has no rate. Export it again.")
-    eeg = {signals[i]: name for i, name in pick_eeg([signal.label for signal in signals]).items()}
+    labels = [signal.label for signal in signals]
+    eeg = {signals[index]: name for index, name in pick_eeg(labels).items()}
     length = max(signal.length for signal in eeg or signals)
     slowest = min(length, _SLOWEST_EEG_HZ * header.record_s)
     eeg = {signal: name for signal, name in eeg.items() if signal.length >= slowest}
@@ -58,6 +59,7 @@ def open_file(path: Path, hints: Hints) -> Recording:
         files=(path,),
         format="BDF" if header.sample_bytes == 3 else "EDF",
         recorded=header.recorded,
+        other_channels=other_channels(labels, set(map(signals.index, eeg))),
         gaps=tuple(gaps),
         annotations=tuple(annotations),
     )

@@ -22,8 +22,11 @@ _BAD = re.compile(r"bad(?![a-z])", re.I)
 _BREAK = re.compile(r"boundary|edge(?![a-z])|new segment", re.I)
 
 
-def as_text(value: object) -> str:
-    """A code or label as people write it: 3, not 3.0; nothing for a missing one."""
+def mark_text(value: object) -> str:
+    """A recording's code or label: 3, not 3.0; nothing for a missing one.
+
+    Model files store these texts as classes and event codes, so their digits must not change.
+    """
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else f"{value:.15g}"
     return str(value).strip()
@@ -43,7 +46,7 @@ def label_stretches(labels: Array, rate: float) -> list[Annotation]:
     return [
         Annotation(start / rate, stop / rate, text)
         for start, stop in runs(labels)
-        if (text := as_text(labels[start]))
+        if (text := mark_text(labels[start]))
     ]
 
 
@@ -55,7 +58,7 @@ def marker_events(blocks: Iterable[Array], rate: float) -> list[Annotation]:
         starts = [start for start, _ in runs(codes)]
         # What changes at most samples is an analogue input, and would give millions of events.
         for start in starts if len(starts) <= max(32, len(codes) // 2) else ():
-            text = as_text(codes[start])
+            text = mark_text(codes[start])
             if text not in ("", "0", previous):
                 events.append(Annotation((offset + start) / rate, (offset + start) / rate, text))
             previous = text

@@ -9,9 +9,9 @@ from typing import Any
 
 import mne
 
-from soundmind.io.channels import Hints, pick_eeg
+from soundmind.io.channels import Hints, other_channels, pick_eeg
 from soundmind.io.limits import block_ranges, trial_ranges
-from soundmind.io.marks import annotated_gaps, as_text, end_to_end, marker_events
+from soundmind.io.marks import annotated_gaps, end_to_end, mark_text, marker_events
 from soundmind.io.recent import unpinned
 from soundmind.io.refusals import Refusal, cut_short
 from soundmind.recording import Annotation, Array, Recording
@@ -38,7 +38,11 @@ def from_mne(source: Any) -> Recording:
     picks = [typed[index] for index in names]
     read = _from_epochs if isinstance(source, mne.BaseEpochs) else _from_raw
     recording = read(source, picks, tuple(names.values()))
-    return replace(recording, format="MNE", recorded=source.info["meas_date"])
+    stims = [index for index, each in enumerate(kinds) if each == "stim"]
+    others = other_channels(source.ch_names, {*picks, *stims})
+    return replace(
+        recording, format="MNE", recorded=source.info["meas_date"], other_channels=others
+    )
 
 
 def _parse(path: Path) -> Recording:
@@ -137,5 +141,5 @@ def _from_epochs(epochs: Any, picks: list[int], channels: tuple[str, ...]) -> Re
     trials = end_to_end((names[code] for code in epochs.events[:, 2]), length, rate)
     recording = Recording("", "eeg", rate, channels, len(trials) * length, fetch, trials=trials)
     metadata = {} if epochs.metadata is None else epochs.metadata.astype(object).fillna("")
-    columns = {str(name): [as_text(cell) for cell in cells] for name, cells in metadata.items()}
+    columns = {str(name): [mark_text(cell) for cell in cells] for name, cells in metadata.items()}
     return replace(recording, trial_columns=columns, trial_start_s=float(epochs.tmin))

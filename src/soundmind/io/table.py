@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from soundmind.io.arrays import from_eeg
-from soundmind.io.channels import Hints, microvolts_per, pick_eeg
+from soundmind.io.channels import Hints, microvolts_per, other_channels, pick_eeg
 from soundmind.io.clocks import clock_breaks, counter_breaks, is_unix_time, measured_rate
 from soundmind.io.limits import check_size
 from soundmind.io.marks import LABEL_NAME, MARKER_NAME, label_stretches, marker_events, runs
@@ -75,6 +75,7 @@ def _parse(path: Path, hints: Hints) -> Recording:
         from_eeg(samples, tuple(eeg.values()), rate),
         files=(path,),
         format=header.format,
+        other_channels=other_channels(names, {*eeg, *_not_signals(names)}),
         recorded=datetime.fromtimestamp(times_s[0], UTC) if is_unix_time(times_s[0]) else None,
         gaps=(*zip(breaks, breaks, strict=True), *_lost_rows(header, table, names, samples)),
         annotations=tuple(annotations),
@@ -85,6 +86,10 @@ def _matching(pattern: re.Pattern[str], names: list[str]) -> list[int]:
     return [column for column, name in enumerate(names) if pattern.fullmatch(name)]
 
 
+def _not_signals(names: list[str]) -> set[int]:
+    return {column for pattern in _NOT_SIGNALS for column in _matching(pattern, names)}
+
+
 def _named_columns(path: Path, header: TableHeader, hints: Hints) -> tuple[pd.DataFrame, list[str]]:
     """The columns that matter, and for every column a name that says what it is."""
     names = list(header.names or [UNNAMED] * header.width)
@@ -93,7 +98,7 @@ def _named_columns(path: Path, header: TableHeader, hints: Hints) -> tuple[pd.Da
     signals = eeg_indices(names)
     # A table with a row for each channel is refused before the slow part.
     check_size(len(signals), len(header.dialect.opening), rate=1)
-    others = [column for pattern in _NOT_SIGNALS for column in _matching(pattern, names)]
+    others = _not_signals(names)
     table = read_columns(path, header, {0, *signals, *others}, _matching(LABEL_NAME, names))
     if header.format == PLAIN:
         for column in signals:
@@ -132,10 +137,11 @@ def _name_by_values(column: pd.Series, is_outer: bool) -> str | None:
 
 def _eeg_columns(names: list[str], hints: Hints) -> dict[int, str]:
     unnamed = iter(hints.names(names.count(UNNAMED)) if UNNAMED in names else ())
+    others = _not_signals(names)
     candidates = {
         column: next(unnamed) if name == UNNAMED else name
         for column, name in enumerate(names)
-        if not any(pattern.fullmatch(name) for pattern in _NOT_SIGNALS)
+        if column not in others
     }
     columns = list(candidates)
     return {columns[index]: name for index, name in pick_eeg(list(candidates.values())).items()}

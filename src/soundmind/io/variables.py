@@ -10,7 +10,7 @@ import numpy as np
 
 from soundmind.io.arrays import from_stored
 from soundmind.io.channels import Hints
-from soundmind.io.marks import LABEL_NAME, as_text, label_stretches
+from soundmind.io.marks import LABEL_NAME, label_stretches, mark_text
 from soundmind.io.refusals import Refusal
 from soundmind.recording import Array, Recording
 
@@ -62,7 +62,9 @@ def from_variables(
     }
     if labels := [columns.pop(name) for name in list(columns) if _is(LABEL_NAME, name)]:
         recording = _labelled(recording, labels[0])
-    others = {name.rpartition(".")[2]: list(map(as_text, cells)) for name, cells in columns.items()}
+    others = {
+        name.rpartition(".")[2]: list(map(mark_text, cells)) for name, cells in columns.items()
+    }
     return replace(recording, trial_columns=others)
 
 
@@ -91,4 +93,4 @@ def _labelled(recording: Recording, labels: Array) -> Recording:
     if not recording.trials:
         return replace(recording, annotations=tuple(label_stretches(labels, recording.rate)))
     pairs = zip(recording.trials, labels, strict=True)
-    return replace(recording, trials=tuple(replace(t, text=as_text(label)) for t, label in pairs))
+    return replace(recording, trials=tuple(replace(t, text=mark_text(label)) for t, label in pairs))

@@ -10,9 +10,9 @@ import numpy as np
 import pyxdf
 
 from soundmind.io.arrays import from_eeg
-from soundmind.io.channels import Hints, microvolts_per, pick_eeg
+from soundmind.io.channels import Hints, microvolts_per, other_channels, pick_eeg
 from soundmind.io.clocks import clock_breaks, measured_rate
-from soundmind.io.marks import MARKER_NAME, as_text, marker_events
+from soundmind.io.marks import MARKER_NAME, mark_text, marker_events
 from soundmind.io.recent import unpinned
 from soundmind.io.refusals import Refusal
 from soundmind.recording import Annotation, Array, Recording
@@ -57,6 +57,7 @@ def _parse(path: Path, hints: Hints) -> Recording:
         from_eeg(values[list(eeg)] * scales[:, None], tuple(eeg.values()), rate),
         files=(path,),
         format="XDF",
+        other_channels=other_channels(labels, eeg),
         gaps=tuple(zip(breaks, breaks, strict=True)),
         annotations=tuple(annotations),
     )
@@ -112,5 +113,5 @@ def _events(stream: Any, times_s: Array, rate: float) -> list[Annotation]:
     ):
         is_idle = _nominal_rate(stream) > 0 and row[0] == 0
         if times_s[0] - 1 / rate < stamp_s < times_s[-1] + 1 / rate and not is_idle:
-            events.append(Annotation(float(sample / rate), float(sample / rate), as_text(row[0])))
+            events.append(Annotation(float(sample / rate), float(sample / rate), mark_text(row[0])))
     return events
