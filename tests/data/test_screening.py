@@ -7,6 +7,7 @@ from audited import CHANNELS, brainwaves, dataset, recording
 
 from soundmind.data.screening import screen
 from soundmind.errors import InputError
+from soundmind.frontend.faults import Fault, survey
 
 
 def profile_of(one):
@@ -62,6 +63,14 @@ def test_recordings_of_a_few_samples_are_profiled(length, shape):
     samples = np.random.default_rng(0).normal(size=(*shape, length))
     profile = profile_of(recording(samples, 128 if shape else 8000))
     assert profile.quality.peak == pytest.approx(np.ptp(np.atleast_2d(samples), axis=1) / 2)
+
+
+@pytest.mark.parametrize("length", [3, 6, 12])
+def test_a_tiny_recording_is_not_railed_for_touching_its_extremes(length):
+    eeg = brainwaves(np.random.default_rng(0))[:, : 50 * length].round()
+    for samples in np.split(eeg, 50, axis=1):
+        assert not profile_of(recording(samples)).quality.railed_share.any()
+        assert survey(samples[None], 128, "eeg")[0] != Fault.CLIPPED
 
 
 def test_memory_is_a_fraction_of_a_long_recording():

@@ -13,6 +13,8 @@ FLAT_SHARE = 0.5
 """A channel that stands still for this share of the time is dead."""
 FAINT_RATIO = 0.01
 """So is one with this fraction of the median channel's amplitude."""
+# Rounding repeats a peak's value now and then, which in a tiny clip would be a large share.
+_MOST_CHANCE_REPEATS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,8 @@ def _held_share(block: Array, high: Array, low: Array) -> Array:
     # Every signal touches its extremes, but only a clipped one stays there.
     at_rail = (block == high[:, None]) | (block == low[:, None])
     held = at_rail[:, 1:] & at_rail[:, :-1]
-    return np.bincount(np.flatnonzero(held) // held.shape[1], minlength=len(held)) / block.shape[1]
+    counts = np.bincount(np.flatnonzero(held) // held.shape[1], minlength=len(held))
+    return counts * (counts > _MOST_CHANCE_REPEATS) / block.shape[1]
 
 
 def _frame_measures(block: Array, rate: float) -> tuple[Array, Array, Array]:

@@ -30,6 +30,8 @@ _WHITE_BANDS_HZ = {
 _SILENT_RANGE = 1e-3
 # A sine spends 16% of its time this close to its peaks.
 _NEAR_THE_RAILS, _CLIPPED_SHARE = 0.97, 0.3
+# Every signal touches its extremes, and in a tiny window those few samples are a large share.
+_FEWEST_CLIPPED = 8
 
 
 def survey(windows: Array, rate: float, modality: Modality) -> tuple[Array, Array]:
@@ -44,7 +46,8 @@ def survey(windows: Array, rate: float, modality: Modality) -> tuple[Array, Arra
     flat = ranges <= (_SILENT_RANGE if modality == "sound" else 1e-5 * np.abs(middles))
     unit = np.where(ranges > 0, ranges / 2, 1)
     scaled = ((windows - middles[..., None]) / unit[..., None]).astype(np.float32)
-    clipped = (np.abs(scaled) > _NEAR_THE_RAILS).mean(axis=-1) > _CLIPPED_SHARE
+    at_rails = np.count_nonzero(np.abs(scaled) > _NEAR_THE_RAILS, axis=-1)
+    clipped = at_rails > max(_CLIPPED_SHARE * windows.shape[-1], _FEWEST_CLIPPED)
 
     frequencies, spectra = tapered_spectra(scaled, rate)
     power = spectra.real**2 + spectra.imag**2 + 1e-12
