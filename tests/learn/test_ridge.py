@@ -1,3 +1,7 @@
+import tracemalloc
+from contextlib import contextmanager, nullcontext
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from soundmind.frontend.windows import Windows
+from soundmind.learn import gram, ridge
 from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.classifier import Classifier
 from soundmind.learn.ensemble import RidgeEnsemble, View
@@ -18,20 +23,75 @@ def as_windows(labels, **arrays):
     return Windows(arrays, rows, rows, rows // 4, labels, labels.max() + 1)
 
 
-@given(st.integers(8, 40), st.integers(1, 50), st.integers(2, 8), st.integers(0, 99))
-def test_held_out_predictions_are_those_of_a_refit_without_the_group(rows, columns, groups, seed):
+@contextmanager
+def in_small_pieces():
+    """Blocks, strips, batches and groups that count as large, all of a few rows."""
+    with (
+        patch.multiple(ridge, _BLOCK_VALUES=40, _KEPT_VALUES=100, _SMALL_GROUP=2),
+        patch.object(gram, "_STRIP", 3),
+        patch("soundmind.frontend.windows._BATCH_BYTES", 500),
+    ):
+        yield
+
+
+@pytest.mark.parametrize("pieces", [nullcontext, in_small_pieces])
+@given(st.integers(8, 40), st.integers(1, 30), st.integers(2, 8), st.integers(0, 99))
+def test_held_out_predictions_are_those_of_a_refit_without_the_group(
+    pieces, rows, columns, groups, seed
+):
     rng = np.random.default_rng(seed)
     design, targets = rng.standard_normal((rows, columns)), rng.standard_normal((rows, 2))
-    group = rng.permutation(np.arange(rows) % groups)
-    coefficients, held_out = ridge_paths(design, targets, group, [0.3, 5.0])
+    group = rng.permutation(np.r_[:groups, (groups * rng.random(rows - groups) ** 3).astype(int)])
+    with pieces():
+        coefficients, held_out = ridge_paths(design.__getitem__, targets, group, [0.3, 5.0])
     for index, penalty in enumerate([0.3, 5.0]):
-        ridge = Ridge(penalty, fit_intercept=False)
+        peer = Ridge(penalty, fit_intercept=False)
         np.testing.assert_allclose(
-            coefficients[..., index], ridge.fit(design, targets).coef_.T, atol=1e-8
+            coefficients[..., index], peer.fit(design, targets).coef_.T, atol=1e-8
         )
         for left_out in (group == number for number in range(groups)):
-            expected = ridge.fit(design[~left_out], targets[~left_out]).predict(design[left_out])
+            expected = peer.fit(design[~left_out], targets[~left_out]).predict(design[left_out])
             np.testing.assert_allclose(held_out[left_out, :, index], expected, atol=1e-8)
+
+
+def test_a_fit_in_small_pieces_is_the_fit_in_one():
+    rng = np.random.default_rng(0)
+    item = np.sort(rng.integers(0, 12, 200))
+    x = (item[:, None] % 2 + rng.standard_normal((200, 9))).astype(np.float32)
+    windows = Windows({"x": x}, np.arange(200), item, item // 2, item % 2, 2)
+    views = [View(("x",), (0.2, 2.0)), View(("x",), (0.03,), gamma=1.0, landmarks=30)]
+    whole = RidgeEnsemble(views).fit(windows)
+    with in_small_pieces():
+        pieced = RidgeEnsemble(views).fit(windows)
+    expected = whole.predict_proba(windows)
+    np.testing.assert_allclose(pieced.predict_proba(windows), expected, atol=1e-4)
+    expected = whole.held_out.probabilities
+    np.testing.assert_allclose(pieced.held_out.probabilities, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("group_size", [1, 50, 20_000])
+def test_the_design_is_never_held_whole(group_size):
+    rng = np.random.default_rng(0)
+    design = rng.standard_normal((40_000, 100), np.float32)
+    groups = np.arange(len(design)) // group_size
+    with patch.multiple(ridge, _BLOCK_VALUES=2**16, _KEPT_VALUES=2**17):
+        tracemalloc.start()
+        ridge_paths(design.__getitem__, design[:, :1], groups, [1.0])
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert peak < design.nbytes / 3
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(3000, 200), (200, 300)])
+@pytest.mark.parametrize("largest_double", [0, 1024])
+def test_collinear_columns_and_a_tiny_penalty_survive_rounding(rows, columns, largest_double):
+    rng = np.random.default_rng(0)
+    causes = 1 + 0.3 * rng.standard_normal((rows, 3))
+    design = (causes @ rng.random((3, columns))).astype(np.float32)
+    groups = np.minimum(np.arange(rows), rows // 2)
+    with patch.object(gram, "_LARGEST_DOUBLE", largest_double):
+        _, held_out = ridge_paths(design.__getitem__, causes, groups, [1e-12])
+    np.testing.assert_allclose(held_out[..., 0], causes, atol=0.01)
 
 
 def test_a_view_that_only_knows_the_groups_gets_no_weight():

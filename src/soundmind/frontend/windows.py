@@ -1,5 +1,6 @@
 """The windows of a data set, as learners see them."""
 
+import mmap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,7 +9,9 @@ import numpy as np
 
 from soundmind.recording import Array
 
-_BATCH_BYTES = 2**25
+_BATCH_BYTES = 2**24
+# Mapped pages count as a process's memory until it lets go of them.
+_MOST_RESIDENT_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Windows:
 
     def __getitem__(self, name: str) -> Array:
         """The selected rows of one array, read into memory."""
-        return np.asarray(self.arrays[name][self.rows])
+        return read_rows(self.arrays[name], self.rows)
 
     def take(self, selection: Array | slice) -> Self:
         return replace(
@@ -65,6 +68,34 @@ class Windows:
         weights = 1 / np.bincount(self.item)[self.item]
         class_totals = np.bincount(self.label, weights)
         return weights * weights.sum() / (class_totals[self.label] * (class_totals > 0).sum())
+
+
+def read_rows(array: Array, rows: Array) -> Array:
+    """`array[rows]`. If the array maps a large file, the pages that it took are given back."""
+    mapping = _large_mapping(array)
+    if mapping is None:
+        return np.asarray(array[rows])
+    values = np.empty((len(rows), *array.shape[1:]), array.dtype)
+    size = max(1, _BATCH_BYTES // max(array.strides[0], mmap.PAGESIZE))
+    for start in range(0, len(rows), size):
+        values[start : start + size] = array[rows[start : start + size]]
+        mapping.madvise(mmap.MADV_DONTNEED)
+    return values
+
+
+def _large_mapping(owner: object) -> mmap.mmap | None:
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if not isinstance(owner, mmap.mmap) or not hasattr(owner, "madvise"):
+        return None
+    # The pages of a writable mapping may hold changes that are not in its file.
+    return owner if len(owner) > _MOST_RESIDENT_BYTES and memoryview(owner).readonly else None
+
+
+def rows_by(keys: Array) -> list[Array]:
+    """The row numbers of each distinct key, in order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
 
 
 def mean_by(keys: Array, values: Array) -> Array:

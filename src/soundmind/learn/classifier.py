@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import Windows, rows_by
 from soundmind.graphs import Graph
 from soundmind.learn.calibration import calibrate
 from soundmind.learn.learner import Learner
@@ -66,8 +66,7 @@ def _novelty_of_each_group(embedding: Array, groups: Array) -> tuple[Array, Arra
     squares = np.einsum("ij,ij->j", embedding, embedding).astype(np.float64)
     floor = (1e-4 * mean) ** 2 + 1e-12
     novelties = np.empty(len(embedding))
-    order = np.argsort(groups, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+    for rows in rows_by(groups):
         own, others = embedding[rows], max(len(embedding) - len(rows), 1)
         shift = -own.sum(axis=0) / others
         variance = (squares - np.einsum("ij,ij->j", own, own)) / others - shift**2

@@ -105,15 +105,17 @@ def _fit_members(
     feature_map: Standardised | Landmarks, windows: Windows, penalties: Sequence[float]
 ) -> tuple[Array, Array]:
     """Coefficients, whose last row is the intercept, and held-out scores: see `ridge_paths`."""
-    design = np.vstack(
-        [
-            np.pad(feature_map(batch), [(0, 0), (0, 1)], constant_values=1)
-            for batch in windows.batches()
-        ]
-    )
     roots = np.sqrt(windows.weights()).astype(np.float32)[:, None]
     targets = np.eye(windows.n_classes, dtype=np.float32)[windows.label] - 1 / windows.n_classes
-    design *= roots
+
+    def design(rows: Array) -> Array:
+        block, done = np.ones((len(rows), feature_map.width + 1), np.float32), 0
+        for batch in windows.take(rows).batches():
+            block[done : done + len(batch), :-1] = feature_map(batch)
+            done += len(batch)
+        block *= roots[rows]
+        return block
+
     coefficients, held_out = ridge_paths(design, targets * roots, windows.group, penalties)
     return coefficients, held_out / roots[..., None]
 

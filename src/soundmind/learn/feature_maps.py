@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from soundmind.frontend.windows import Windows, mean_by
+from soundmind.learn.gram import Factor, times_upper
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.recording import Array
 
@@ -13,7 +14,7 @@ _JITTER = 1e-3
 
 
 def table(windows: Windows, names: Sequence[str]) -> Array:
-    return np.hstack([windows[name] for name in names])
+    return windows[names[0]] if len(names) == 1 else np.hstack([windows[name] for name in names])
 
 
 class Standardised:
@@ -21,10 +22,12 @@ class Standardised:
 
     def __init__(self, windows: Windows, names: Sequence[str]) -> None:
         self._widths = {name: windows.arrays[name].shape[1] for name in names}
+        self.width = sum(self._widths.values())
         origin = table(windows.take(slice(1)), names)
-        sums = np.zeros((2, origin.shape[1]))
+        sums = np.zeros((2, self.width))
         for batch in windows.batches():
-            offsets = table(batch, names) - origin
+            offsets = table(batch, names)
+            offsets -= origin
             sums += offsets.sum(axis=0), np.einsum("ij,ij->j", offsets, offsets)
         shift, mean_square = sums / len(windows)
         self._mean = (origin[0] + shift).astype(np.float32)
@@ -68,27 +71,38 @@ class Landmarks:
         self._standardised = Standardised(windows, names)
         self._gamma = np.float32(gamma)
         items = rng.permutation(np.unique(windows.item))[:count]
-        of_items = windows.of_items(items)
-        means = [mean_by(batch.item, self._standardised(batch)) for batch in of_items.batches()]
+        means = self._item_means(windows.of_items(items))
         has_siblings = np.flatnonzero(np.bincount(windows.item)[windows.item] > 1)
         singles = windows.take(np.sort(rng.permutation(has_siblings)[: count - len(items)]))
-        self._landmarks = np.vstack([*means, self._standardised(singles)])
+        self._landmarks = np.vstack([means, self._standardised(singles)])
+        self._squares = _squares(self._landmarks)
+        self.width = len(self._landmarks)
 
-        overlap = self._similarity(self._landmarks) + _JITTER * np.eye(len(self._landmarks))
-        self._whitening = np.linalg.inv(np.linalg.cholesky(overlap)).T.astype(np.float32)
+        overlap = self._similarity(self._landmarks) + _JITTER * np.eye(self.width)
+        self._whitening = Factor(np.linalg.cholesky(overlap), self._landmarks.dtype).into_root()
 
     def __call__(self, windows: Windows) -> Array:
-        return self._similarity(self._standardised(windows)) @ self._whitening
+        return times_upper(self._similarity(self._standardised(windows)), self._whitening)
+
+    def _item_means(self, windows: Windows) -> Array:
+        items, counts = np.unique(windows.item, return_counts=True)
+        means = np.zeros((len(items), self._standardised.width), np.float32)
+        for batch in windows.batches():
+            own, present = np.unique(np.searchsorted(items, batch.item), return_counts=True)
+            shares = (present / counts[own])[:, None]
+            means[own] += shares * mean_by(batch.item, self._standardised(batch))
+        return means
 
     def _similarity(self, rows: Array) -> Array:
-        distances = (
-            _squares(rows)[:, None] + _squares(self._landmarks) - 2 * rows @ self._landmarks.T
-        )
-        return np.exp(-self._gamma * distances)
+        exponents = rows @ self._landmarks.T
+        exponents *= 2 * self._gamma
+        exponents -= self._gamma * self._squares
+        exponents -= self._gamma * _squares(rows)[:, None]
+        return np.exp(exponents, out=exponents)
 
     def export(self, graph: GraphBuilder, coefficients: Array) -> str:
         rows = self._standardised.columns(graph)
-        partial = graph.op("Gemm", rows, -2 * self._landmarks.T, _squares(self._landmarks))
+        partial = graph.op("Gemm", rows, -2 * self._landmarks.T, self._squares)
         distances = graph.op("Add", partial, graph.op("ReduceSumSquare", rows, graph.integers([1])))
         similarity = graph.op("Exp", graph.op("Mul", distances, -self._gamma))
         return graph.op("MatMul", similarity, self._whitening @ coefficients)

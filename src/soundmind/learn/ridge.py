@@ -1,47 +1,142 @@
-"""Ridge regression, with each group's held-out predictions in closed form."""
+"""Ridge regression, with each group's held-out predictions in closed form.
 
-from collections.abc import Iterator, Sequence
+Time is linear in the rows. Memory is a few squares of the rows or the features, whichever are
+fewer, so the design matrix need not fit in it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import TypeAlias
 
 import numpy as np
 
+from soundmind.frontend.windows import rows_by
+from soundmind.learn.allowance import Allowance
+from soundmind.learn.gram import Gram, times_upper
 from soundmind.recording import Array
+
+Design: TypeAlias = Callable[[Array], Array]
+"""Row numbers in, (rows, features) out."""
+
+_BLOCK_VALUES = 2**22
+# Rows are needed twice, and those that are kept meanwhile need not be computed again.
+_KEPT_VALUES = 2**24
+_SMALL_GROUP = 64
+_MEMORY = Allowance(3 * 2**29)
 
 
 def ridge_paths(
-    design: Array, targets: Array, groups: Array, penalties: Sequence[float]
+    design: Design, targets: Array, groups: Array, penalties: Sequence[float]
 ) -> tuple[Array, Array]:
-    """Fit (rows, features) to (rows, outputs) once for each penalty.
+    """Fit the design's rows to (rows, outputs) targets, once for each penalty.
 
     Returns the coefficients as (features, outputs, penalties), and as (rows, outputs, penalties)
     what a fit without a row's whole group predicts for it. The latter is exact: leaving out the
     rows g turns their residuals r into (I - H[g, g])^-1 r, where H is the hat matrix. So one
-    eigendecomposition serves every inner fold and every penalty.
+    Cholesky factor serves every inner fold. A penalty that rounding would swallow is raised.
     """
-    variances, axes = _principal_axes(design)
-    scores = design @ axes
-    projected = scores.T @ targets
-    coefficients, held_out = [], []
-    for penalty in penalties:
-        shrink = (1 / (variances + penalty)).astype(design.dtype)
-        solution = shrink[:, None] * projected
-        residuals = (targets - scores @ solution).astype(np.float64)
-        for rows in _groups_by_size(groups):
-            residuals[rows] = _left_out(scores[rows] * np.sqrt(shrink), residuals[rows])
-        coefficients.append(axes @ solution)
-        held_out.append(targets - residuals)
+    rows, features = len(groups), design(np.arange(1)).shape[1]
+    side = min(rows, features)
+    if rows > features:
+        values = 3 * side**2 + min(rows * features, _KEPT_VALUES) + 4 * _BLOCK_VALUES
+        paths = _by_features(design, features, targets, groups, penalties)
+    else:
+        values = 3 * side**2 + rows * features
+        paths = _by_rows(design, targets, groups, penalties)
+    with _MEMORY.reserve(4 * values):
+        coefficients, held_out = zip(*paths, strict=True)
     return np.stack(coefficients, axis=-1), np.stack(held_out, axis=-1)
 
 
-def _principal_axes(design: Array) -> tuple[Array, Array]:
-    """The squared singular values and right singular vectors, from the smaller Gram matrix."""
-    tall = design.shape[0] > design.shape[1]
-    gram = design.T @ design if tall else design @ design.T
-    values, vectors = np.linalg.eigh(gram.astype(np.float64))
-    real = values > values[-1] * np.finfo(design.dtype).eps
-    values, vectors = values[real], vectors[:, real]
-    if tall:
-        return values, vectors.astype(design.dtype)
-    return values, design.T @ (vectors / np.sqrt(values)).astype(design.dtype)
+def _by_rows(
+    design: Design, targets: Array, groups: Array, penalties: Sequence[float]
+) -> Iterator[tuple[Array, Array]]:
+    """The dual problem, where I - H is the penalty times the penalised Gram matrix's inverse."""
+    whole = design(np.arange(len(groups)))
+    gram = Gram(len(whole), whole.dtype)
+    gram.add(whole.T)
+    for penalty in np.maximum(penalties, gram.rounding):
+        factor = gram.factor(penalty)
+        dual = factor.solve(targets)
+        root = factor.into_root()
+        held_out = targets.astype(float)
+        for rows in _groups_by_size(groups):
+            held_out[rows] -= np.linalg.solve(_inner_products(root[rows]), dual[rows])
+        yield whole.T @ dual, held_out
+
+
+def _by_features(
+    design: Design, features: int, targets: Array, groups: Array, penalties: Sequence[float]
+) -> Iterator[tuple[Array, Array]]:
+    """The primal problem: one pass over the rows sums the normal equations, and one holds out."""
+    packed, large = _blocks(groups, features)
+    read = _keeping(design)
+    gram, moments = _normal_equations(read, targets, list(chain(packed, *large)))
+    felt = np.maximum(penalties, gram.rounding)
+    held_out = np.empty((len(felt), *targets.shape))
+
+    # A large group is cheaper to take out of the sums, and then it need not fit in memory.
+    for blocks in large:
+        others, own_moments = _normal_equations(read, targets, blocks)
+        others.become_rest_of(gram)
+        refits = np.stack([others.factor(penalty).solve(moments - own_moments) for penalty in felt])
+        del others
+        for rows in blocks:
+            held_out[:, rows] = read(rows) @ refits
+
+    for penalty, predicted in zip(felt, held_out, strict=True):
+        factor = gram.factor(penalty)
+        solution = factor.solve(moments)
+        root = factor.into_root()
+        for rows in packed:
+            block = read(rows)
+            residuals = (targets[rows] - block @ solution).astype(float)
+            whitened = times_upper(block, root)
+            for own in _groups_by_size(groups[rows]):
+                unexplained = np.eye(own.shape[1]) - _inner_products(whitened[own])
+                residuals[own] = np.linalg.solve(unexplained, residuals[own])
+            predicted[rows] = targets[rows] - residuals
+        yield solution, predicted
+
+
+def _blocks(groups: Array, features: int) -> tuple[list[Array], list[list[Array]]]:
+    """Row numbers: blocks that are packed with whole small groups, and each large group's."""
+    size = max(_BLOCK_VALUES // features, 1)
+    _, group, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    is_large = counts > max(features // 2, _SMALL_GROUP)
+    block_of_group = np.cumsum(counts * ~is_large) // size
+    small, large = np.flatnonzero(~is_large[group]), np.flatnonzero(is_large[group])
+    return (
+        [small[rows] for rows in rows_by(block_of_group[group[small]])],
+        [np.split(large[rows], range(size, len(rows), size)) for rows in rows_by(group[large])],
+    )
+
+
+def _keeping(design: Design) -> Design:
+    """The design, remembering the first blocks that it is asked for."""
+    kept: dict[int, Array] = {}
+    room = _KEPT_VALUES
+
+    def read(rows: Array) -> Array:
+        nonlocal room
+        if rows[0] in kept:
+            return kept[rows[0]]
+        block = design(rows)
+        if block.size <= room:
+            kept[rows[0]], room = block, room - block.size
+        return block
+
+    return read
+
+
+def _normal_equations(read: Design, targets: Array, blocks: Sequence[Array]) -> tuple[Gram, Array]:
+    first = read(blocks[0])
+    gram = Gram(first.shape[1], first.dtype)
+    moments = np.zeros((first.shape[1], targets.shape[1]))
+    for rows, block in zip(blocks, chain([first], map(read, blocks[1:])), strict=True):
+        gram.add(block)
+        moments += block.T @ targets[rows]
+    return gram, moments
 
 
 def _groups_by_size(groups: Array) -> Iterator[Array]:
@@ -52,11 +147,5 @@ def _groups_by_size(groups: Array) -> Iterator[Array]:
         yield order[starts[sizes == size, None] + np.arange(size)]
 
 
-def _left_out(roots: Array, residuals: Array) -> Array:
-    """(I - roots roots^T)^-1 residuals, by the smaller of the two equivalent systems."""
-    rows, rank = roots.shape[1:]
-    transposed = roots.swapaxes(1, 2)
-    if rows <= rank:
-        return np.linalg.solve(np.eye(rows) - roots @ transposed, residuals)
-    inner = np.linalg.solve(np.eye(rank) - transposed @ roots, transposed @ residuals)
-    return residuals + roots @ inner
+def _inner_products(rows: Array) -> Array:
+    return rows @ rows.swapaxes(1, 2)

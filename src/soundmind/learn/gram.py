@@ -1,0 +1,72 @@
+"""Gram matrices that are summed block by block, and their Cholesky factors.
+
+The products are NumPy's, in strips that skip the empty triangle. SciPy has triangular ones, but
+they hold the interpreter lock, and folds run in threads.
+"""
+
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, get_lapack_funcs
+
+from soundmind.recording import Array
+
+_STRIP = 256
+# Summing and factoring in double precision is cheap only for small systems.
+_LARGEST_DOUBLE = 1024
+
+
+class Gram:
+    """The sum of the outer products of rows. Only its lower triangle is filled in."""
+
+    def __init__(self, size: int, precision: np.dtype[np.floating]) -> None:
+        self._precision = precision
+        self._lower = np.zeros((size, size), float if size <= _LARGEST_DOUBLE else precision, "F")
+
+    def add(self, rows: Array) -> None:
+        for start in range(0, len(self._lower), _STRIP):
+            strip = slice(start, start + _STRIP)
+            self._lower[start:, strip] += (rows[:, strip].T @ rows[:, start:]).T
+
+    def become_rest_of(self, whole: Self) -> None:
+        np.subtract(whole._lower, self._lower, out=self._lower)
+
+    @property
+    def rounding(self) -> float:
+        """How far below zero the errors of summing may have pushed an eigenvalue."""
+        return float(np.finfo(self._precision).eps * self._lower.trace())
+
+    def factor(self, penalty: float) -> "Factor":
+        penalised = self._lower.copy("F")
+        penalised[np.diag_indices_from(penalised)] += penalty
+        lower = cholesky(penalised, lower=True, overwrite_a=True, check_finite=False)
+        return Factor(lower, self._precision)
+
+
+class Factor:
+    """The Cholesky factor of a penalised Gram matrix. It answers in the precision of the rows."""
+
+    def __init__(self, lower: Array, precision: np.dtype[np.floating]) -> None:
+        self._lower = lower
+        self._precision = precision
+
+    def solve(self, right: Array) -> Array:
+        solution = cho_solve(
+            (self._lower, True), right.astype(self._lower.dtype), check_finite=False
+        )
+        return solution.astype(self._precision)
+
+    def into_root(self) -> Array:
+        """The upper triangle U for which U U^T is the matrix's inverse. It replaces the factor."""
+        invert = get_lapack_funcs("trtri", (self._lower,))
+        inverse, _ = invert(self._lower, lower=True, overwrite_c=True)
+        del self._lower
+        return inverse.T.astype(self._precision, copy=False)
+
+
+def times_upper(rows: Array, upper: Array) -> Array:
+    product = np.empty_like(rows)
+    for start in range(0, len(upper), _STRIP):
+        stop = start + _STRIP
+        np.matmul(rows[:, :stop], upper[:stop, start:stop], out=product[:, start:stop])
+    return product
