@@ -26,6 +26,15 @@ def test_other_files_are_reported_and_a_finished_run_is_not_read(clips, write):
     assert [finding.files for finding in dataset.findings] == [("dog/c.txt", "dog/photo.jpg")]
 
 
+def test_empty_folders_are_reported_but_not_a_run_that_has_just_begun(clips, write):
+    folder = clips("cat/a.wav", "dog/b.wav")
+    write("bird/.DS_Store", "")
+    for name in ["fox/ses-1", "dog/more", "runs/first/.partial"]:
+        (folder / name).mkdir(parents=True)
+    (finding,) = load(folder).findings
+    assert (finding.kind, finding.files) == ("skipped", ("bird", "dog/more", "fox"))
+
+
 def test_a_person_is_one_subject_in_every_class(clips):
     folder = clips("rest/Subject07_session1.wav", "rest/sub-02/a.wav", "task/SUB_7/ses-02/b.wav")
     assert column(load(folder), "label", "subject", "session") == [
@@ -147,6 +156,29 @@ def test_a_table_of_people_labels_their_recordings(clips, write):
     assert column(dataset, "label") == ["ADHD", "ADHD", "control", None]
     assert "no row for sub-03/a.wav" in said(dataset, "layout")
     assert column(load(folder, label="sex"), "label") == ["f", "f", "m", None]
+
+
+def test_a_table_of_people_may_have_notes_and_a_repeated_row(clips, write):
+    folder = clips("sub-01/a.wav", "sub-02/a.wav")
+    write("people.csv", "subject,label,age\n1,x,9\n2,y,8\n2,y,8\n,mean,8.5\n,sd,0.7\n")
+    assert column(load(folder), "label") == ["x", "y"]
+
+
+def test_a_column_is_mapped_in_the_table_that_has_it(clips, write):
+    folder = clips("a.wav", "b.wav")
+    write("files.csv", "path,subject,Dx\na.wav,1,x\nb.wav,2,y\n")
+    write("people.csv", "subject,sex\n1,f\n2,m\n")
+    dataset = load(folder, columns={"label": "Dx"})
+    assert [(i.label, i.other_columns["sex"]) for i in dataset.items] == [("x", "f"), ("y", "m")]
+
+
+def test_a_text_file_beside_a_clip_may_have_its_suffix_in_capitals(clips, write):
+    folder = clips("a.wav", "b.wav", seconds=1)
+    write("a.TXT", "0.1\t0.5\tdog\n")
+    write("b.TXT", "Good morning.")
+    dataset = load(folder)
+    assert column(dataset, "label", "text") == [("dog", None), (None, "Good morning.")]
+    assert not said(dataset, "skipped")
 
 
 def test_signal_tables_are_recordings_and_a_damaged_one_is_an_error(write, tmp_path):

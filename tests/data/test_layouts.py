@@ -106,6 +106,17 @@ def test_bids_labels_from_the_nearest_events(bids):
     assert column(load(bids), "label", "start", "stop")[:2] == [("go", 1, 3), ("stop", 8, 10)]
 
 
+def test_bids_tables_as_other_programs_save_them(eeg, write):
+    folder = eeg(*(f"sub-{who}/eeg/sub-{who}_task-go_eeg.edf" for who in "123"))
+    write("participants.TSV", "\ufeffParticipant_ID;Group\r\nsub-1;PD\r\nsub-2;HC\r\nsub-3;N/A\r\n")
+    write("task-go_events.TSV", "onset\tduration\ttrial_type\n1,5\tNaN\tgo\n")
+    dataset = load(folder, epoch=(0, 1), label="group")
+    assert column(dataset, "label", "start")[:2] == [("PD", 1.5), ("HC", 1.5)]
+    assert dataset.classes == ("HC", "PD")
+    write("task-go_channels.tsv", "name\ttype\nC3\tscalp\nC4\tscalp\n")
+    assert "none of C3, C4 the type EEG" in refusal(folder)
+
+
 def test_bids_labels_from_tasks(eeg):
     folder = eeg(*(f"ds1/sub-1/eeg/sub-1_task-{task}_eeg.edf" for task in ("rest", "sums")))
     assert load(folder).classes == ("rest", "sums")
@@ -118,8 +129,14 @@ def test_bids_tables_that_cannot_be_read_are_named(bids, write):
     assert "no participant_id column" in refusal(bids)
 
 
-@pytest.mark.parametrize("edition", ["dat", "mat"])
-def test_deap(tmp_path, write, edition):
+@pytest.mark.parametrize(
+    ("edition", "order"),
+    [
+        ("dat", "Participant_id,Trial,Experiment_id\n1,3,40\n"),
+        ("mat", "\ufeffRatings\r\n\r\nTRIAL;participant_id;Experiment_id\r\n3,0;01;40,0\r\n"),
+    ],
+)
+def test_deap(tmp_path, write, edition, order):
     data = np.random.default_rng(0).normal(size=(40, 40, 512)).astype("float32")
     for name in ("s01.mat", f"s02.{edition}", f"s01.{edition}"):
         scores = np.linspace(1, 9, 160).reshape(40, 4) + int(name[2]) / 1000
@@ -129,7 +146,7 @@ def test_deap(tmp_path, write, edition):
             savemat(file, content)
         else:
             file.write_bytes(pickle.dumps(content, 2))
-    write("metadata_csv/participant_ratings.csv", "Participant_id,Trial,Experiment_id\n1,3,40\n")
+    write("metadata_csv/participant_ratings.csv", order)
     video = write("face_video/s01/s01_trial03.avi", "")
 
     people = load(tmp_path)

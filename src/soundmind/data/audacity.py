@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from soundmind.data.cells import read_numbers
+from soundmind.data.files import text_beside
 from soundmind.data.listing import Listing, Row, examples
 from soundmind.errors import InputError
 from soundmind.io.delimited import read_rows
@@ -10,10 +11,9 @@ from soundmind.recording import Annotation
 
 
 def attach_label_track(row: Row, listing: Listing) -> None:
-    if not isinstance(row.origin, Path) or not row.origin.name:
+    if not isinstance(row.origin, Path) or "label" in row.cells:
         return
-    beside = row.origin.with_suffix(".txt")
-    if beside == row.origin or "label" in row.cells or not beside.is_file():
+    if not (beside := text_beside(row.origin)):
         return
     try:
         track = read_label_track(beside)
@@ -28,10 +28,10 @@ def attach_label_track(row: Row, listing: Listing) -> None:
 def read_label_track(path: Path) -> tuple[Annotation, ...]:
     """The lines of start, stop and label. Empty if the file has no such line."""
     lines = {
-        number: [*(cell.strip() for cell in cells), "", ""]
+        number: [*cells, "", ""]
         for number, cells in enumerate(read_rows(path), 1)
         # A backslash starts the frequency range of the label above it.
-        if any(cells) and cells[0].strip() != "\\"
+        if cells[0] != "\\"
     }
     seconds = read_numbers(cell for cells in lines.values() for cell in cells[:2])
     marks, bad_lines = [], []

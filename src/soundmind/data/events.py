@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from soundmind.data.cells import as_text, spelling_key
+from soundmind.data.cells import spelling_key
 from soundmind.data.columns import match_columns
 from soundmind.data.listing import Listing, Row, counted, examples
 from soundmind.data.options import DataOptions
@@ -27,7 +27,7 @@ class Cutter:
 
     def __init__(self, options: DataOptions) -> None:
         self._epoch = options.epoch
-        events = {as_text(code): as_text(name) for code, name in (options.events or {}).items()}
+        events = options.event_classes()
         self._codes = {spelling_key(code): code for code in events}
         self._classes = {spelling_key(code): name for code, name in events.items()}
         self._seen: Counter[str] = Counter()

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
@@ -18,7 +19,37 @@ _CLUTTER = re.compile(
 
 def files_in(folder: Path) -> dict[str, Path]:
     """Every file by its sorted path in the folder, without clutter and our own finished runs."""
-    files = {}
+    files = {
+        (inside / name).as_posix(): folder / inside / name
+        for inside, names in _walk(folder)
+        for name in names
+    }
+    return dict(sorted(files.items()))
+
+
+def empty_folders(folder: Path) -> list[str]:
+    """The outermost folders in it that hold no file but clutter."""
+    walked = dict(_walk(folder))
+    # A folder that was not walked, as a run's or a hidden one is not, may hold anything.
+    filled = [
+        inside
+        for inside, names in walked.items()
+        if names
+        or any(e.is_dir() and inside / e.name not in walked for e in (folder / inside).iterdir())
+    ]
+    used = {above for inside in filled for above in (inside, *inside.parents)}
+    return sorted(inside.as_posix() for inside in walked.keys() - used if inside.parent in used)
+
+
+def text_beside(file: Path) -> Path | None:
+    """The `.txt` file that is named like a recording, if there is one."""
+    if not file.name or file.suffix.lower() == ".txt":
+        return None
+    return next(filter(Path.is_file, map(file.with_suffix, (".txt", ".TXT"))), None)
+
+
+def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder's path within `folder`, and the names of its files."""
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
         is_loop = here.is_symlink() and here.parent.resolve().is_relative_to(here.resolve())
@@ -26,11 +57,7 @@ def files_in(folder: Path) -> dict[str, Path]:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        inside = here.relative_to(folder)
-        for name in names:
-            if not _CLUTTER.fullmatch(name):
-                files[(inside / name).as_posix()] = here / name
-    return dict(sorted(files.items()))
+        yield here.relative_to(folder), [name for name in names if not _CLUTTER.fullmatch(name)]
 
 
 class Finder:

@@ -1,17 +1,18 @@
 """A folder: a known layout, a label table that lies in it, or else its recordings one by one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from soundmind.data.audacity import attach_label_track
 from soundmind.data.columns import SPLITS, column_key
-from soundmind.data.files import files_in
+from soundmind.data.files import empty_folders, files_in
 from soundmind.data.layouts.bids import list_bids
 from soundmind.data.layouts.catalogues import list_catalogue
 from soundmind.data.layouts.deap import list_deap
 from soundmind.data.layouts.dresden import list_dresden
 from soundmind.data.layouts.file_names import RAVDESS_SILENT_VIDEO
-from soundmind.data.listing import Listing, Row, examples
+from soundmind.data.listing import Listing, Row, counted, examples
 from soundmind.data.options import DataOptions
 from soundmind.data.paths import fill_from_paths
 from soundmind.data.pattern import Pattern
@@ -52,6 +53,7 @@ def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
                 row.path = (file.parent.relative_to(folder) / row.path).as_posix()
     if not of_files:
         listing.rows = [Row(path, file) for path, file in recordings.items()]
+        _note_empty_folders(folder, listing)
     if not listing.rows:
         listing.raise_problems()
         held = f"only {examples(files)}" if files else "no files"
@@ -61,7 +63,10 @@ def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
         )
     complete_rows(listing, options, from_table=bool(of_files))
     for file, sheet, columns in tables:
-        if columns & {"path", "subject"} == {"subject"} and join_people(sheet, options, listing):
+        is_roster = columns & {"path", "subject"} == {"subject"}
+        # With no table of files, a --column that the roster lacks is a mistake, and is refused.
+        own = _as_far_as(sheet, options) if of_files else options
+        if is_roster and join_people(sheet, own, listing):
             del listing.unlisted[file]
 
 
@@ -78,6 +83,16 @@ def is_table(file: Path) -> bool:
     return suffix in EXCEL_SUFFIXES or (
         suffix in TEXT_SUFFIXES and not looks_like_signal_table(file)
     )
+
+
+def _note_empty_folders(folder: Path, listing: Listing) -> None:
+    if empty := empty_folders(folder):
+        listing.note(
+            "skipped",
+            f"Passed over {counted(len(empty), 'empty folder')}: {examples(empty, 8)}.",
+            empty,
+            "If a class or a person is missing, copy their recordings again.",
+        )
 
 
 def _recordings(files: dict[str, Path]) -> dict[str, Path]:
@@ -106,7 +121,11 @@ def _tables(files: dict[str, Path], options: DataOptions) -> Iterator[tuple[Path
         if path.count("/") > 1 or file.suffix.lower() == ".txt" or not is_table(file):
             continue
         sheet = open_table(file, options)
-        keys = set(map(column_key, sheet.header))
-        mapped = {o: t for o, t in (options.columns or {}).items() if column_key(t) in keys}
-        if "predicted" not in keys:
-            yield file, sheet, set(locate_columns(sheet, mapped))
+        if "predicted" not in sheet.keys:
+            yield file, sheet, set(locate_columns(sheet, _as_far_as(sheet, options).columns))
+
+
+def _as_far_as(sheet: Sheet, options: DataOptions) -> DataOptions:
+    """The options, less the `--column`s that must be meant for another of the folder's tables."""
+    mapped = (options.columns or {}).items()
+    return replace(options, columns={o: t for o, t in mapped if column_key(t) in sheet.keys})

@@ -13,16 +13,15 @@ from soundmind.data.options import DataOptions
 from soundmind.data.sheets import Sheet
 from soundmind.data.table import named_cells
 from soundmind.errors import InputError
-from soundmind.recording import Recording
+from soundmind.recording import Array, Recording
 
 
 def frame_as_sheet(frame: Any, name: str) -> Sheet:
-    values = frame.astype(object).where(frame.notna(), None).to_numpy()
-    rows = {number: [as_text(cell) for cell in row] for number, row in enumerate(values, 1)}
+    rows = {number: list(map(as_text, row)) for number, row in enumerate(_plain(frame), 1)}
     return Sheet(name, [as_text(column) for column in frame.columns], rows)
 
 
-def list_items(items: Sequence[Any] | np.ndarray[Any, Any], listing: Listing) -> None:
+def list_items(items: Sequence[Any] | Array, listing: Listing) -> None:
     """A row for each element of a list, or each step along an array's first axis."""
     if isinstance(items, np.ndarray) and items.dtype.kind in "fiu" and items.ndim not in (2, 3):
         raise InputError(
@@ -59,8 +58,7 @@ def set_column(rows: Sequence[Row], column: str, values: Iterable[object] | None
     if values is None:
         return
     if hasattr(values, "notna"):
-        series: Any = values
-        values = series.astype(object).where(series.notna(), None).to_numpy()
+        values = _plain(values)
     given = [values] * len(rows) if np.isscalar(values) else list(values)
     if len(given) != len(rows):
         raise InputError(
@@ -74,3 +72,8 @@ def set_column(rows: Sequence[Row], column: str, values: Iterable[object] | None
                 f"not supported: give one {column} for each item."
             )
         row.cells[column] = as_text(several[0])
+
+
+def _plain(pandas_object: Any) -> Array:
+    """The values of a frame or a series, with None for each of pandas' kinds of missing value."""
+    return pandas_object.astype(object).where(pandas_object.notna(), None).to_numpy()

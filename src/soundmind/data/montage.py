@@ -22,6 +22,11 @@ def common_channels(
     offered = list(
         dict.fromkeys(name for names in montages for name in names if name not in listing.not_eeg)
     )
+    if listing.not_eeg and not offered:
+        raise InputError(
+            f"channels.tsv gives none of {examples(sorted(listing.not_eeg), 6)} the type EEG. "
+            "Correct its type column."
+        )
     chosen = set(select(offered, wanted) if wanted else offered)
     lacking = {
         name: [path for names, paths in montages.items() if name not in names for path in paths]

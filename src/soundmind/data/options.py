@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from math import isfinite
 from typing import Any, Self
 
+from soundmind.data.cells import as_text
 from soundmind.errors import InputError
 
 
@@ -45,6 +46,10 @@ class DataOptions:
         names = ("channel_names", "channels")
         listed = {k: v.split(",") for k, v in options.items() if k in names and isinstance(v, str)}
         return cls(**{**options, **listed})
+
+    def event_classes(self) -> dict[str, str]:
+        """`events`, with codes and classes as text."""
+        return {as_text(code): as_text(name) for code, name in (self.events or {}).items()}
 
     def reading_options(self) -> str:
         """`rate` and `channel_names` as the command takes them."""

@@ -12,11 +12,12 @@ def join_people(sheet: Sheet, options: DataOptions, listing: Listing) -> bool:
 
     A recording's person is its subject, or else the name of the file or of a folder that holds it.
     """
-    entries = [cells for _, cells in named_cells(sheet, options, Listing())]
+    # Rows that name nobody are notes or totals.
+    entries = [cells for _, cells in named_cells(sheet, options, Listing()) if cells["subject"]]
     people = {person_key(cells["subject"]): cells for cells in entries}
     found = {row: cells for row in listing.rows if (cells := _entry(row, people))}
     # With several rows for a person, the table describes something else, such as trials.
-    if not found or len(people) < len(entries):
+    if not found or any(cells != people[person_key(cells["subject"])] for cells in entries):
         return False
     gives_labels = not any(row.cells.get("label") or row.events for row in listing.rows)
     for row, cells in found.items():

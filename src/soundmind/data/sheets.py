@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from soundmind.data.cells import NUMBER, as_text
+from soundmind.data.columns import column_key
 from soundmind.data.listing import examples
 from soundmind.errors import InputError
-from soundmind.io.delimited import read_rows
+from soundmind.io.delimited import ENCODING, read_rows
 
 EXCEL_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 _LONGEST_TITLE_ROWS = 30
@@ -22,6 +23,16 @@ class Sheet:
     header: list[str]
     rows: dict[int, list[str]]
     """By row number. In a text file, blank rows and titles are not counted."""
+
+    @property
+    def keys(self) -> list[str]:
+        """The header, by `column_key`."""
+        return [column_key(name) for name in self.header]
+
+    def records(self) -> dict[int, dict[str, str]]:
+        """Each row's cells by `keys`."""
+        keys = self.keys
+        return {number: dict(zip(keys, row, strict=True)) for number, row in self.rows.items()}
 
 
 def read_sheet(path: Path, is_known: Callable[[str], bool]) -> Sheet:
@@ -53,7 +64,7 @@ def read_sheet(path: Path, is_known: Callable[[str], bool]) -> Sheet:
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a CSV file in which a spreadsheet finds no formula. `read_sheet` undoes the guard."""
     # Without the byte-order mark Excel garbles Chinese.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with path.open("w", encoding=ENCODING, newline="") as file:
         writer = csv.writer(file)
         for row in (header, *rows):
             texts = ("" if cell is None else str(cell) for cell in row)

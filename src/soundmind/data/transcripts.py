@@ -4,8 +4,10 @@ from os import PathLike
 from pathlib import Path
 
 from soundmind.data.audacity import read_label_track
+from soundmind.data.files import text_beside
 from soundmind.data.listing import Listing, counted
 from soundmind.errors import InputError
+from soundmind.io.delimited import ENCODING
 from soundmind.recording import Recording
 
 
@@ -15,7 +17,7 @@ def is_transcript(source: object) -> bool:
 
 def read_transcript(path: Path) -> str:
     try:
-        return " ".join(path.read_text(encoding="utf-8-sig").split())
+        return " ".join(path.read_text(encoding=ENCODING).split())
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
@@ -26,8 +28,7 @@ def transcript_beside(recording: Recording) -> str | None:
     """None if there is no such file, or if it is an Audacity label track."""
     if recording.modality != "sound" or not recording.files:
         return None
-    beside = recording.files[0].with_suffix(".txt")
-    if beside in recording.files or not beside.is_file():
+    if not (beside := text_beside(recording.files[0])):
         return None
     text = read_transcript(beside)
     return None if text[:1].isdigit() and read_label_track(beside) else text
@@ -48,7 +49,8 @@ def attach_transcripts(listing: Listing) -> None:
             continue
         if text:
             row.cells["text"] = text
-            listing.unlisted.pop(row.origin.with_suffix(".txt"), None)
+            if beside := text_beside(row.origin):
+                listing.unlisted.pop(beside, None)
             found += 1
     listing.raise_problems()
     if found:

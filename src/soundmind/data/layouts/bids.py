@@ -22,6 +22,8 @@ Events = dict[Row, tuple[Path, Records]]
 _RECORDING = re.compile(r"(?P<root>(.*/)?)sub-[^/]+/(ses-[^/]+/)?eeg/sub-[^/]+_eeg\.\w+")
 _GROUP_COLUMNS = ("label", "group", "diagnosis", "condition")
 _EVENT_COLUMNS = ("trialtype", "value")
+# BIDS asks for n/a, and tables written from MATLAB or pandas have NaN.
+_MISSING = ("n/a", "nan")
 
 
 def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) -> None:
@@ -33,11 +35,12 @@ def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) ->
         return
     # Deeper roots, such as derivatives/, hold copies of the same recordings.
     root = min(by_root, key=len)
-    people = _participants(files.get(f"{root}participants.tsv"))
     tables = defaultdict(list)
     for path, file in files.items():
-        if file.suffix == ".tsv":
+        if file.suffix.lower() == ".tsv":
             tables[path.rpartition("/")[0]].append(file)
+
+    people = _participants(tables[root.rstrip("/")])
 
     events: Events = {}
     for path in by_root[root]:
@@ -55,14 +58,14 @@ def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) ->
             listing.not_eeg |= {
                 canonical(channel["name"])
                 for channel in _records(file_of_channels, "name")
-                if channel.get("type", "").upper() not in ("EEG", "")
+                if spelling_key(channel.get("type", "")) not in ("eeg", "")
             }
     source = _label_rows(listing, events, options)
     listing.note("layout", f"Recognised BIDS, with labels from {source}.")
     listing.unlisted = {
         file: path
         for file, path in listing.unlisted.items()
-        if file.suffix not in (".json", ".tsv")
+        if file.suffix.lower() not in (".json", ".tsv")
     }
     strangers = [row.path for row in listing.rows if row.cells.get("label") == ""]
     if strangers:
@@ -154,7 +157,8 @@ def _annotations(file: Path, records: Records, column: str) -> tuple[Annotation,
     )
 
 
-def _participants(file: Path | None) -> dict[str, dict[str, str]]:
+def _participants(tables: Sequence[Path]) -> dict[str, dict[str, str]]:
+    file = next((file for file in tables if file.stem == "participants"), None)
     records = _records(file, "participant_id") if file else []
     return {
         spelling_key(record.pop("participantid")).removeprefix("sub-"): record for record in records
@@ -163,15 +167,14 @@ def _participants(file: Path | None) -> dict[str, dict[str, str]]:
 
 def _records(file: Path, required: str) -> Records:
     sheet = read_sheet(file, lambda name: column_key(name) == column_key(required))
-    keys = list(map(column_key, sheet.header))
-    if column_key(required) not in keys:
+    if column_key(required) not in sheet.keys:
         raise InputError(
             f"{file} has no {required} column; its header reads: {examples(sheet.header, 8)}. "
             "Add the column, which BIDS requires."
         )
     return [
-        {key: "" if text == "n/a" else text for key, text in zip(keys, line, strict=True)}
-        for line in sheet.rows.values()
+        {key: "" if text.casefold() in _MISSING else text for key, text in cells.items()}
+        for cells in sheet.records().values()
     ]
 
 

@@ -34,10 +34,8 @@ def list_catalogue(files: dict[str, Path], options: DataOptions, listing: Listin
         return
     name, sheet = found
     clips = {file.stem: path for path, file in reversed(files.items()) if is_recording(file)}
-    keys = list(map(column_key, sheet.header))
     absent = []
-    for number, line in sheet.rows.items():
-        cells = dict(zip(keys, line, strict=True))
+    for number, cells in sheet.records().items():
         cells |= {ours: cells[theirs] for ours, theirs in _COLUMNS[name].items()}
         # UrbanSound8K's start is where the clip lay in its source, not a time in the clip.
         cells.pop("start", None)
@@ -66,7 +64,7 @@ def _read_catalogue(file: Path) -> tuple[str, Sheet] | None:
     if file.name.lower() not in _FILE_NAMES:
         return None
     sheet = read_sheet(file, lambda name: column_key(name) in _KNOWN)
-    keys = set(map(column_key, sheet.header))
+    keys = set(sheet.keys)
     return next(
         ((n, sheet) for n, columns in _COLUMNS.items() if keys >= {*columns.values()}), None
     )

@@ -54,16 +54,15 @@ def _face_videos(files: dict[str, Path], listing: Listing) -> dict[tuple[str, st
     if order is None:
         return {}
     sheet = read_sheet(order, lambda name: column_key(name) in _ORDER_COLUMNS)
-    keys = list(map(column_key, sheet.header))
-    if not set(keys) >= set(_ORDER_COLUMNS):
+    if not set(sheet.keys) >= set(_ORDER_COLUMNS):
         raise InputError(
             f"{order} lacks one of the columns Participant_id, Trial and Experiment_id, which "
             "match the videos to the trials. Download it again."
         )
     del listing.unlisted[order]
     videos = {}
-    for line in sheet.rows.values():
-        person, shown, trial = (spelling_key(line[keys.index(key)]) for key in _ORDER_COLUMNS)
+    for cells in sheet.records().values():
+        person, shown, trial = (spelling_key(cells[key]) for key in _ORDER_COLUMNS)
         if video := by_stem.get(f"s{person:0>2}_trial{shown:0>2}"):
             videos[f"s{person:0>2}", trial.lstrip("0")] = str(video)
             listing.unlisted.pop(video, None)
