@@ -4,7 +4,7 @@ import ast
 import re
 import sys
 import tomllib
-from importlib.metadata import packages_distributions
+from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -20,14 +20,16 @@ BEHIND_AN_EXTRA = {
 }
 
 
+def distribution(requirement):
+    return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+
+
 def libraries(requirements):
-    """The top-level modules that these requirements install."""
-
-    def name(requirement):
-        return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
-
-    wanted = set(map(name, requirements))
-    return {top for top, owners in PROVIDERS.items() if wanted & set(map(name, owners))}
+    """The top-level modules of these requirements, and of those that they always bring."""
+    wanted = set(map(distribution, requirements))
+    brought = [each for name in wanted for each in requires(name) or () if ";" not in each]
+    wanted |= set(map(distribution, brought))
+    return {top for top, owners in PROVIDERS.items() if wanted & set(map(distribution, owners))}
 
 
 def imported(node, *, in_functions):
