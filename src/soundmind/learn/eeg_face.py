@@ -11,7 +11,8 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.learn.face_sides import keep_faces_apart
 from soundmind.learn.matching import SHARPNESS, Matcher, template_of
-from soundmind.learn.network import NetworkLearner, inner_sides
+from soundmind.learn.network import NetworkLearner
+from soundmind.learn.sides import member_sides
 from soundmind.learn.trainer import Trainer
 from soundmind.nets.eeg_face import EegFace, Sizes
 from soundmind.nets.network import Shape
@@ -44,11 +45,10 @@ class EegFaceLearner(NetworkLearner):
         self._matched = matched
 
     def fit(self, windows: Windows) -> Self:
-        training, labelled = self._trainer.training, windows.take(windows.label >= 0)
-        sides = inner_sides(labelled, max(training.inner_folds, training.members), seed=self._seed)
-        self.fit_on([keep_faces_apart(*pair) for pair in sides[: training.members]])
+        sides = member_sides(windows, self._trainer.training, seed=self._seed)
+        self.fit_on([keep_faces_apart(*pair) for pair in sides])
         # Templates need no stopping, so they may take in the photographs that were held out.
-        matchers = self._matchers(labelled)
+        matchers = self._matchers(windows.take(windows.label >= 0))
         for network in self.networks:
             network.matchers = matchers
         return self

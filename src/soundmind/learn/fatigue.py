@@ -13,10 +13,10 @@ from soundmind.learn.fatigue_settings import FatigueSettings
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
 from soundmind.learn.map_classifier import MapClassifier
-from soundmind.learn.network import inner_sides
 from soundmind.learn.rationing import hide_labels, thin
 from soundmind.learn.self_training import SelfTraining
 from soundmind.learn.shallow import Forest, Neighbours, Shallow, Svm
+from soundmind.learn.sides import inner_sides
 from soundmind.learn.training import Training
 from soundmind.recording import Array
 from soundmind.runtime.decisions import softmax

@@ -10,7 +10,6 @@ from soundmind.learn.crbm import ConvolutionalRBM
 from soundmind.learn.fatigue_settings import FatigueSettings
 from soundmind.learn.feature_maps import Standardised
 from soundmind.learn.graph_builder import GraphBuilder
-from soundmind.learn.precision import double, single
 from soundmind.learn.selection import PearsonPcaSelector
 from soundmind.recording import Array
 
@@ -52,8 +51,8 @@ class FatigueMaps:
     def export(self, graph: GraphBuilder) -> str:
         columns = graph.integers(self._columns)
         selected = graph.op("Gather", self._standardised.columns(graph), columns, axis=1)
-        maps = graph.op("Mul", double(graph, selected), graph.doubles(self._gain))
-        return single(graph, self.crbm.export(graph, maps) if self.crbm else maps)
+        maps = graph.op("Mul", graph.cast(selected, np.float64), graph.doubles(self._gain))
+        return graph.cast(self.crbm.export(graph, maps) if self.crbm else maps, np.float32)
 
     def details(self) -> dict[str, Any]:
         kept = [FATIGUE_FEATURES[number] for number in self._selector.kept_]

@@ -2,16 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
+from soundmind.learn.settings import Settings
 from soundmind.learn.training import Epochs, LearningRate
 
 
-class FatigueSettings(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
-
+class FatigueSettings(Settings):
     features: Annotated[int, Field(ge=1, le=13)] = 11
     """How many of a channel's 13 features the selection keeps."""
     crbm_filters: Annotated[int, Field(ge=0, le=256)] = 16

@@ -15,8 +15,8 @@ from soundmind.learn.fatigue import FatigueLearner, new_shallow
 from soundmind.learn.fatigue_maps import ARRAY
 from soundmind.learn.fatigue_settings import FatigueSettings
 from soundmind.learn.feature_maps import Standardised
-from soundmind.learn.network import Sides, inner_sides
 from soundmind.learn.rationing import hide_labels, thin
+from soundmind.learn.sides import Sides, inner_sides
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
 from soundmind.runtime.decisions import log_of

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-OPSET = 20
-IR_VERSION = 10
+from soundmind.nets import OPSET
+
+_IR_VERSION = 10
 
 
 class GraphBuilder:
@@ -32,6 +33,11 @@ class GraphBuilder:
     def doubles(self, values: ArrayLike) -> str:
         return self._constant(np.asarray(values, np.float64))
 
+    def cast(self, value: str | ArrayLike, dtype: type) -> str:
+        """A constant that is cast to float64 is still stored in float32, at half the size."""
+        number = self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return self.op("Cast", value, to=number)
+
     def op(self, kind: str, *operands: str | ArrayLike, **attributes: Any) -> str:
         names = [
             operand if isinstance(operand, str) else self._constant(np.asarray(operand, np.float32))
@@ -53,7 +59,7 @@ class GraphBuilder:
         )
         opsets = [helper.make_opsetid("", OPSET)]
         return helper.make_model(
-            graph, opset_imports=opsets, ir_version=IR_VERSION
+            graph, opset_imports=opsets, ir_version=_IR_VERSION
         ).SerializeToString()
 
     def _constant(self, array: Any) -> str:

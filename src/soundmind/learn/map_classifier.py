@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from soundmind.frontend.windows import Windows
 from soundmind.learn.graph_builder import GraphBuilder
-from soundmind.learn.network import NetworkLearner, inner_sides
+from soundmind.learn.network import NetworkLearner
+from soundmind.learn.sides import inner_sides
 from soundmind.learn.trainer import Trainer
 from soundmind.learn.training import Training
 from soundmind.nets.map_cnn import POOL, MapCnn

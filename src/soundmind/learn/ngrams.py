@@ -13,14 +13,12 @@ from soundmind.frontend.windows import Windows
 from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
-from soundmind.learn.text_sides import text_sides
+from soundmind.learn.sides import text_sides
 from soundmind.recording import Array
 from soundmind.runtime.decisions import softmax
 
 _PENALTY = 10.0
 _SHORTEST_ROW = 1e-6
-# ONNX's number for the type.
-_INT64 = 7
 
 
 @dataclass(frozen=True)
@@ -63,9 +61,8 @@ class NgramRidge(Learner):
     def fit(self, windows: Windows) -> Self:
         every = np.full((len(windows), windows.n_classes), np.nan)
         for train, validation in text_sides(windows, self._folds, seed=self._seed):
-            every[np.isin(windows.rows, validation.rows)] = _Regression.fit(train).scores(
-                validation
-            )
+            rows = np.isin(windows.rows, validation.rows)
+            every[rows] = _Regression.fit(train).scores(validation)
         scored = ~np.isnan(every[:, 0])
         judged, scores = windows.take(scored), every[scored]
         self._sharpness = fit_sharpness(scores, judged)
@@ -82,7 +79,7 @@ class NgramRidge(Learner):
     def export(self) -> bytes:
         graph, fitted = GraphBuilder(), self._regression
         width, across = self.held_out.windows.arrays["ngrams"].shape[1], graph.integers([1])
-        buckets = graph.op("Cast", graph.input("ngrams", width), to=_INT64)
+        buckets = graph.cast(graph.input("ngrams", width), np.int64)
         lengths = graph.op("ReduceL2", graph.op("Gather", fitted.rarity, buckets), across)
         terms = graph.op("Gather", fitted.coefficients * fitted.rarity[:, None], buckets)
         sums = graph.op("ReduceSum", terms, across, keepdims=0)

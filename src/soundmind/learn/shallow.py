@@ -1,6 +1,7 @@
 """SVM, random forest and k nearest neighbours: fitted by scikit-learn, and written as graphs.
 
 Each scores float32 rows as (rows, classes), higher for the likelier class. None is calibrated.
+The graphs compare in double precision, since rounding would flip a threshold or a neighbour.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
 from soundmind.learn.graph_builder import GraphBuilder
-from soundmind.learn.precision import double, single
 from soundmind.recording import Array
 
 
@@ -58,7 +58,7 @@ class Svm:
         distances = _export_distances(graph, rows, self._supports)
         kernel = graph.op("Exp", graph.op("Mul", distances, graph.doubles(-self._gamma)))
         margins = graph.op("MatMul", kernel, graph.doubles(self._coefficients))
-        return graph.op("Add", single(graph, margins), self._intercepts)
+        return graph.op("Add", graph.cast(margins, np.float32), self._intercepts)
 
 
 @dataclass
@@ -87,7 +87,7 @@ class Forest:
         features = graph.integers(np.hstack([tree.feature for tree in trees]).clip(0))
         thresholds = graph.doubles(np.hstack([tree.threshold for tree in trees]))
 
-        rows = double(graph, rows)
+        rows = graph.cast(rows, np.float64)
         shape = graph.op("Concat", graph.op("Shape", rows, end=1), graph.integers([1]), axis=0)
         nodes = graph.op("Expand", graph.integers(roots), shape)
         for _ in range(max(tree.max_depth for tree in trees)):
@@ -128,7 +128,7 @@ def _squared_distances(rows: Array, others: Array) -> Array:
 
 
 def _export_distances(graph: GraphBuilder, rows: str, others: Array) -> str:
-    rows, columns = double(graph, rows), double(graph, others.T)
+    rows, columns = graph.cast(rows, np.float64), graph.cast(others.T, np.float64)
     squares = graph.op(
         "Add",
         graph.op("ReduceSumSquare", rows, graph.integers([1])),

@@ -5,17 +5,12 @@ from typing import Self
 
 from soundmind.frontend.sentences import without_sentences_of
 from soundmind.frontend.windows import Windows
-from soundmind.learn.network import NetworkLearner, Sides, inner_sides
-from soundmind.learn.text_sides import text_sides
-from soundmind.learn.training import Training
+from soundmind.learn.network import NetworkLearner
+from soundmind.learn.sides import Sides, member_sides, text_sides
 
 _ENOUGH_JUDGED = 1000
 _SMALL, _FEW_FOLDS = 4000, 4
 _FEWEST_SHOWN, _MOST_STRETCH = 3000, 4
-
-
-def inner_fold_count(training: Training) -> int:
-    return max(training.inner_folds, training.members)
 
 
 class TextLearner(NetworkLearner):
@@ -23,13 +18,12 @@ class TextLearner(NetworkLearner):
 
     def fit(self, windows: Windows) -> Self:
         training = self._trainer.training
-        folds = inner_fold_count(training)
         # All of a small data set is judged, and that takes a member for each fold.
         few = (
             list(text_sides(windows, _FEW_FOLDS, seed=self._seed)) if len(windows) < _SMALL else []
         )
         sides: list[Sides] = []
-        for pair in few or text_sides(windows, folds, seed=self._seed):
+        for pair in few or text_sides(windows, training.inner_fold_count, seed=self._seed):
             sides.append(pair)
             judged = sum(len(validation) for _, validation in sides)
             if len(sides) >= training.members and judged >= _ENOUGH_JUDGED:
@@ -44,8 +38,5 @@ class JointLearner(NetworkLearner):
     """For one network that takes both sound and text."""
 
     def fit(self, windows: Windows) -> Self:
-        training, labelled = self._trainer.training, windows.take(windows.label >= 0)
-        sides = inner_sides(labelled, inner_fold_count(training), seed=self._seed)
-        return self.fit_on(
-            [(without_sentences_of(train, held), held) for train, held in sides[: training.members]]
-        )
+        sides = member_sides(windows, self._trainer.training, seed=self._seed)
+        return self.fit_on([(without_sentences_of(train, held), held) for train, held in sides])

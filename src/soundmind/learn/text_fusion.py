@@ -11,15 +11,14 @@ from soundmind.frontend.sentences import has_text
 from soundmind.frontend.windows import Windows
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
-from soundmind.learn.text_sides import text_sides
+from soundmind.learn.sides import text_sides
 from soundmind.recording import Array
-from soundmind.runtime.decisions import log_of, softmax
+from soundmind.runtime.decisions import LEAST_PROBABILITY, log_of, softmax
 
 # In nats over all held-out items. Text that says nothing gains this much once in about 40 times.
 _LEAST_GAIN = 2.0
 # Holds the text's share near 1, its value if the halves err independently, where items are few.
 _SHARE_PENALTY = 2.0
-_LEAST_PROBABILITY = 1e-12
 
 
 class TextFusion(Learner):
@@ -98,7 +97,7 @@ class TextFusion(Learner):
         nothing = graph.op("Mul", highest, 0.0)
         terms = [nothing]
         for name in parts:
-            floored = graph.op("Max", f"{name}/probabilities", _LEAST_PROBABILITY)
+            floored = graph.op("Max", f"{name}/probabilities", LEAST_PROBABILITY)
             logs = graph.op("Log", floored)
             if name in self._weights:
                 weight = graph.op("Mul", graph.op("Sign", highest), self._weights[name])

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from soundmind.learn.settings import Settings
 
 # Named, so that a recipe can change a default and keep the limits and the help.
 Epochs = Annotated[int, Field(ge=1, description="The most passes over the training windows.")]
@@ -16,6 +18,7 @@ Patience = Annotated[
 Smoothing = Annotated[
     float, Field(ge=0, lt=1, description="The share of a label that is spread over all classes.")
 ]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 Members = Annotated[
     int,
     Field(ge=1, le=20, description="Networks to average. Each holds out another inner fold."),
@@ -26,11 +29,7 @@ InnerFolds = Annotated[
 ]
 
 
-class Training(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
-
+class Training(Settings):
     epochs: Epochs = 30
     batch_size: BatchSize = 32
     learning_rate: LearningRate = 1e-3
@@ -49,3 +48,8 @@ class Training(BaseModel):
     """auto, cpu, cuda, cuda:N or mps. auto takes a GPU if there is one."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """auto trains in bfloat16 where the hardware has it and the network gains. Or either name."""
+
+    @property
+    def inner_fold_count(self) -> int:
+        """Enough for each member to hold out another."""
+        return max(self.inner_folds, self.members)

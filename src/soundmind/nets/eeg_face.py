@@ -127,12 +127,6 @@ class EegFace(Network):
         return [self.eeg(samples) * has_eeg, (face - mean) / deviation * has_face]
 
 
-def vary_phase(windows: Tensor) -> Tensor:
-    """Shift a batch round in time and flip some signs. Neither says anything about the person."""
-    signs = 2 * torch.randint(2, (len(windows), 1, 1), device=windows.device) - 1
-    return windows.roll(int(torch.randint(windows.shape[-1], ())), dims=-1) * signs
-
-
 class _Head(nn.Module):
     def __init__(self, width: int, classes: int, matching: float) -> None:
         super().__init__()

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-OPSET = 20
+from soundmind.nets import OPSET
 
 
 def to_onnx(

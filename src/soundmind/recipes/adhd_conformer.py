@@ -9,7 +9,7 @@ from soundmind.data.dataset import Dataset
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
-from soundmind.learn.training import BatchSize, Epochs, LearningRate, Members, Smoothing
+from soundmind.learn.training import BatchSize, Dropout, Epochs, LearningRate, Members, Smoothing
 from soundmind.recipes.network import EegNetworkRecipe
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class AdhdConformer(EegNetworkRecipe):
     """Features in each branch."""
     layers: PositiveInt = 1
     """Transformer layers."""
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    dropout: Dropout = 0.0
     """The share of each layer's outputs that training drops."""
     branches: Literal["both", "local", "global"] = "both"
     """both, local (the convolutions alone) or global (the transformer alone)."""

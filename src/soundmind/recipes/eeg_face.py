@@ -8,7 +8,15 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import step, versions
-from soundmind.learn.training import BatchSize, Epochs, LearningRate, Patience, Smoothing, Training
+from soundmind.learn.training import (
+    BatchSize,
+    Dropout,
+    Epochs,
+    LearningRate,
+    Patience,
+    Smoothing,
+    Training,
+)
 from soundmind.recipes.eeg import EegRecipe
 from soundmind.recipes.pretrained import MOBILENET, Weights, frozen_encoder
 from soundmind.recipes.recipe import Encoders, Listed, WeightsName
@@ -62,7 +70,7 @@ class EegFaceRecipe(Training, EegRecipe):
     """Of each recurrent layer."""
     head: Widths = (256, 64)
     """The dense layers that join EEG and face."""
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    dropout: Dropout = 0.2
     """After each of those."""
     matching: NonNegativeFloat = 100.0
     """The weight of the gallery's template scores, added to the logits. 0 for the network alone."""
@@ -87,7 +95,8 @@ class EegFaceRecipe(Training, EegRecipe):
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
         from soundmind.learn.eeg_face import EegFaceLearner
         from soundmind.learn.trainer import Trainer
-        from soundmind.nets.eeg_face import Sizes, vary_phase
+        from soundmind.nets.eeg_augmentation import vary_phase
+        from soundmind.nets.eeg_face import Sizes
         from soundmind.signal.mesh import mesh_weights
 
         matched = {"signature": step("signature").views(front_end), "face_bands": None}

@@ -1,10 +1,10 @@
 """`eegnet`: the field's baseline network."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
-from soundmind.learn.training import BatchSize, Epochs, LearningRate, Members
+from soundmind.learn.training import BatchSize, Dropout, Epochs, LearningRate, Members
 from soundmind.recipes.network import EegNetworkRecipe
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class EegNet(EegNetworkRecipe):
     """Temporal filters."""
     depth: PositiveInt = 2
     """Spatial filters for each temporal one."""
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    dropout: Dropout = 0.25
     """The share of each block's outputs that training drops."""
 
     def network(self, shape: "Shape") -> "nn.Module":

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
-from soundmind.learn.training import BatchSize, InnerFolds, Patience, Smoothing
+from soundmind.learn.training import BatchSize, Dropout, InnerFolds, Patience, Smoothing
 from soundmind.recipes.network import NetworkRecipe
 from soundmind.recipes.recipe import Encoders, Listed, WeightsName
 from soundmind.recipes.sound import SoundRecipe
@@ -92,7 +92,7 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
     """Augmentation: the share of windows that get noise."""
     decoys: Share = 0.06
     """Augmentation: windows of mere noise for each real one, on which it learns to be unsure."""
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    dropout: Dropout = 0.2
     """The share of the embedding that training drops."""
 
     @model_validator(mode="after")

@@ -125,7 +125,7 @@ class SpeechText(Training, SoundRecipe):
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
         from soundmind.learn.network import NetworkLearner
         from soundmind.learn.ngrams import NgramRidge
-        from soundmind.learn.speech_text import JointLearner, TextLearner, inner_fold_count
+        from soundmind.learn.speech_text import JointLearner, TextLearner
         from soundmind.learn.text_fusion import TextFusion
 
         sound = ("mels",) if front_end.steps else ()
@@ -141,7 +141,7 @@ class SpeechText(Training, SoundRecipe):
         reading = even.model_copy(
             update={name: getattr(self, f"text_{name}") for name in own} | {"label_smoothing": 0}
         )
-        folds = inner_fold_count(self)
+        folds = self.inner_fold_count
         texts: dict[str, Learner] = {
             "Text-CNN": TextLearner(*self._parts(text, reading, seed), seed=seed)
         }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from soundmind.errors import WeightsError
-from soundmind.runtime.model_file import Credit, ModelFile, damaged, read_model_file
+from soundmind.runtime.model_file import Credit, ModelFile, damaged, model_path, read_model_file
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -23,8 +23,7 @@ class EarlierModel:
     @classmethod
     def read(cls, source: str, recipe: str) -> Self:
         """`source` is a model file or a run's folder, which `recipe` must have made."""
-        path = Path(source).expanduser()
-        path = path / "model.smind" if path.is_dir() else path
+        path = model_path(source)
         file = read_model_file(path)
         if file.manifest.model != recipe:
             raise WeightsError(

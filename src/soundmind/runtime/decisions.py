@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from soundmind.frontend.faults import Fault, usable
 from soundmind.recording import Array
 
-_LEAST_PROBABILITY = 1e-12
+LEAST_PROBABILITY = 1e-12
 # One feature that never varied in training must not be able to outweigh all others.
 _MOST_SQUARED_Z = 100.0
 _FAULTS = {
@@ -53,7 +53,7 @@ def softmax(logits: Array) -> Array:
 
 
 def log_of(probabilities: Array) -> Array:
-    return np.log(np.maximum(probabilities, _LEAST_PROBABILITY), dtype=np.float64)
+    return np.log(np.maximum(probabilities, LEAST_PROBABILITY), dtype=np.float64)
 
 
 def pool(mean_logs: Array, counts: Array | int, correlation: float) -> Array:
