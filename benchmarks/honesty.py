@@ -21,8 +21,9 @@ import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.splits import FOLDS, deal_groups, make_split, plan_split
-from soundmind.evaluation.folds import cross_validate, random_split_accuracy
+from soundmind.evaluation.folds import cross_validate
 from soundmind.evaluation.intervals import balanced_accuracy, score
+from soundmind.evaluation.random_split import random_split_accuracy
 from soundmind.evaluation.study import Study
 from soundmind.frontend.windows import Windows, mean_by
 from soundmind.learn.ensemble import RidgeEnsemble, View

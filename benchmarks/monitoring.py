@@ -25,6 +25,7 @@ import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.study import Study
+from soundmind.learn.classifier import Classifier
 from soundmind.recipes.registry import build_recipe
 from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
 from soundmind.workflows.monitor import monitor
@@ -51,7 +52,7 @@ def model_without(fold, given, settings):
         recipe = build_recipe("convnext-feca", "sound", settings=settings)
         study = Study.prepare(data.plan, data.split, recipe, given.seed)
         train, _ = study.sides(study.split.folds[int(fold) - 1])
-        save(path, study, study.fit(train), train)
+        save(path, study, Classifier.fit(study.new_learner(), train), train)
     return path
 
 

@@ -18,8 +18,9 @@ import numpy as np
 
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.evaluation.folds import cross_validate, random_split_accuracy
+from soundmind.evaluation.folds import cross_validate
 from soundmind.evaluation.intervals import balanced_accuracy
+from soundmind.evaluation.random_split import random_split_accuracy
 from soundmind.evaluation.study import Study
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows

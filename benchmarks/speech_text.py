@@ -21,6 +21,7 @@ from soundmind.evaluation.intervals import balanced_accuracy
 from soundmind.evaluation.study import Study
 from soundmind.features.text import units
 from soundmind.frontend import transcriber
+from soundmind.frontend.windows import mean_by
 from soundmind.io import read
 from soundmind.recipes.registry import build_recipe
 from soundmind.recipes.text import named_transcriber
@@ -102,8 +103,17 @@ def emodb(model, settings, seed, pairings):
     dataset = load_dataset(DATA / "tables" / "emodb.csv")
     items = [replace(item, fold=None) for item in dataset.items]
     recipe = build_recipe(model, "sound", settings=settings)
-    by_sound, labels, cost = timed(study_of(replace(dataset, items=tuple(items)), recipe, seed))
-    print(f"sound alone: {balanced_accuracy(labels, by_sound.predicted):.3f}, {cost}", flush=True)
+    by_sound = study_of(replace(dataset, items=tuple(items)), recipe, seed)
+    start, labels, halves = time.process_time(), by_sound.plan.labels, []
+    predicted = np.empty(len(items), int)
+    for fold in by_sound.split.folds:
+        train, test = by_sound.sides(fold)
+        learner = by_sound.new_learner().fit(train)
+        logs = log_of(learner.predict_proba(test.without_labels()))
+        predicted[np.unique(test.item)] = mean_by(test.item, logs).argmax(axis=1)
+        halves.append((fold, Fitted(learner), logs))
+    cost = f"{time.process_time() - start:.0f} CPU-s"
+    print(f"sound alone: {balanced_accuracy(labels, predicted):.3f}, {cost}", flush=True)
 
     controls = ["ten sentences", "one sentence for each emotion", "unrelated sentences"]
     for number, kind in enumerate(controls + ["chimeric"] * pairings if pairings else []):
@@ -111,12 +121,12 @@ def emodb(model, settings, seed, pairings):
         spoken = tuple(replace(item, text=each) for item, each in zip(items, texts, strict=True))
         study = study_of(replace(dataset, items=spoken), recipe, seed)
         predicted = np.empty((2, len(items)), int)
-        for result in by_sound.folds:
-            train, test = study.sides(result.fold)
+        for fold, sound, sound_logs in halves:
+            train, test = study.sides(fold)
             fusion = study.new_learner()
-            fusion._sound = Fitted(result.classifier.learner)
+            fusion._sound = sound
             both = log_of(fusion.fit(train).predict_proba(test))
-            alone = both - log_of(result.window_probabilities)
+            alone = both - sound_logs
             for item in np.unique(test.item):
                 logs = np.array([each[test.item == item].mean(axis=0) for each in (alone, both)])
                 predicted[:, item] = (

@@ -8,6 +8,7 @@ TABLE has path, label, source and fold. It is meant for a GPU, which the process
 import argparse
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.comparison import rank
-from soundmind.evaluation.folds import run_fold
+from soundmind.evaluation.folds import cross_validate
 from soundmind.evaluation.intervals import score
 from soundmind.evaluation.study import Study
 from soundmind.recipes.registry import build_recipe
@@ -45,9 +46,10 @@ def predict_fold(table, model, settings, fold, seed):
     """The predicted class of each tested item, and the number of parameters."""
     data, recipe = prepared(table), build_recipe(model, "sound", settings=settings)
     study = Study.prepare(data.plan, data.split, recipe, seed)
-    result = run_fold(study, study.split.folds[fold])
-    predicted = {item: verdict.probabilities.argmax() for item, verdict in result.verdicts.items()}
-    return predicted, result.classifier.learner.details()["parameters"]
+    one = replace(study.split, folds=[study.split.folds[fold]])
+    outcome = cross_validate(replace(study, split=one))
+    predicted = dict(zip(outcome.items.tolist(), outcome.predicted, strict=True))
+    return predicted, outcome.details[0]["parameters"]
 
 
 def report(data, name, jobs):

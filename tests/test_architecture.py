@@ -9,9 +9,9 @@ import soundmind
 
 ROOT = Path(soundmind.__file__).parent
 LAYERS = [
-    *("errors", "findings", "progress", "storage", "recording", "graphs", "signal", "features"),
-    *("io", "data", "frontend", "runtime", "nets", "learn", "recipes", "evaluation", "report"),
-    *("workflows", "apps", "cli"),
+    *("errors", "findings", "progress", "storage", "cache", "jobs", "recording", "graphs"),
+    *("signal", "features", "io", "data", "frontend", "runtime", "nets", "learn", "recipes"),
+    *("evaluation", "report", "workflows", "apps", "cli"),
 ]
 MODULES = [path for path in sorted(ROOT.rglob("*.py")) if not path.match("soundmind/__*__.py")]
 

@@ -5,7 +5,9 @@ Each has a file in tests/recipes/quick, named like it with `_` for `-`, which de
 suit it, the file also defines `study(modality, folder)`: arguments for `soundmind.train`.
 """
 
+import pickle
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +16,9 @@ import simulated
 from promise import check_promise
 
 import soundmind
-from soundmind.evaluation.folds import run_fits
-from soundmind.evaluation.study import Study
+from soundmind.evaluation import scheduling
+from soundmind.evaluation.scheduling import run_fits
+from soundmind.learn.classifier import Classifier
 from soundmind.recipes.registry import all_recipes
 
 QUICK = Path(__file__).parent / "recipes" / "quick"
@@ -30,21 +33,27 @@ def test_every_recipe_has_quick_settings_and_none_is_left_over():
 
 
 @pytest.fixture
-def fits(monkeypatch):
-    """Every (study, windows, classifier) that is fitted. The last is the refit."""
-    seen, fit = [], Study.fit
+def refits(monkeypatch):
+    """The (study, fit, classifier) of each refit. Every fit is done in this process."""
+    seen, fit = [], Classifier.fit
+    monkeypatch.setattr(scheduling, "_processes_and_threads", lambda *_: (1, 1))
 
-    def watched(study, windows):
-        classifier = fit(study, windows)
-        seen.append((study, windows, classifier))
-        return classifier
+    def watched_run(study, fits, description):
+        def watched_fit(learner, windows):
+            classifier = fit(learner, windows)
+            if windows is fits[0].train:
+                seen.append((study, fits[0], classifier))
+            return classifier
 
-    monkeypatch.setattr(Study, "fit", watched)
+        monkeypatch.setattr(Classifier, "fit", watched_fit)
+        return run_fits(study, fits, description)
+
+    monkeypatch.setattr("soundmind.workflows.train.run_fits", watched_run)
     return seen
 
 
 @pytest.mark.parametrize("recipe", all_recipes(), ids=lambda r: f"{r.name}-{r.modality}")
-def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, fits, tmp_path):
+def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, refits, tmp_path):
     quick = runpy.run_path(str(quick_file(recipe)))
     own_study = quick.get("study")
     data = own_study(recipe.modality, tmp_path) if own_study else simulated.study(recipe.modality)
@@ -54,12 +63,15 @@ def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, fits, t
     )
     assert run.balanced_accuracy >= 0.9
 
-    study, windows, classifier = fits[-1]
+    ((study, refit, classifier),) = refits
+    windows = study.windows
     expected, novelties = classifier.predict(windows)
     np.testing.assert_allclose(expected.sum(axis=1), 1, atol=1e-5)
-    # As the run does it, since rounding depends on the number of threads.
-    (again,) = run_fits(study, study.fit, [windows], "Fitting again")
-    np.testing.assert_array_equal(again.predict(windows)[0], expected)
+    # Another process or machine gets the fit by pickle, and must find the same.
+    travelled = pickle.loads(pickle.dumps(replace(refit, test=windows, exports=False)))
+    again = run_fits(replace(study, checkpoints=None), [travelled], "Fitting again")[travelled]
+    assert again.calibration == classifier.calibration
+    np.testing.assert_allclose(again.probabilities, expected, atol=1e-6)
 
     model = soundmind.load(tmp_path / "run" / "model.smind")
     saved = model.outputs({name: windows[name] for name in windows.arrays})

@@ -4,6 +4,8 @@ from . import signal as signal
 from .apps.gallery.gallery import Gallery as Gallery
 from .apps.live.streaming import stream as stream
 from .apps.server.serving import serve as serve
+from .cache import cache_usage as cache_usage
+from .cache import clear_cache as clear_cache
 from .errors import InputError as InputError
 from .errors import ModelFileError as ModelFileError
 from .errors import SoundmindError as SoundmindError

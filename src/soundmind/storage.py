@@ -1,19 +1,11 @@
-"""Where the cache lives, and writing a file whole or not at all."""
+"""Writing a file whole or not at all, and noticing that one has changed."""
 
-import os
-from collections.abc import Iterator
+import errno
+import hashlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
-
-
-def cache_folder(name: str) -> Path:
-    from platformdirs import user_cache_path
-
-    root = os.environ.get("SOUNDMIND_CACHE") or user_cache_path("soundmind")
-    folder = Path(root).expanduser() / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 @contextmanager
@@ -25,3 +17,25 @@ def atomically(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def if_disk_is_full(message: str) -> Iterator[None]:
+    """The system's own error names neither the disk nor a remedy."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(message) from error
+
+
+def file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def stamps(paths: Iterable[Path]) -> list[tuple[int, int, int]]:
+    """What any change to these files changes, even one that puts the old date back."""
+    statuses = (path.stat() for path in paths)
+    return [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in statuses]

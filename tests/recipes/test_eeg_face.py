@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import simulated
 import torch
+from fitting import classifier_of
 from identities import write
 
 import soundmind
@@ -113,7 +114,7 @@ def test_a_deap_folder_runs_with_the_papers_preset(tmp_path):
     assert np.count_nonzero(study.windows["face_id"]) == 6
     assert not face_findings(study)
     train, test = study.sides(study.split.folds[0])
-    learner = study.fit(train.take(slice(None, None, 4))).learner
+    learner = classifier_of(study, train.take(slice(None, None, 4))).learner
     assert learner.predict_proba(test).shape == (16, 2)
     assert learner.details()["parameters"] > 6_000_000
 
@@ -121,7 +122,7 @@ def test_a_deap_folder_runs_with_the_papers_preset(tmp_path):
 def test_the_graphs_templates_score_as_the_gallerys_do(tmp_path):
     study = study_of(table(tmp_path, lambda _: ""), **SMALL)
     train, test = study.sides(study.split.folds[0])
-    (network,) = study.fit(train).learner.networks
+    (network,) = classifier_of(study, train).learner.networks
     masks = eeg_face.step("signature").views(study.extractor.front_end)
     people = [train["signature"][train.label == label] for label in range(3)]
     probes = np.where(masks[np.arange(len(test)) % 5], test["signature"], np.nan)

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import simulated
+from fitting import first_fold
 from torch import nn
 
 import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
-from soundmind.evaluation.folds import run_fold
 from soundmind.evaluation.study import Study
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import samples
@@ -25,8 +25,7 @@ def study_of(trials, labels, rate, recipe):
 
 
 def first_fold_accuracy(study):
-    result = run_fold(study, study.split.folds[0])
-    return (result.window_probabilities.argmax(axis=1) == result.test.label).mean()
+    return first_fold(study)[2]
 
 
 def test_short_sound_is_repeated_and_short_eeg_is_padded():

@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import spoken
+from fitting import classifier_of, first_fold
 from recipes.quick import auto
 
 import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.splits import make_split, plan_split
 from soundmind.errors import InputError
-from soundmind.evaluation.folds import run_fold
 from soundmind.evaluation.study import Study
 from soundmind.features.text import token_number
 from soundmind.frontend.sentences import has_text
@@ -26,13 +26,6 @@ def study_of(data, model="speech-text", preset=None, **settings):
     settings = spoken.QUICK | settings if model == "speech-text" else settings
     recipe = build_recipe(model, "sound", preset=preset, settings=settings)
     return Study.prepare(plan, make_split(plan), recipe, 0)
-
-
-def first_fold(study):
-    """The fitted learner, the probabilities of the tested windows, and their accuracy."""
-    result = run_fold(study, study.split.folds[0])
-    found = result.window_probabilities
-    return result.classifier.learner, found, np.mean(found.argmax(axis=1) == result.test.label)
 
 
 def sentences(text, **shape):
@@ -77,7 +70,7 @@ def test_a_tested_sentence_is_withheld_from_training_and_its_sound_is_kept(tmp_p
 
 def test_inner_folds_give_no_weight_to_sentences_that_could_be_memorised():
     study = study_of(sentences("scripted"), "auto")
-    assert study.fit(study.windows).learner.details()["text_weights"] == {"n-grams": 0}
+    assert classifier_of(study, study.windows).learner.details()["text_weights"] == {"n-grams": 0}
 
 
 def test_text_that_says_nothing_changes_nothing(tmp_path):
@@ -96,7 +89,7 @@ def test_the_papers_network_joins_the_halves_and_exports_with_the_users_vectors(
     (tmp_path / "own.vec").write_text("2 2\n平静 1 0\n从未见过 0 1\n", encoding="utf-8")
     table = spoken.write_study(tmp_path, "telling")
     study = study_of(table, preset="paper", epochs=1, vectors=tmp_path / "own.vec")
-    classifier = study.fit(study.windows)
+    classifier = classifier_of(study, study.windows)
     (network,) = classifier.learner.networks
     assert token_number("从未见过") in network.texts[0].vectors.numbers
     assert network.sound is not None

@@ -7,6 +7,7 @@ import typer
 from soundmind import __version__
 from soundmind.cli import (
     biometrics,
+    caching,
     collecting,
     comparing,
     deploying,
@@ -25,7 +26,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (training, comparing, predicting, deploying, biometrics, collecting, transcribing):
+_GROUPS = (
+    training,
+    comparing,
+    predicting,
+    deploying,
+    biometrics,
+    collecting,
+    transcribing,
+    caching,
+)
+for commands in _GROUPS:
     app.add_typer(commands.app)
 
 

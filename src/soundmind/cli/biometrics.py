@@ -1,15 +1,14 @@
 """The commands of the gallery."""
 
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
+from soundmind import cache
 from soundmind.cli import display
 from soundmind.cli.options import AsJson, data_options, reading_options, taking
-from soundmind.storage import cache_folder
 
 if TYPE_CHECKING:
     from soundmind.apps.gallery.gallery import Gallery
@@ -112,13 +111,13 @@ def forget(
     opened = _open(gallery)
     opened.forget(person)
     display.say(f"Forgot {person}.")
-    cache = cache_folder("windows")
     if clear_cache:
-        shutil.rmtree(cache)
-    elif any(cache.iterdir()):
+        cache.clear_cache(keep_encoders=True)
+    elif any(cache.cache_usage()["parts"][part]["files"] for part in cache.FROM_RECORDINGS):
         display.say(
-            f"Enrolling caches nothing, but `train` has cached features in {cache}, under no "
-            "name. If it read this person's recordings, delete that folder and its models."
+            f"Enrolling caches nothing, but `train` has cached features in {cache.cache_root()}, "
+            "under no name. If it read this person's recordings, delete its models and run "
+            "`soundmind cache --clear`."
         )
     _show_state(opened)
 

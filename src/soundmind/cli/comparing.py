@@ -8,6 +8,7 @@ from typer import Option, Typer
 import soundmind
 from soundmind.cli import display
 from soundmind.cli.options import (
+    ClusterAddress,
     Data,
     Force,
     Output,
@@ -43,6 +44,7 @@ def compare(
     unseen: Unseen = None,
     per_subject: PerSubject = False,
     force: Force = False,
+    cluster: ClusterAddress = None,
     **options: Any,
 ) -> None:
     """Test several models on the same folds."""
@@ -55,6 +57,7 @@ def compare(
         unseen=unseen,
         per_subject=per_subject,
         force=force,
+        cluster=cluster,
         command=typed_command(),
         **options,
     )

@@ -27,6 +27,9 @@ Unseen = Annotated[
     Option(metavar="WHAT", help="What to hold out: subject, source, session, recording or block."),
 ]
 PerSubject = Annotated[bool, Option("--per-subject", help="Fit and score a model for each person.")]
+ClusterAddress = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Extract and fit on this Dask scheduler's workers.")
+]
 Preset = Annotated[str | None, Option(metavar="NAME", help="`paper` for the published settings.")]
 
 
@@ -78,6 +81,9 @@ def recipe_options(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A setting; `soundmind models` lists them."),
     ] = None,
+    effort: Annotated[
+        str | None, Option(metavar="LEVEL", help="auto: `high` takes longer, for more accuracy.")
+    ] = None,
     band: Annotated[str | None, Option(metavar="LOW,HIGH", help="EEG: the band, in Hz.")] = None,
     notch: Annotated[
         str | None, Option(metavar="HZ", help="EEG: the mains frequency, or none.")
@@ -99,7 +105,7 @@ def recipe_options(
     ] = None,
 ) -> dict[str, Any]:
     named = {"band": band, "notch": notch, "reference": reference, "window": window}
-    named |= {"reject": reject, "baseline": baseline, "device": device}
+    named |= {"reject": reject, "baseline": baseline, "device": device, "effort": effort}
     given = {key: value for key, value in named.items() if value is not None}
     return {"settings": given | pairs(assignments or (), "--set")}
 

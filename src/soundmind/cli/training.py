@@ -9,6 +9,7 @@ import soundmind
 from soundmind.cli import display
 from soundmind.cli.options import (
     AsJson,
+    ClusterAddress,
     Data,
     Force,
     ModelPath,
@@ -65,6 +66,7 @@ def train(
         bool, Option("--full-report", help="Add a learning curve and costly relevance maps.")
     ] = False,
     force: Force = False,
+    cluster: ClusterAddress = None,
     **options: Any,
 ) -> None:
     """Score on unseen groups, refit, save and report."""
@@ -78,6 +80,7 @@ def train(
         per_subject=per_subject,
         full_report=full_report,
         force=force,
+        cluster=cluster,
         command=typed_command(),
         **options,
     )

@@ -1,38 +1,45 @@
 """The fold runner: a new learner for each fold, judged on what it has not seen."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from soundmind.data.splits import FOLDS, Fold, deal_groups
+from soundmind.data.splits import Fold
 from soundmind.errors import InputError
-from soundmind.evaluation.intervals import balanced_accuracy
+from soundmind.evaluation.fit import Fit, Fitted
+from soundmind.evaluation.halves import blanked_halves
+from soundmind.evaluation.scheduling import run_fits
 from soundmind.evaluation.study import Study
 from soundmind.frontend.windows import Windows
-from soundmind.learn.classifier import Classifier
-from soundmind.progress import in_parallel, track
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Verdict, decide
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-# The random split is only an illustration, so it stops once its figure is good to a point or two.
-_ENOUGH_RANDOM_WINDOWS = 400
-_RANDOM_INNER_GROUPS = 20
 
 
 @dataclass(frozen=True)
 class FoldResult:
     fold: Fold
-    classifier: Classifier
     test: Windows
-    window_probabilities: Array
-    verdicts: dict[int, Verdict]
-    """By item number."""
+    fitted: Fitted
+
+    @property
+    def window_probabilities(self) -> Array:
+        return self.fitted.probabilities
+
+    @cached_property
+    def verdicts(self) -> dict[int, Verdict]:
+        """By item number."""
+        items, faults, fitted = self.test.item, self.test["fault"], self.fitted
+        probabilities, novelties = fitted.probabilities, fitted.novelties
+        calibration, order = fitted.calibration, np.argsort(items, kind="stable")
+        return {
+            int(items[rows[0]]): decide(
+                probabilities[rows], novelties[rows], faults[rows], calibration
+            )
+            for rows in np.split(order, np.flatnonzero(np.diff(items[order])) + 1)
+        }
 
 
 @dataclass(frozen=True)
@@ -51,73 +58,41 @@ class OutOfFold:
 
     @property
     def details(self) -> list[dict[str, Any]]:
-        return [
-            {"fold": result.fold.name, **result.classifier.learner.details()}
-            for result in self.folds
+        return [{"fold": result.fold.name, **result.fitted.details} for result in self.folds]
+
+
+class CrossValidation:
+    """The fits of a study's folds, and what they add up to. `exports` keeps each one's graph."""
+
+    def __init__(self, study: Study, *, exports: bool = False) -> None:
+        self._folds = study.split.folds
+        self.sides = [_sides(study, fold) for fold in self._folds]
+        blanks = blanked_halves(study)
+        self.fits = [Fit.of(study, *sides, blanks=blanks, exports=exports) for sides in self.sides]
+
+    def outcome(self, done: Mapping[Fit, Fitted]) -> OutOfFold:
+        results = [
+            FoldResult(fold, test, done[fit])
+            for fold, (_, test), fit in zip(self._folds, self.sides, self.fits, strict=True)
         ]
-
-
-def run_fits(study: Study, work: Callable[[T], R], jobs: Sequence[T], description: str) -> list[R]:
-    """`work` on each job, in threads if the recipe's learners allow it."""
-    if study.new_learner().fits_in_threads:
-        return list(in_parallel(work, jobs, description))
-    return [work(job) for job in track(jobs, description)]
+        by_item = {item: (v, r.fold.name) for r in results for item, v in r.verdicts.items()}
+        items = sorted(by_item)
+        verdicts, names = zip(*(by_item[item] for item in items), strict=True)
+        probabilities = np.array([verdict.probabilities for verdict in verdicts])
+        reasons = [verdict.reason for verdict in verdicts]
+        return OutOfFold(np.array(items), probabilities, reasons, names, results)
 
 
 def cross_validate(study: Study) -> OutOfFold:
-    results = run_fits(
-        study, partial(run_fold, study), study.split.folds, "Testing on unseen groups"
-    )
-    by_item = {item: (v, r.fold.name) for r in results for item, v in r.verdicts.items()}
-    items = sorted(by_item)
-    verdicts, names = zip(*(by_item[item] for item in items), strict=True)
-    probabilities = np.array([verdict.probabilities for verdict in verdicts])
-    reasons = [verdict.reason for verdict in verdicts]
-    return OutOfFold(np.array(items), probabilities, reasons, names, results)
+    folds = CrossValidation(study)
+    return folds.outcome(run_fits(study, folds.fits, "Testing on unseen groups"))
 
 
-def run_fold(study: Study, fold: Fold) -> FoldResult:
+def _sides(study: Study, fold: Fold) -> tuple[Windows, Windows]:
     train, test = study.sides(fold)
     if lost := set(range(train.n_classes)) - set(train.label.tolist()):
         raise InputError(
             f"Class {study.plan.dataset.classes[min(lost)]} is too short to split into blocks of "
             f"time {study.gap_s:g} s apart. Record more of it, or use a shorter window."
         )
-    classifier = study.fit(train)
-    probabilities, novelties = classifier.predict(test)
-    faults = test["fault"]
-    order = np.argsort(test.item, kind="stable")
-    verdicts = {
-        int(test.item[rows[0]]): decide(
-            probabilities[rows], novelties[rows], faults[rows], classifier.calibration
-        )
-        for rows in np.split(order, np.flatnonzero(np.diff(test.item[order])) + 1)
-    }
-    return FoldResult(fold, classifier, test, probabilities, verdicts)
-
-
-def random_split_accuracy(study: Study) -> float:
-    """What shuffling all windows and testing on a fifth of them would claim, window by window."""
-    jobs = []
-    for cohort in study.plan.cohorts.values():
-        windows = study.windows.of_items(cohort)
-        windows = windows.take(windows.label >= 0)
-        each = np.arange(len(windows))
-        folds = deal_groups(each, windows.label, FOLDS, seed=study.seed)
-        inner = np.random.default_rng(study.seed).permutation(each) % _RANDOM_INNER_GROUPS
-        shuffled = replace(windows, item=each, group=inner)
-        wanted = np.ceil(FOLDS * _ENOUGH_RANDOM_WINDOWS / len(study.windows))
-        # A learner that needs all cores is slow, so it gets the single 80:20 split of the papers.
-        count = min(wanted, FOLDS) if study.new_learner().fits_in_threads else 1
-        jobs += [
-            (shuffled.take(folds != fold), shuffled.take(folds == fold))
-            for fold in np.unique(folds)[: int(count)]
-        ]
-
-    def predict(sides: tuple[Windows, Windows]) -> Array:
-        train, test = sides
-        return study.new_learner().fit(train).predict_proba(test.without_labels()).argmax(axis=1)
-
-    predicted = run_fits(study, predict, jobs, "Testing on a random split")
-    labels = np.concatenate([test.label for _, test in jobs])
-    return balanced_accuracy(labels, np.concatenate(predicted))
+    return study.with_inner_groups(train), test

@@ -13,7 +13,8 @@ from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import usable
 from soundmind.frontend.sentences import without_sentences_of
 from soundmind.frontend.windows import Windows
-from soundmind.learn.classifier import Classifier
+from soundmind.jobs.checkpoints import Checkpoints
+from soundmind.jobs.cluster import Cluster
 from soundmind.learn.face_sides import keep_faces_apart
 from soundmind.learn.learner import Learner
 from soundmind.recipes.recipe import Encoders, Recipe
@@ -35,25 +36,34 @@ class Study:
     owners: Array
     """The item of every row of the arrays."""
     seed: int
+    cluster: Cluster | None = None
+    checkpoints: Checkpoints | None = None
 
     @classmethod
-    def prepare(cls, plan: Plan, split: Split, recipe: Recipe, seed: int) -> Self:
+    def prepare(
+        cls,
+        plan: Plan,
+        split: Split,
+        recipe: Recipe,
+        seed: int,
+        *,
+        cluster: Cluster | None = None,
+        checkpoints: Checkpoints | None = None,
+    ) -> Self:
         front_end = recipe.front_end(plan.dataset)
         encoders = recipe.encoders() if plan.dataset.has_signals else Encoders()
         front_end = front_end.model_copy(update={"encoders": encoders.digests})
         extractor = Extractor(front_end, encoders.graphs)
-        arrays, owners = extract_all(extractor, plan.dataset.items)
+        arrays, owners = extract_all(extractor, plan.dataset.items, cluster)
         rows = np.flatnonzero(usable(arrays["fault"], owners))
         item, n_classes = owners[rows], len(plan.dataset.classes)
         windows = Windows(arrays, rows, item, split.groups[item], plan.labels[item], n_classes)
-        return cls(plan, split, recipe, encoders, extractor, windows, owners, seed)
+        return cls(
+            plan, split, recipe, encoders, extractor, windows, owners, seed, cluster, checkpoints
+        )
 
     def new_learner(self) -> Learner:
         return self.recipe.learner(self.extractor.front_end, self.seed)
-
-    def fit(self, windows: Windows) -> Classifier:
-        """A new classifier that has seen these windows and nothing else."""
-        return Classifier.fit(self.new_learner(), self.with_inner_groups(windows))
 
     def sides(self, fold: Fold) -> tuple[Windows, Windows]:
         """The fold's training and test windows."""

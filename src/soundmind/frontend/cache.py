@@ -5,57 +5,85 @@ records depend on, so a changed file or setting never finds an old entry.
 """
 
 import hashlib
-import shutil
-import tempfile
+import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from soundmind import __version__
+from soundmind.cache import Scratch, cache_folder, full_cache_advice, limit_bytes, trim
 from soundmind.errors import InputError, raise_together
 from soundmind.frontend.extractor import Extractor
+from soundmind.frontend.records import Records
 from soundmind.frontend.source import Source
+from soundmind.jobs.checkpoints import digest_of
+from soundmind.jobs.cluster import Cluster
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
-from soundmind.storage import atomically, cache_folder
+from soundmind.storage import atomically, file_digest, if_disk_is_full, stamps
 
 
-def extract_all(extractor: Extractor, sources: Sequence[Source]) -> tuple[dict[str, Array], Array]:
+def extract_all(
+    extractor: Extractor, sources: Sequence[Source], cluster: Cluster | None = None
+) -> tuple[Records, Array]:
     """The memory-mapped arrays of all windows, and the index of each window's source."""
+    limit_bytes()  # A wrong limit is refused before the long work.
     record = np.dtype([*extractor.layout, ("span", np.int64, ())], align=True)
     by_file = defaultdict(list)
     for index, source in enumerate(sources):
         by_file[source.recording.files or source.recording.fetch].append(index)
     jobs = [[sources[index] for index in indices] for indices in by_file.values()]
 
-    counts, problems = [], []
-    with tempfile.TemporaryFile(dir=cache_folder("windows")) as joined:
-        for entry in in_parallel(partial(_entry, extractor, record), jobs, "Extracting features"):
+    scratch, names, spans, problems = Scratch(), [], [], []
+    with ExitStack() as stack:
+        stack.enter_context(if_disk_is_full(full_cache_advice()))
+        stack.callback(trim)
+        joined = stack.enter_context(scratch.path.open("wb"))
+        extract = partial(_entry, extractor, record, cache_folder("windows"))
+        entries = (cluster.map if cluster else in_parallel)(extract, jobs, "Extracting features")
+        for job, entry in zip(jobs, entries, strict=True):
+            # Another run may trim or clear an entry before it is copied.
+            while isinstance(entry, Path) and (found := _append(entry, record, joined)) is None:
+                entry = extract(job)
             if isinstance(entry, InputError):
                 problems.append(str(entry))
-                continue
-            with entry.open("rb") as file:
-                shutil.copyfileobj(file, joined)
-                counts.append(file.tell() // record.itemsize)
-        raise_together(problems)
-        joined.flush()
-        records = np.memmap(joined, record, "r").view(np.ndarray)
+            else:
+                names.append(entry.name)
+                spans.append(found)
+    raise_together(problems)
 
-    sizes = [len(indices) for indices in by_file.values()]
-    first_span = np.repeat(np.cumsum([0, *sizes[:-1]]), counts)
-    owners = np.concatenate(list(by_file.values()))[first_span + records["span"]]
-    return {name: records[name] for name, _, _ in extractor.layout}, owners
+    owners = [np.array(own)[found] for own, found in zip(by_file.values(), spans, strict=True)]
+    return Records(scratch.path, record, digest_of(names), scratch), np.concatenate(owners)
+
+
+def _append(entry: Path, record: np.dtype[np.void], joined: BinaryIO) -> Array | None:
+    """Copy an entry, and return the span of each of its records, or None if it is gone."""
+    spans, size = [], max(1, 2**20 // record.itemsize) * record.itemsize
+    with suppress(FileNotFoundError), entry.open("rb") as file:
+        while block := file.read(size):
+            joined.write(block)
+            spans.append(np.frombuffer(block, record)["span"].copy())
+        return np.concatenate(spans)
+    return None
 
 
 def _entry(
-    extractor: Extractor, record: np.dtype[np.void], spans: Sequence[Source]
+    extractor: Extractor, record: np.dtype[np.void], folder: Path, spans: Sequence[Source]
 ) -> Path | InputError:
-    path = cache_folder("windows") / _key(extractor, record, spans)
-    if path.exists() and _is_whole(path, record, len(spans)):
-        return path
+    recording = spans[0].recording
+    before = stamps(recording.files)
+    path = folder / _key(extractor, record, spans)
+    with suppress(FileNotFoundError, PermissionError):
+        if _is_whole(path, record, len(spans)):
+            # The date says when it was last used, which decides what is trimmed.
+            os.utime(path)
+            return path
+    folder.mkdir(parents=True, exist_ok=True)
     try:
         with atomically(path) as partial_path, partial_path.open("wb") as file:
             for number, span in enumerate(spans):
@@ -64,8 +92,16 @@ def _entry(
                     for name, array in (arrays | {"span": number}).items():
                         records[name] = array
                     file.write(records.tobytes())
+            if stamps(recording.files) != before:
+                raise InputError(
+                    f"{recording.name} changed while it was read. Run again when it is finished."
+                )
     except InputError as error:
         return error
+    except FileNotFoundError as error:
+        # If the cache was cleared under this entry, the caller finds it gone and asks again.
+        if error.filename2 != str(path):
+            raise
     return path
 
 
@@ -74,7 +110,7 @@ def _is_whole(path: Path, record: np.dtype[np.void], spans: int) -> bool:
     size = path.stat().st_size
     if size == 0 or size % record.itemsize:
         return False
-    (last,) = np.fromfile(path, record, offset=size - record.itemsize)
+    (last,) = np.fromfile(path, record, count=1, offset=size - record.itemsize)
     return bool(last["span"] == spans - 1 and last["stop_s"] > 0)
 
 
@@ -86,8 +122,7 @@ def _key(extractor: Extractor, record: np.dtype[np.void], sources: Sequence[Sour
     for source in sources:
         digest.update(extractor.side_identity(source))
     for path in spans[0].files:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(file_digest(path))
     if not spans[0].files:
         for span in spans:
             for block in span.blocks():

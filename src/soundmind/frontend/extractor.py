@@ -1,7 +1,7 @@
 """Runs a front end: a recording in, one record of named arrays for each window out."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from soundmind.frontend.source import Source
 from soundmind.frontend.steps import step
 from soundmind.frontend.stream import Batch, cut_recording
 from soundmind.graphs import Graph
+from soundmind.progress import working_ahead
 from soundmind.recording import Array, Recording
 
 # The encoders halve time up to five times, and need something left.
@@ -31,10 +32,15 @@ class Extractor:
         self, front_end: FrontEnd, encoders: Mapping[str, bytes], *, threads: int = 1
     ) -> None:
         self.front_end = front_end
+        self._serialised = encoders
         self._steps = {name: step(name) for name in front_end.steps}
         self._side_steps = [step(name) for name in front_end.side_steps]
         self._graphs = {name: Graph(encoders[name], threads=threads) for name in front_end.encoders}
         self._encoders = [graph for graph in self._graphs.values() if graph.inputs == ("samples",)]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Loaded graphs cannot travel, so another machine loads its own."""
+        return Extractor, (self.front_end, dict(self._serialised))
 
     def describe(self, windows: Array) -> dict[str, Array]:
         """What the steps and encoders make of (windows, channels, samples), in float32."""
@@ -66,30 +72,31 @@ class Extractor:
         return (arrays for _, arrays in self.extract_batches(source))
 
     def extract_batches(
-        self, source: Source, *, hop_s: float | None = None
+        self, source: Source, *, hops_s: Sequence[float] = ()
     ) -> Iterator[tuple[Batch, dict[str, Array]]]:
-        """`extract`, with the windows themselves, and at another hop if one is given."""
+        """`extract`, with the windows themselves, and at other hops if any are given."""
         sides = [side.start(source, self.front_end, self._graphs) for side in self._side_steps]
-        for batch in self._cut(source.recording, hop_s or self.front_end.hop_s):
-            arrays = self.arrays(batch)
+        batches = self._cut(source.recording, hops_s)
+        for batch, arrays in working_ahead(lambda batch: (batch, self.arrays(batch)), batches):
             for side in sides:
                 arrays |= side(arrays["start_s"], arrays["stop_s"])
             yield batch, arrays
 
-    def _cut(self, recording: Recording, hop_s: float) -> Iterator[Batch]:
+    def _cut(self, recording: Recording, hops_s: Sequence[float]) -> Iterator[Batch]:
         if takes_text_alone(self.front_end):
             # One window stands for the item, and what its sound is like does not matter.
             samples = np.broadcast_to(
                 0.0, (1, 1, math.ceil(recording.duration_s * self.front_end.rate))
             )
             spectrum = np.zeros((1, 1, len(SURVEY_BANDS_HZ["sound"])))
-            return iter([Batch(np.zeros(1), samples, np.zeros(1, np.int8), spectrum)])
+            hops = np.ones((1, len(hops_s) or 1), bool)
+            return iter([Batch(np.zeros(1), samples, np.zeros(1, np.int8), spectrum, hops)])
         if recording.is_blank:
             raise InputError(
                 "The table has text and no path column, and this model needs recordings. Add the "
                 "column, or train on the text with --model auto or --model speech-text."
             )
-        return cut_recording(self.front_end.model_copy(update={"hop_s": hop_s}), recording)
+        return cut_recording(self.front_end, recording, hops_s)
 
     def side_identity(self, source: Source) -> bytes:
         return repr([side.identity(source) for side in self._side_steps]).encode()

@@ -52,6 +52,17 @@ def repeatable(seed: int, device: torch.device) -> Iterator[None]:
 
 
 @contextmanager
+def cpu_threads(count: int) -> Iterator[None]:
+    with _GENERATOR_LOCK:
+        before = torch.get_num_threads()
+        torch.set_num_threads(count)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(before)
+
+
+@contextmanager
 def exact_inference() -> Iterator[None]:
     """CUDA's convolutions round to TF32 by default, and would disagree with the saved graph."""
     with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):

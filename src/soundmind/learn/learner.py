@@ -20,7 +20,7 @@ class Learner(ABC):
     """Everything that is fitted. Each fold gets a new one, which sees only its training rows."""
 
     fits_in_threads: ClassVar[bool] = True
-    """Whether several may be fitted at once. If not, each has all cores to itself."""
+    """Whether several may be fitted at once in one process. Networks may not."""
 
     held_out: HeldOut
     """Set by `fit`. Pooling and the limits of `sure` are calibrated on it."""

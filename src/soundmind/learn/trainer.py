@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any, TypeAlias
@@ -14,9 +15,11 @@ from torch import Tensor
 
 from soundmind.errors import InputError
 from soundmind.frontend.windows import Windows
+from soundmind.jobs.checkpoints import digest_of, stage_path
 from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.devices import choose_device, exact_inference, has_native_bfloat16, repeatable
 from soundmind.learn.training import Training
+from soundmind.learn.training_state import History, TrainingState
 from soundmind.nets.network import Network
 from soundmind.progress import announce, track
 from soundmind.recording import Array
@@ -30,16 +33,6 @@ _WARM_UP = 0.1
 _FEWEST_STEPS, _SMALL_BATCH = 8, 8
 _LONGEST_GRADIENT = 5.0
 _TIMED_AFTER_S, _WORTH_ANNOUNCING_S = 2.0, 15.0
-
-
-@dataclass
-class History:
-    """The loss of each epoch. That on the validation windows is taken after calibration."""
-
-    train: list[float] = field(default_factory=list)
-    validation: list[float] = field(default_factory=list)
-    best_epoch: int = 0
-    """The one whose weights were kept, counted from 1."""
 
 
 @dataclass(frozen=True)
@@ -66,25 +59,33 @@ class Trainer:
         """Go on from the network's present weights, and leave it with the best epoch's.
 
         Each new best is also written to `checkpoint`, as safetensors. If `expect_fits` such fits
-        will take long, it says so after the first seconds.
+        will take long, it says so after the first seconds. In a run that is resumed, it goes on
+        from the last saved epoch.
         """
         device, patience = choose_device(self.training.device), self.training.patience
         network.to(device)
         if network.suits_channels_last and device.type != "mps":
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        history, best = History(), {}
+        optimiser = torch.optim.AdamW(self._parameter_groups(network), fused=True)
+        path = stage_path(partial(self._identity, network, train, validation, seed, device))
         with repeatable(seed, device):
-            losses = self._epochs(network, train, device, seed, expect_fits)
-            for epoch, loss in enumerate(losses, start=1):
+            state = TrainingState(network, optimiser, seed, path)
+            history = state.history
+            losses = () if state.is_finished else self._epochs(network, train, state, expect_fits)
+            for loss in losses:
                 history.train.append(loss)
+                epoch = len(history.train)
                 history.validation.append(self._validation_loss(network, validation, epoch))
                 if patience is None or history.validation[-1] <= min(history.validation):
-                    history.best_epoch, best = epoch, _snapshot(network)
+                    state.keep_as_best()
                     if checkpoint:
-                        _write_weights(checkpoint, best)
-                elif epoch - history.best_epoch >= patience:
+                        _write_weights(checkpoint, state.best)
+                is_stuck = patience is not None and epoch - history.best_epoch >= max(patience, 1)
+                state.is_finished = is_stuck or epoch == self.training.epochs
+                state.save()
+                if state.is_finished:
                     break
-        network.load_state_dict(best)
+        network.load_state_dict(state.best)
         return history
 
     def outputs(self, network: Network, windows: Windows) -> tuple[Array, Array]:
@@ -104,20 +105,27 @@ class Trainer:
         """Each input in the type that its array has."""
         return {name: _on_device(windows[name], device) for name in self.inputs}
 
+    def _identity(
+        self, network: Network, train: Windows, validation: Windows, *settings: object
+    ) -> str:
+        """What tells this training from the others that one learner does."""
+        weights = (tensor.cpu().numpy() for tensor in network.state_dict().values())
+        first = (train.take(slice(1))[name] for name in self.inputs)
+        rows = (train.rows, train.label, validation.rows)
+        return digest_of(self.training, self.inputs, *settings, *rows, *first, *weights)
+
     def _epochs(
-        self, network: Network, train: Windows, device: torch.device, seed: int, expect_fits: int
+        self, network: Network, train: Windows, state: TrainingState, expect_fits: int
     ) -> Iterator[float]:
-        """Train, yielding the mean loss after each epoch."""
-        training, rng = self.training, np.random.default_rng(seed)
+        """Train on from the state's last epoch, yielding the mean loss after each."""
+        training, optimiser, rng = self.training, state.optimiser, state.rng
+        device = next(network.parameters()).device
         steps = _steps_in_epoch(len(train), training.batch_size)
         total = steps * training.epochs
-        optimiser = torch.optim.AdamW(self._parameter_groups(network), fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: 1 if training.schedule == "constant" else _cosine(step, total)
-        )
+        left = range(steps * len(state.history.train), total)
         weights = train.weights() if training.balance else np.ones(len(train))
         bfloat16 = self._uses_bfloat16(network, device)
-        for step in track(_announcing_time(total, expect_fits, device), "Training", total=total):
+        for step in track(_announcing_time(left, expect_fits, device), "Training", total=len(left)):
             epoch, position = divmod(step, steps)
             if position == 0:
                 network.train().anneal(epoch / training.epochs)
@@ -129,9 +137,11 @@ class Trainer:
                 loss = network.loss(inputs, labels, training.label_smoothing)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), _LONGEST_GRADIENT)
+            share = 1 if training.schedule == "constant" else _cosine(step, total)
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * share
             optimiser.step()
             optimiser.zero_grad()
-            schedule.step()
             losses.append(loss.detach())
             if position == steps - 1:
                 # Read once an epoch, since reading makes the CPU wait for the GPU.
@@ -159,8 +169,8 @@ class Trainer:
                 decay = self.training.weight_decay if parameter.ndim > 1 else 0
                 groups.setdefault((share, decay), []).append(parameter)
         return [
-            {"params": parameters, "lr": share * self.training.learning_rate, "weight_decay": decay}
-            for (share, decay), parameters in groups.items()
+            {"params": own, "peak": share * self.training.learning_rate, "weight_decay": decay}
+            for (share, decay), own in groups.items()
         ]
 
     def _validation_loss(self, network: Network, validation: Windows, epoch: int) -> float:
@@ -215,28 +225,21 @@ def _cosine(step: int, total: int) -> float:
     return (1 + math.cos(math.pi * (step + 1 - warm_up) / (total + 1 - warm_up))) / 2
 
 
-def _snapshot(network: Network) -> dict[str, Tensor]:
-    return {
-        name: tensor.to("cpu", copy=True).contiguous()
-        for name, tensor in network.state_dict().items()
-    }
-
-
 def _write_weights(path: Path, weights: dict[str, Tensor]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with atomically(path) as partial:
-        partial.write_bytes(save(weights))
+    with atomically(path) as partial_path:
+        partial_path.write_bytes(save(weights))
 
 
-def _announcing_time(total: int, fits: int, device: torch.device) -> Iterator[int]:
+def _announcing_time(steps: range, fits: int, device: torch.device) -> Iterator[int]:
     """The step numbers. After the first seconds it says how long all will take, if that is long."""
     # The first step is left out, because it loads kernels.
-    yield 0
+    yield steps[0]
     start, timed = monotonic(), False
-    for step in range(1, total):
+    for done, step in enumerate(steps[1:], start=1):
         yield step
         if not timed and (elapsed_s := monotonic() - start) > _TIMED_AFTER_S:
-            timed, expected_s = True, elapsed_s * fits * total / step
+            timed, expected_s = True, elapsed_s * fits * len(steps) / done
             if expected_s > _WORTH_ANNOUNCING_S:
                 amount = f"{expected_s:.0f} s" if expected_s < 120 else f"{expected_s / 60:.0f} min"
                 announce(f"This fit takes up to about {amount} on {device.type}.")

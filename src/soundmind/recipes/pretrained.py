@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from soundmind.cache import cache_folder
 from soundmind.errors import WeightsError
 from soundmind.progress import announce
 from soundmind.runtime.model_file import Credit
-from soundmind.storage import atomically, cache_folder
+from soundmind.storage import atomically
 
 if TYPE_CHECKING:
     from torch import Tensor

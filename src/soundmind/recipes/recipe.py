@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
@@ -36,6 +36,10 @@ WeightsName = Annotated[
 ]
 
 
+def _kinds(annotation: Any) -> tuple[Any, ...]:
+    return (annotation, *get_args(annotation))
+
+
 @dataclass(frozen=True)
 class Encoders:
     """Frozen ONNX graphs from `samples` to arrays, and whose weights are in them."""
@@ -64,6 +68,22 @@ class Recipe(BaseModel):
     uses_unlabelled: ClassVar[bool] = False
     """Whether its learner is also handed the rows whose label is -1."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    @property
+    def is_built_in(self) -> bool:
+        """If not, its code may change between two runs, and may be nowhere but in this process."""
+        kind = type(self)
+        return kind.__module__.startswith("soundmind.") and "<locals>" not in kind.__qualname__
+
+    def local_paths(self) -> dict[str, Path]:
+        """The settings that name a file or a folder on this machine."""
+        fields = type(self).model_fields
+        paths = {
+            name: Path(value).expanduser().absolute()
+            for name, value in self
+            if value and WeightsName in _kinds(fields[name].rebuild_annotation())
+        }
+        return {name: path for name, path in paths.items() if path.exists()}
 
     def uses_text(self, dataset: Dataset) -> bool:
         return False

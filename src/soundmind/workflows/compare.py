@@ -17,6 +17,9 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.evaluation.comparison import Ranking, rank
+from soundmind.evaluation.study import Study
+from soundmind.jobs.checkpoints import Checkpoints
+from soundmind.jobs.cluster import connect
 from soundmind.progress import announce
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import all_recipes, build_recipe
@@ -24,7 +27,8 @@ from soundmind.recording import Modality
 from soundmind.report import comparing, render_comparison
 from soundmind.workflows.preparation import Prepared, prepare
 from soundmind.workflows.run_folder import staged_run, write_results
-from soundmind.workflows.train import Run, run_recipe, write_run
+from soundmind.workflows.train import Run, run_study, write_run
+from soundmind.workflows.transfer import refuse_inherited_items
 
 # A value may hold commas, as `band=4,30` does, so only one before `KEY=` starts a new setting.
 _BEFORE_A_SETTING = re.compile(r",(?=\s*\w+\s*=)")
@@ -69,6 +73,7 @@ def compare(
     unseen: str | None = None,
     per_subject: bool = False,
     force: bool = False,
+    cluster: str | None = None,
     command: str | None = None,
     **options: Any,
 ) -> Comparison:
@@ -79,7 +84,8 @@ def compare(
     have it. The other arguments are those of `train`.
     """
     data_options = DataOptions.of(options)
-    with _folder(output, force=force) as staging:
+    folder = _folder(output, force=force)
+    with Checkpoints() as checkpoints, folder as staging, connect(cluster) as workers:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
         recipes = _recipes(models, dataset.modality, preset, settings or {})
         for recipe in recipes.values():
@@ -99,7 +105,11 @@ def compare(
             recipe = recipes[name]
             announce(f"Model {number} of {len(recipes)}: {recipe.name}")
             started = time.perf_counter()
-            runs[name] = run_recipe(own, recipe, data_options, seed=seed, command=command)
+            own = refuse_inherited_items(own, recipe)
+            study = Study.prepare(
+                own.plan, own.split, recipe, seed, cluster=workers, checkpoints=checkpoints
+            )
+            runs[name] = run_study(own, study, data_options, command=command)
             elapsed_s = time.perf_counter() - started
             rows.append(_save(name, runs[name], elapsed_s, Path(staging), number))
 

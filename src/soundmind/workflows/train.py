@@ -16,9 +16,14 @@ from soundmind.data.options import DataOptions
 from soundmind.data.sheets import write_table
 from soundmind.errors import InputError
 from soundmind.evaluation.diagnostics import diagnose
-from soundmind.evaluation.folds import cross_validate, random_split_accuracy, run_fits
+from soundmind.evaluation.fit import Fit, Fitted
+from soundmind.evaluation.folds import CrossValidation
+from soundmind.evaluation.random_split import RandomSplit
+from soundmind.evaluation.scheduling import recipe_tables, run_fits
 from soundmind.evaluation.study import Study
 from soundmind.findings import Finding
+from soundmind.jobs.checkpoints import Checkpoints
+from soundmind.jobs.cluster import connect
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
 from soundmind.recording import Array
@@ -87,20 +92,21 @@ def train(
     per_subject: bool = False,
     full_report: bool = False,
     force: bool = False,
+    cluster: str | None = None,
     command: str | None = None,
     **options: Any,
 ) -> Run:
     """Score a recipe on unseen groups, refit it on everything, and write the run to `output`.
 
     `data` is a folder, a table, a recording, or arrays or MNE objects with `labels` and
-    `subjects`. `options` are those of `DataOptions`, such as `rate` and `pattern`. `command` is
-    quoted in the report as the way to repeat the run.
+    `subjects`. `options` are those of `DataOptions`, such as `rate` and `pattern`. `cluster` is
+    the address of a Dask scheduler. `command` is quoted in the report as the way to repeat the run.
     """
     data_options = DataOptions.of(options)
     if not isinstance(output, str | PathLike | None):
         raise InputError("The second argument is the folder to write. Pass labels as labels=...")
     folder = nullcontext() if output is None else staged_run(Path(output).expanduser(), force=force)
-    with folder as staging:
+    with Checkpoints() as checkpoints, folder as staging, connect(cluster) as workers:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
         recipe = build_recipe(model, dataset.modality, preset=preset, settings=settings)
         prepared = prepare(
@@ -111,66 +117,71 @@ def train(
             keep_unlabelled=recipe.uses_unlabelled,
             uses_text=recipe.uses_text(dataset),
         )
-        run = run_recipe(
-            prepared, recipe, data_options, seed=seed, full_report=full_report, command=command
+        prepared = refuse_inherited_items(prepared, recipe)
+        study = Study.prepare(
+            prepared.plan, prepared.split, recipe, seed, cluster=workers, checkpoints=checkpoints
         )
+        run = run_study(prepared, study, data_options, full_report=full_report, command=command)
         if staging:
             write_run(run, staging)
     return run
 
 
-def run_recipe(
+def run_study(
     prepared: Prepared,
-    recipe: Recipe,
+    study: Study,
     options: DataOptions,
     *,
-    seed: int,
     full_report: bool = False,
     command: str | None = None,
 ) -> Run:
-    prepared = refuse_inherited_items(prepared, recipe)
-    study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
-    outcome = cross_validate(study)
-    results = study_results(prepared, study, outcome, random_split_accuracy(study))
-    sides = [(study.with_inner_groups(a), b) for a, b in map(study.sides, study.split.folds)]
-    results["tables"] = recipe.tables(study.extractor.front_end, sides, seed)
+    folds, shuffled = CrossValidation(study, exports=full_report), RandomSplit(study)
+    refits = {
+        person: Fit.of(study, study.with_inner_groups(study.windows.of_items(cohort)), exports=True)
+        for person, cohort in study.plan.cohorts.items()
+    }
+    # All at once and the longest first, which leaves the fewest cores idle at the end.
+    done = run_fits(study, [*refits.values(), *folds.fits, *shuffled.fits], "Fitting and testing")
+    outcome = folds.outcome(done)
+    results = study_results(prepared, study, outcome, shuffled.accuracy(done))
+    results["tables"] = recipe_tables(study, folds.sides)
     results |= diagnose(study, outcome, full=full_report) | {"command": command}
-    files = _refit(prepared, study, results, options)
+    files = {
+        person: _model_file(
+            prepared, study, study.plan.cohorts[person], done[fit], results, options
+        )
+        for person, fit in refits.items()
+    }
     report = render_report(results, study.plan.dataset)
     return Run(results, prediction_rows(study, outcome), report, files)
 
 
-def _refit(
-    prepared: Prepared, study: Study, results: dict[str, Any], options: DataOptions
-) -> dict[str | None, ModelFile]:
+def _model_file(
+    prepared: Prepared,
+    study: Study,
+    cohort: Array,
+    fitted: Fitted,
+    results: dict[str, Any],
+    options: DataOptions,
+) -> ModelFile:
     events = {as_text(code): as_text(name) for code, name in (options.events or {}).items()}
-
-    def fit(cohort: Array) -> ModelFile:
-        windows = study.windows.of_items(cohort)
-        classifier = study.fit(windows)
-        lowest_rate = min(study.plan.dataset.items[item].recording.rate for item in cohort)
-        front_end = study.extractor.front_end.trained_down_to(lowest_rate)
-        ignores_text = classifier.learner.ignores_text
-        digests = {short_digest(prepared.profiles[item]) for item in cohort}
-        manifest = Manifest(
-            soundmind_version=__version__,
-            model=study.recipe.name,
-            settings=results["settings"],
-            classes=study.plan.dataset.classes,
-            front_end=front_end.without_transcriber() if ignores_text else front_end,
-            trials=Trials(epoch=options.epoch, events=events or None) if options.epoch else None,
-            calibration=classifier.calibration,
-            scores={key: results[key] for key in _SCORES},
-            pretrained=study.encoders.credits,
-            training_digests=" ".join(sorted(digests | study.recipe.inherited_digests())),
-            reading_options=options.reading_options(),
-        )
-        graph = classifier.export(windows)
-        return ModelFile(manifest, graph, study.encoders.graphs, classifier.embedding_moments)
-
-    cohorts = study.plan.cohorts
-    files = run_fits(study, fit, list(cohorts.values()), "Refitting on all the data")
-    return dict(zip(cohorts, files, strict=True))
+    lowest_rate = min(study.plan.dataset.items[item].recording.rate for item in cohort)
+    front_end = study.extractor.front_end.trained_down_to(lowest_rate)
+    digests = {short_digest(prepared.profiles[item]) for item in cohort}
+    manifest = Manifest(
+        soundmind_version=__version__,
+        model=study.recipe.name,
+        settings=results["settings"],
+        classes=study.plan.dataset.classes,
+        front_end=front_end.without_transcriber() if fitted.ignores_text else front_end,
+        trials=Trials(epoch=options.epoch, events=events or None) if options.epoch else None,
+        calibration=fitted.calibration,
+        scores={key: results[key] for key in _SCORES},
+        pretrained=study.encoders.credits,
+        training_digests=" ".join(sorted(digests | study.recipe.inherited_digests())),
+        reading_options=options.reading_options(),
+    )
+    return ModelFile(manifest, fitted.graph, study.encoders.graphs, fitted.embedding_moments)
 
 
 def write_run(run: Run, staging: Path) -> None:

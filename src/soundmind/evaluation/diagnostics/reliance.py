@@ -1,18 +1,18 @@
 """What each fold's model loses when one channel or band of a held-out window is another's."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from soundmind.evaluation.diagnostics.association import passed_bands
-from soundmind.evaluation.folds import FoldResult, OutOfFold, run_fits
+from soundmind.evaluation.folds import OutOfFold
 from soundmind.evaluation.intervals import item_weights
 from soundmind.evaluation.study import Study
 from soundmind.frontend.stream import cut_recording
 from soundmind.frontend.windows import Windows
+from soundmind.graphs import Graph
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
 
@@ -26,7 +26,10 @@ _FEWEST_IN_A_FOLD = 4
 
 
 def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
-    """The fall in the probability of the right class, with all classes counting alike."""
+    """The fall in the probability of the right class, with all classes counting alike.
+
+    The folds must have been exported.
+    """
     front_end, rng = study.extractor.front_end, np.random.default_rng(study.seed)
     bands = list(passed_bands(front_end).values())
     channels = front_end.channels if front_end.width > 1 else ()
@@ -40,6 +43,7 @@ def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
     each = max(budget // len(outcome.folds), _FEWEST_IN_A_FOLD)
     drawn = np.sort(rng.permutation(len(outcome.folds))[: max(budget // each, 2)])
     results = [outcome.folds[number] for number in drawn]
+    graphs = [Graph(result.fitted.graph) for result in results]
     tests = [_spread_sample(result.test, each, rng) for result in results]
     signals = list(in_parallel(partial(_samples, study), tests, "Reading held-out windows"))
     # A fold of one class has no donor that could mislead, so it borrows from all folds.
@@ -50,16 +54,16 @@ def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
     ]
 
     def right_probabilities(swap: Swap) -> Array:
-        folds = zip(results, tests, signals, donors, strict=True)
+        folds = zip(graphs, tests, signals, donors, strict=True)
         return np.concatenate(
             [
-                _right_probability(study, result, test, list(map(swap, own, others)))
-                for result, test, own, others in folds
+                _right_probability(study, graph, test, list(map(swap, own, others)))
+                for graph, test, own, others in folds
             ]
         )
 
     labels = np.concatenate([test.label for test in tests])
-    swapped = run_fits(study, right_probabilities, swaps, "Swapping channels and bands")
+    swapped = list(in_parallel(right_probabilities, swaps, "Swapping channels and bands"))
     intact, *others = np.array(swapped) @ item_weights(labels)
     falls = (intact - np.array(others)).round(4).tolist()
     return {
@@ -121,9 +125,7 @@ def _swap_band(band_hz: tuple[float, float], rate: float, own: Array, donor: Arr
     return own + np.fft.irfft(np.fft.rfft(donor - own) * inside, own.shape[-1]).astype(own.dtype)
 
 
-def _right_probability(
-    study: Study, result: FoldResult, test: Windows, signals: list[Array]
-) -> Array:
+def _right_probability(study: Study, graph: Graph, test: Windows, signals: list[Array]) -> Array:
     # What does not come from the samples, such as a face or a text, stays the window's own.
     arrays = {name: test[name] for name in test.arrays}
     lengths = np.array([signal.shape[-1] for signal in signals])
@@ -131,6 +133,8 @@ def _right_probability(
         rows = np.flatnonzero(lengths == length)
         for name, array in study.extractor.describe(np.stack([signals[r] for r in rows])).items():
             arrays[name][rows] = array
-    each = np.arange(len(test))
-    changed = replace(test, arrays=arrays, rows=each).without_labels()
-    return result.classifier.learner.predict_proba(changed)[each, test.label]
+    # One window at a time, as a network's activations for all would not fit in memory.
+    shown = ({name: arrays[name][[row]] for name in graph.inputs} for row in range(len(test)))
+    return np.vstack([graph(one)["probabilities"] for one in shown])[
+        np.arange(len(test)), test.label
+    ]

@@ -1,0 +1,142 @@
+"""The cache folder: what is in it, and keeping it within its limit.
+
+Any entry may vanish at any moment, so runs that share the cache need no lock on it. Only files
+with names of our own making are ever deleted, since users choose the folder.
+"""
+
+import os
+import re
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from uuid import uuid4
+
+from soundmind.errors import InputError
+from soundmind.storage import if_disk_is_full
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+Part: TypeAlias = Literal["windows", "checkpoints", "encoders", "running"]
+
+FROM_RECORDINGS: tuple[Part, ...] = ("windows", "checkpoints", "running")
+
+_DEFAULT_LIMIT_GB = 10.0
+_OUR_NAME = re.compile(r"[0-9a-f]{32,}|\w+-\d+-[0-9a-f]+\.onnx|\..+\.[0-9a-f]{8}\.partial")
+# A checkpoint saves more work than features do, so it outlasts those used up to a week later.
+_GRACE_S: dict[Part, float] = {"windows": 0, "checkpoints": 7 * 86_400}
+_ABANDONED_AFTER_S = 3600
+
+
+def cache_root() -> Path:
+    from platformdirs import user_cache_path
+
+    root = os.environ.get("SOUNDMIND_CACHE") or user_cache_path("soundmind")
+    return Path(root).expanduser().absolute()
+
+
+def cache_folder(part: Part) -> Path:
+    folder = cache_root() / part
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def full_cache_advice() -> str:
+    return (
+        f"The disk that holds the cache, {cache_root()}, is full. Free some space, run "
+        "`soundmind cache --clear`, or set SOUNDMIND_CACHE to a folder on another disk."
+    )
+
+
+def limit_bytes() -> float:
+    text = os.environ.get("SOUNDMIND_CACHE_GB") or str(_DEFAULT_LIMIT_GB)
+    with suppress(ValueError):
+        if 0 <= (limit := float(text)) < float("inf"):
+            return limit * 1e9
+    raise InputError(f"SOUNDMIND_CACHE_GB is {text!r}. Give gigabytes, as in 50 or 0.5.")
+
+
+def cache_usage() -> dict[str, Any]:
+    """The cache's folder and limit, and the files and bytes of each part."""
+    sizes = {part: [status.st_size for _, status in _files(part)] for part in get_args(Part)}
+    return {
+        "folder": str(cache_root()),
+        "limit_bytes": round(limit_bytes()),
+        "bytes": sum(map(sum, sizes.values())),
+        "parts": {part: {"files": len(own), "bytes": sum(own)} for part, own in sizes.items()},
+    }
+
+
+def clear_cache(*, keep_encoders: bool = False) -> None:
+    """Delete all but what running jobs are reading. Encoders hold nothing of users' data."""
+    _remove_abandoned_scratch()
+    for part in _GRACE_S if keep_encoders else (*_GRACE_S, "encoders"):
+        for path, _ in _files(part):
+            _remove(path)
+
+
+def trim() -> None:
+    """Delete what killed runs left, then the entries used longest ago, down to the limit."""
+    _remove_abandoned_scratch()
+    entries = []
+    for part, grace_s in _GRACE_S.items():
+        for path, status in _files(part):
+            if path.suffix != ".partial":
+                entries.append((status.st_mtime + grace_s, status.st_size, path))
+            elif status.st_mtime < time.time() - _ABANDONED_AFTER_S:
+                _remove(path)
+    excess = sum(size for _, size, _ in entries) - limit_bytes()
+    for _, size, path in sorted(entries):
+        if excess > 0:
+            _remove(path)
+            excess -= size
+
+
+class Scratch:
+    """A file in the cache that other processes can open, for as long as this object lives."""
+
+    def __init__(self) -> None:
+        _remove_abandoned_scratch()
+        with if_disk_is_full(full_cache_advice()):
+            self.path = cache_folder("running") / uuid4().hex
+            lock = _lock_of(self.path)
+            lock.acquire()
+            self.discard = weakref.finalize(self, _discard, self.path, lock)
+            self.path.touch()
+
+
+def _lock_of(path: Path) -> "BaseFileLock":
+    from filelock import FileLock
+
+    return FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
+
+
+def _discard(path: Path, lock: "BaseFileLock") -> None:
+    _remove(path)
+    lock.release()
+    _remove(Path(lock.lock_file))
+
+
+def _remove_abandoned_scratch() -> None:
+    """The system releases the lock of a process that is killed."""
+    for path, _ in _files("running"):
+        with suppress(OSError):
+            lock = _lock_of(path)
+            lock.acquire()
+            _discard(path, lock)
+
+
+def _files(part: Part) -> Iterator[tuple[Path, os.stat_result]]:
+    for path in (cache_root() / part).glob("*"):
+        if _OUR_NAME.fullmatch(path.name):
+            with suppress(FileNotFoundError):
+                yield path, path.stat()
+
+
+def _remove(path: Path) -> None:
+    # Another run may have been first, and Windows keeps a file that is open.
+    with suppress(FileNotFoundError, PermissionError):
+        path.unlink()

@@ -1,0 +1,105 @@
+"""One fit and all that is asked of it, in a form that can be done anywhere and stored."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from soundmind.evaluation.study import Study
+from soundmind.frontend.description import FrontEnd
+from soundmind.frontend.windows import Windows
+from soundmind.jobs.checkpoints import Record
+from soundmind.learn.classifier import Classifier
+from soundmind.recipes.recipe import Recipe
+from soundmind.recording import Array
+from soundmind.runtime.decisions import Calibration
+
+_BLANKED = "blanked:"
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    recipe: Recipe
+    front_end: FrontEnd
+    seed: int
+    train: Windows
+    test: Windows | None
+    """Without its labels."""
+    calibrates: bool = True
+    exports: bool = False
+    blanks: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
+    """Further ways to show the test windows, each with one row in place of all of some arrays."""
+
+    @classmethod
+    def of(cls, study: Study, train: Windows, test: Windows | None = None, **asked: Any) -> Self:
+        unlabelled = None if test is None else test.without_labels()
+        return cls(study.recipe, study.extractor.front_end, study.seed, train, unlabelled, **asked)
+
+    def run(self) -> Record:
+        """What `Fitted` reads. The learner itself is dropped, and its memory with it."""
+        learner, test = self.recipe.learner(self.front_end, self.seed), self.test
+        if test is not None and not self.calibrates:
+            return {"probabilities": learner.fit(self.train).predict_proba(test)}
+        classifier = Classifier.fit(learner, self.train)
+        record: Record = {
+            "calibration": classifier.calibration.model_dump(),
+            "details": json.dumps(learner.details()),
+            "ignores_text": bool(learner.ignores_text),
+        }
+        if test is not None:
+            record["probabilities"], record["novelties"] = classifier.predict(test)
+            for name, rows in self.blanks.items():
+                record[_BLANKED + name] = learner.predict_proba(_showing(test, rows))
+        if self.exports:
+            record["graph"] = np.frombuffer(classifier.export(self.train), np.uint8)
+            record["embedding_moments"] = classifier.embedding_moments
+        return record
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The outcome of a `Fit`. It has only the parts that were asked for."""
+
+    record: Record
+
+    @property
+    def probabilities(self) -> Array:
+        """Of each test window."""
+        return self.record["probabilities"]
+
+    @property
+    def novelties(self) -> Array:
+        return self.record["novelties"]
+
+    @property
+    def blanked(self) -> dict[str, Array]:
+        """The probabilities under each of `Fit.blanks`."""
+        names = (name for name in self.record if name.startswith(_BLANKED))
+        return {name.removeprefix(_BLANKED): self.record[name] for name in names}
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(**self.record["calibration"])
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return json.loads(self.record["details"])
+
+    @property
+    def ignores_text(self) -> bool:
+        return self.record["ignores_text"]
+
+    @property
+    def graph(self) -> bytes:
+        return self.record["graph"].tobytes()
+
+    @property
+    def embedding_moments(self) -> Array:
+        return self.record["embedding_moments"]
+
+
+def _showing(windows: Windows, rows: Mapping[str, Array]) -> Windows:
+    fixed = {name: np.broadcast_to(row, windows.arrays[name].shape) for name, row in rows.items()}
+    return replace(windows, arrays={**windows.arrays, **fixed})

@@ -1,0 +1,107 @@
+"""What an unfinished run has done so far, kept so that the same run can go on from there.
+
+A checkpoint is named by a hash of all that it depends on, holds no pickle, and is deleted when its
+run has finished. One that is missing or damaged only means that its work is done again.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+from zipfile import BadZipFile
+
+import numpy as np
+
+from soundmind.cache import cache_folder
+from soundmind.progress import announce
+from soundmind.storage import atomically
+
+Record: TypeAlias = dict[str, Any]
+"""Each value is an array, or else what JSON can hold."""
+
+_PLAIN = "plain values"
+_job: ContextVar[Path | None] = ContextVar("job", default=None)
+
+
+def digest_of(*parts: object) -> str:
+    """Arrays count by their content, and all else by its `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(repr((part.dtype, part.shape)).encode() + part.tobytes())
+        else:
+            digest.update(repr(part).encode())
+    return digest.hexdigest()[:32]
+
+
+class Checkpoints:
+    """Names the checkpoints of one run, and deletes them if its block ends well."""
+
+    def __init__(self) -> None:
+        self._paths: list[Path] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        for path in self._paths if error is None else ():
+            path.unlink(missing_ok=True)
+
+    def path(self, digest: str) -> Path:
+        self._paths.append(cache_folder("checkpoints") / digest)
+        return self._paths[-1]
+
+
+def remembered(work: Callable[[], Record], path: Path | None) -> Record:
+    """The record at `path`, or else what `work` returns, which is then stored there."""
+    if path is None:
+        return work()
+    if (record := load(path)) is None:
+        token = _job.set(path)
+        try:
+            record = work()
+        finally:
+            _job.reset(token)
+        save(path, record)
+    for stage in path.parent.glob(f"{path.name}?*"):
+        stage.unlink(missing_ok=True)
+    return record
+
+
+def stage_path(identify: Callable[[], str]) -> Path | None:
+    """Where a stage of the work in `remembered` may save itself, or None outside such work.
+
+    `identify` gives a digest that tells it from the other stages of that work.
+    """
+    job = _job.get()
+    return job and job.with_name(job.name + identify())
+
+
+def save(path: Path, record: Mapping[str, Any]) -> None:
+    arrays = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
+    plain = json.dumps({name: value for name, value in record.items() if name not in arrays})
+    arrays[_PLAIN] = np.frombuffer(plain.encode(), np.uint8)
+    try:
+        with atomically(path) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
+    except OSError as error:
+        _say_once(f"This run cannot be resumed if it stops: {path.parent}: {error.strerror}.")
+
+
+def load(path: Path) -> Record | None:
+    # The archive has a checksum for each array.
+    with (
+        suppress(OSError, BadZipFile, EOFError, KeyError, ValueError, NotImplementedError),
+        path.open("rb") as file,
+        np.load(file, allow_pickle=False) as archive,
+    ):
+        arrays = dict(archive)
+        return json.loads(arrays.pop(_PLAIN).tobytes()) | arrays
+    return None
+
+
+_say_once = cache(announce)
