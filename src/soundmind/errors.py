@@ -1,8 +1,16 @@
 """The errors that users can act on. Each message gives the file, the cause and the fix."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from types import ModuleType
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Control characters, those that turn the direction of writing, and a file name's undecodable bytes.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class SoundmindError(Exception):
@@ -32,6 +40,30 @@ def raise_together(problems: Sequence[str], kind: type[InputError] = InputError)
         raise kind(distinct[0])
     if distinct:
         raise kind("\n  ".join([f"{len(distinct)} problems:", *distinct]))
+
+
+def attempting(work: Callable[[T], R]) -> Callable[[T], R | InputError]:
+    """`work`, but returning its InputError, so that one bad file does not hide the others."""
+
+    def attempt(job: T) -> R | InputError:
+        try:
+            return work(job)
+        except InputError as error:
+            return error
+
+    return attempt
+
+
+def all_or_raise(attempts: Iterable[R | InputError]) -> list[R]:
+    """The results of `attempting`, unless any is an error."""
+    results = list(attempts)
+    raise_together([str(result) for result in results if isinstance(result, InputError)])
+    return [result for result in results if not isinstance(result, InputError)]
+
+
+def printable(text: str) -> str:
+    """Labels and file names stay text: a terminal would obey the control characters in them."""
+    return _UNPRINTABLE.sub(" ", text)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -5,7 +5,7 @@ import sys
 import pytest
 import simulated
 
-from soundmind.cli import main
+from soundmind.cli import display, main
 
 
 @pytest.fixture
@@ -75,6 +75,11 @@ def test_models_lists_settings_with_their_defaults(command):
     status, out, _ = command("models")
     assert status == 0
     assert all(text in out for text in ("auto (eeg)", "classic (sound)", "notch_hz=50,60"))
+
+
+def test_a_name_reaches_the_terminal_as_text(capsys):
+    display.say("a\x1b[2Jb\u202ec\udcffd 猫 👩\u200d🔧")
+    assert capsys.readouterr().out == "a [2Jb c d 猫 👩\u200d🔧\n"
 
 
 def test_all_bad_files_are_listed_at_once(command, tmp_path):

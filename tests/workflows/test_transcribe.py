@@ -123,6 +123,11 @@ def test_it_pins_the_whispers_that_auto_pins():
     assert all(PUBLISHED[name].revision == pin for name, pin in transcriber.REVISIONS.items())
 
 
+def test_an_unknown_option_is_named(clips):
+    with pytest.raises(InputError, match="no option model"):
+        transcribe(clips, "out.csv", model="small")
+
+
 def test_it_does_not_write_over_another_table(clips, heard):
     before = clips.read_bytes()
     with pytest.raises(InputError, match="did not write it"):

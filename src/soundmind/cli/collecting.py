@@ -107,7 +107,7 @@ def _run_task(
     display.show_table(rows)
     command = ["soundmind", "nback", "-o", str(study), "--subject", str(sitting.subject)]
     display.say(f"Saved in {sitting.folder}. Stop the EEG recording, and label it with:")
-    print(display.printable(f"  {shlex.join(command)} --eeg FILE"))
+    display.show_line(f"  {shlex.join(command)} --eeg FILE")
 
 
 def _link(study: Path, eeg: Path, subject: str, start: str | None, reading: dict[str, Any]) -> None:
@@ -125,4 +125,4 @@ def _link(study: Path, eeg: Path, subject: str, start: str | None, reading: dict
         display.say(warning, "Warning: ")
     command = ["soundmind", "train", str(linked.table), "--cut", "5", "--model", "fatigue-crbm"]
     display.say(f"Wrote {linked.table}. Once it holds enough people:")
-    print(display.printable(f"  {shlex.join(command)} -o RUN"))
+    display.show_line(f"  {shlex.join(command)} -o RUN")

@@ -11,6 +11,7 @@ from typer import Option, Typer
 import soundmind
 from soundmind.cli import display
 from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
+from soundmind.errors import printable
 
 if TYPE_CHECKING:
     from soundmind.apps.live.session import Update
@@ -112,11 +113,11 @@ def _show(update: "Update", *, as_json: bool) -> None:
             return display.show_json(asdict(update))
         bell = "\a" if update.event == "alert" and sys.stdout.isatty() else ""
         text = f"{update.time:8.1f} s  {update.event.upper()}: {update.message}"
-        return print(bell + display.printable(text))
+        return print(bell + printable(text))
     if as_json:
         return display.show_prediction(update, as_json=True)
     ranked = sorted(update.probabilities.items(), key=lambda pair: -pair[1])[:_MOST_SHOWN_CLASSES]
     bar = "#" * round(_BAR_CELLS * ranked[0][1])
     shares = ", ".join(f"{name} {share:.0%}" for name, share in ranked)
     doubt = "" if update.sure else f"  not sure: {update.reason}"
-    print(display.printable(f"{update.stop:8.1f} s  [{bar:{_BAR_CELLS}}] {shares}{doubt}"))
+    display.show_line(f"{update.stop:8.1f} s  [{bar:{_BAR_CELLS}}] {shares}{doubt}")

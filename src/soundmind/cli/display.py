@@ -9,6 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from soundmind.errors import printable
+
 if TYPE_CHECKING:
     from soundmind.runtime.model import Prediction
 
@@ -105,7 +107,12 @@ def show_prediction(prediction: "Prediction", *, as_json: bool) -> None:
     ranked = sorted(prediction.probabilities.items(), key=lambda pair: -pair[1])
     shares = ", ".join(f"{name} {share:.1%}" for name, share in ranked[:_MOST_SHOWN_CLASSES])
     doubt = "" if prediction.sure else f"  not sure: {prediction.reason}"
-    print(printable(f"{place}: {prediction.label}  ({shares}){doubt}"))
+    show_line(f"{place}: {prediction.label}  ({shares}){doubt}")
+
+
+def show_line(text: str) -> None:
+    """Print text as it is spaced, without wrapping it."""
+    print(printable(text))
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:
@@ -115,7 +122,7 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
         first, *others = (
             (cell, " " * (width - _width(cell))) for cell, width in zip(row, widths, strict=True)
         )
-        print(printable("  ".join(["".join(first), *(pad + cell for cell, pad in others)])))
+        show_line("  ".join(["".join(first), *(pad + cell for cell, pad in others)]))
 
 
 def say(text: str, prefix: str = "", *, indent: int | None = None) -> None:
@@ -127,11 +134,6 @@ def say(text: str, prefix: str = "", *, indent: int | None = None) -> None:
         printable(text), columns, initial_indent=prefix, subsequent_indent=hanging, **options
     )
     print("\n".join(lines) or prefix)
-
-
-def printable(text: str) -> str:
-    """Labels and file names stay text: a terminal would obey the control characters in them."""
-    return "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in text)
 
 
 def _width(text: str) -> int:

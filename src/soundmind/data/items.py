@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from soundmind.data.columns import is_known
@@ -9,7 +10,7 @@ from soundmind.data.dataset import Item
 from soundmind.data.events import Cutter
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
-from soundmind.errors import InputError
+from soundmind.errors import InputError, attempting
 from soundmind.io import read
 from soundmind.progress import in_parallel
 from soundmind.recording import Recording
@@ -31,13 +32,7 @@ def open_row(row: Row, options: DataOptions) -> Recording:
 
 def open_recordings(listing: Listing, options: DataOptions) -> None:
     """Fill `listing.opened`. A file that fails leaves its problem on the listing instead."""
-
-    def attempt(row: Row) -> Recording | InputError:
-        try:
-            return open_row(row, options)
-        except InputError as error:
-            return error
-
+    attempt = attempting(partial(open_row, options=options))
     rows = list({row.path: row for row in listing.rows if row.path not in listing.opened}.values())
     for row, result in zip(rows, in_parallel(attempt, rows, "Opening recordings"), strict=True):
         if isinstance(result, InputError):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.fingerprints import Fingerprint, Fingerprinter
 from soundmind.data.quality import Quality, QualityMeter
-from soundmind.errors import InputError, raise_together
+from soundmind.errors import all_or_raise, attempting
 from soundmind.progress import in_parallel
 from soundmind.recording import Array, Recording
 
@@ -29,15 +29,11 @@ def screen(dataset: Dataset) -> tuple[Profile, ...]:
         blank = _profile(dataset.items[0].recording, ())
         return tuple(_with_digest_of(item.text or "", blank) for item in dataset.items)
 
-    def attempt(item: Item) -> Profile | InputError:
-        try:
-            return _profile(item.recording, dataset.channels)
-        except InputError as error:
-            return error
+    @attempting
+    def profile(item: Item) -> Profile:
+        return _profile(item.recording, dataset.channels)
 
-    results = list(in_parallel(attempt, dataset.items, "Checking recordings"))
-    raise_together([str(result) for result in results if isinstance(result, InputError)])
-    return tuple(result for result in results if isinstance(result, Profile))
+    return tuple(all_or_raise(in_parallel(profile, dataset.items, "Checking recordings")))
 
 
 def screened_blocks(

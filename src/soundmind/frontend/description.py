@@ -46,18 +46,26 @@ class FrontEnd(BaseModel):
     """Frozen graphs, with their SHA-256. Those that take `samples` are run on every window, and
     the others are for side steps."""
 
+    def samples_in(self, seconds: float) -> int:
+        return max(1, round(seconds * self.rate))
+
     @property
     def window_samples(self) -> int:
-        return max(1, round(self.window_s * self.rate))
+        return self.samples_in(self.window_s)
 
     @property
     def hop_samples(self) -> int:
-        return max(1, round(self.hop_s * self.rate))
+        return self.samples_in(self.hop_s)
 
     @property
     def width(self) -> int:
         """The number of channels in a window."""
         return len(self.channels) or 1
+
+    def spread_channels(self, most: int) -> list[int]:
+        """The numbers of at most so many channels, evenly spread over the list."""
+        count = min(self.width, most)
+        return [index * self.width // count for index in range(count)]
 
     def trained_down_to(self, rate: float) -> Self:
         """This front end, for a model whose slowest training recording had that rate."""

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from soundmind.errors import InputError, raise_together
+from soundmind.errors import InputError, all_or_raise, attempting
 from soundmind.frontend.extractor import Extractor
 from soundmind.graphs import Graph
 from soundmind.progress import core_count, in_parallel, track
@@ -89,27 +89,17 @@ class Model:
 
     def open(self, sources: Sequence[Any], **options: Unpack[Options]) -> list[Part]:
         """The items in these sources. One error lists all that do not suit the model."""
-        parts, problems = [], []
-        for source in sources:
-            try:
-                parts += parts_of(source, self.manifest, **options)
-            except InputError as error:
-                problems.append(str(error))
-        raise_together(problems)
-        return parts
+        opening = attempting(lambda source: parts_of(source, self.manifest, **options))
+        return [part for parts in all_or_raise(map(opening, sources)) for part in parts]
 
     def predict_parts(self, parts: Sequence[Part]) -> list[Prediction]:
-        def attempt(part: Part) -> Prediction | InputError:
-            try:
-                return self.pooled(list(self._run(part, show_progress=len(parts) == 1)), part)
-            except InputError as error:
-                return error
+        @attempting
+        def predict(part: Part) -> Prediction:
+            return self.pooled(list(self._run(part, show_progress=len(parts) == 1)), part)
 
-        results = list(
-            map(attempt, parts) if len(parts) == 1 else in_parallel(attempt, parts, "Predicting")
+        return all_or_raise(
+            map(predict, parts) if len(parts) == 1 else in_parallel(predict, parts, "Predicting")
         )
-        raise_together([str(result) for result in results if isinstance(result, InputError)])
-        return [result for result in results if isinstance(result, Prediction)]
 
     def outputs(self, arrays: Mapping[str, Array]) -> Outputs:
         """Run the learner on what `extractor` gives."""
@@ -176,8 +166,10 @@ class Model:
         )
 
 
-def load(path: str | PathLike[str]) -> Model:
-    """Open a model file, or the one in a run's folder. It needs no network."""
+def load(path: str | PathLike[str] | Model) -> Model:
+    """Open a model file, or the one in a run's folder. A Model is returned as it is."""
+    if isinstance(path, Model):
+        return path
     location = model_path(path)
     file = read_model_file(location)
     try:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from soundmind.errors import InputError, ModelFileError
+from soundmind.errors import InputError, ModelFileError, printable
 from soundmind.frontend import steps
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
@@ -28,6 +28,7 @@ MOST_UNPACKED_BYTES = 2**31
 MOST_MANIFEST_BYTES = 2**24
 # Someone may have zipped the file anew, but weights never shrink this much.
 _MOST_GROWTH, _HARMLESS_BYTES = 20, 2**26
+_LONGEST_QUOTE = 300
 _MEMBER_NAME = re.compile(r"(encoders/)?(\w[\w.-]*)?")
 
 
@@ -71,7 +72,7 @@ class Manifest(BaseModel):
     def with_reading_hint(self, error: InputError) -> InputError:
         if not (self.reading_options and re.search("--rate|--channel-names", str(error))):
             return error
-        options = _quotable(self.reading_options, most=2000)
+        options = printable(self.reading_options[:2000])
         return InputError(f"{error} The model was trained with {options}")
 
     def summary(self) -> dict[str, Any]:
@@ -149,21 +150,16 @@ _DAMAGE = (
 
 def damaged(path: Path | str, cause: str) -> ModelFileError:
     return ModelFileError(
-        f"{path} is damaged or is not a soundmind model ({_quotable(cause)}). "
+        f"{path} is damaged or is not a soundmind model ({printable(cause[:_LONGEST_QUOTE])}). "
         "Copy it again, or retrain."
     )
 
 
 def _unsafe(path: Path, cause: str) -> ModelFileError:
     return ModelFileError(
-        f"{path} is not safe to open: {_quotable(cause)}. soundmind writes no such model, so do "
-        "not use it."
+        f"{path} is not safe to open: {printable(cause[:_LONGEST_QUOTE])}. soundmind writes no "
+        "such model, so do not use it."
     )
-
-
-def _quotable(text: str, *, most: int = 300) -> str:
-    """Causes quote the file, and a terminal would obey the control characters in it."""
-    return "".join(letter if letter.isprintable() else " " for letter in text[:most])
 
 
 def _check_members(path: Path, archive: zipfile.ZipFile) -> None:
@@ -211,17 +207,18 @@ def _moments(content: bytes) -> Array:
 def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
     def newer(need: str) -> ModelFileError:
         return ModelFileError(
-            f"{path} was made by a newer soundmind: it {_quotable(need)}. Upgrade soundmind."
+            f"{path} was made by a newer soundmind: it {printable(need[:_LONGEST_QUOTE])}. "
+            "Upgrade soundmind."
         )
 
     if (version := content["format_version"]) > FORMAT_VERSION:
         raise newer(f"has format version {version}, and this one reads up to {FORMAT_VERSION}")
     manifest = Manifest.model_validate(content)
-    for name, version in [
+    for name, version in (
         *manifest.front_end.steps.items(),
         *manifest.front_end.side_steps.items(),
-    ]:
-        if name not in steps.NAMES or version != steps.step(name).VERSION:
+    ):
+        if not steps.exists(name, version):
             raise newer(f"needs version {version} of the front-end step {name}")
     if cause := excess(manifest.front_end):
         raise _unsafe(path, f"its front end {cause}")

@@ -37,7 +37,7 @@ def score(
     **options: Any,
 ) -> dict[str, Any]:
     """Figures in the shape of results.json. `data` and `options` are as for `train`."""
-    model = model if isinstance(model, Model) else load(model)
+    model = load(model)
     trials = model.manifest.trials
     if trials and not options.get("epoch") and isinstance(data, str | PathLike):
         options |= {"epoch": trials.epoch, "events": options.get("events") or trials.events}

@@ -52,7 +52,7 @@ def transcribe(
         raise InputError(f"--size takes {', '.join(SIZES)}, not {size!r}.")
     if table.suffix.lower() != ".csv":
         raise InputError(f"The table is written as CSV, so name it {table.stem}.csv.")
-    dataset = load_dataset(data, DataOptions(**options))
+    dataset = load_dataset(data, DataOptions.of(options))
     if dataset.modality != "sound" or not all(item.recording.files for item in dataset.items):
         raise InputError(f"{dataset.name} holds no sound files. Give a folder or a table of clips.")
 

@@ -13,7 +13,7 @@ from soundmind.apps.gallery.scoring import stranger_scores
 from soundmind.apps.gallery.senses import Sense, UnusableError, default_front_end, digest_of
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.screening import screen
-from soundmind.errors import InputError, raise_together
+from soundmind.errors import InputError, attempting, raise_together
 from soundmind.learn.matching import thinned
 from soundmind.progress import in_parallel
 from soundmind.recipes.pretrained import MOBILENET, Weights, frozen_encoder
@@ -41,15 +41,13 @@ def with_samples(
     contents = _with_embeddings(contents, samples, choices)
     senses = {trait: Sense(e, contents.face_encoder) for trait, e in contents.embeddings.items()}
 
-    def attempt(sample: Sample) -> Array | InputError:
-        try:
-            return thinned(senses[sample.trait].rows(sample.source), _MOST_ROWS)
-        except InputError as error:
-            return error
+    @attempting
+    def rows_of(sample: Sample) -> Array:
+        return thinned(senses[sample.trait].rows(sample.source), _MOST_ROWS)
 
     gathered: dict[Trait, dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
     taken, refusals, problems = [], [], []
-    for sample, result in zip(samples, in_parallel(attempt, samples, "Enrolling"), strict=True):
+    for sample, result in zip(samples, in_parallel(rows_of, samples, "Enrolling"), strict=True):
         if isinstance(result, UnusableError):
             refusals.append(f"{sample.person}: {result}.")
         elif isinstance(result, InputError):

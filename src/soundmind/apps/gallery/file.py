@@ -141,7 +141,7 @@ def _manifest(path: Path, text: bytes) -> _Manifest:
         raise ValueError("a trait lacks its embedding or its rows")
     for embedding in manifest.embeddings.values():
         for name, version in (embedding.front_end.steps if embedding.front_end else {}).items():
-            if name not in steps.NAMES or version != steps.step(name).VERSION:
+            if not steps.exists(name, version):
                 raise newer
     return manifest
 

@@ -14,7 +14,7 @@ from soundmind.apps.gallery.samples import Sample, list_samples, sources_in
 from soundmind.apps.gallery.thresholds import FALSE_ACCEPTS, Threshold
 from soundmind.data.listing import examples
 from soundmind.data.options import DataOptions
-from soundmind.errors import InputError, raise_together
+from soundmind.errors import InputError, all_or_raise, attempting
 from soundmind.io import read
 from soundmind.progress import track
 from soundmind.recipes.pretrained import MOBILENET
@@ -109,14 +109,8 @@ class Gallery:
         """One error lists all the sources that cannot be read."""
         if len(sources) > 1 and (options.get("face") or options.get("voice")):
             raise InputError("--face and --voice belong to one person. Give one file with them.")
-        decisions, problems = [], []
-        for source in track(sources, "Identifying"):
-            try:
-                decisions.append(self.identify(source, **options))
-            except InputError as error:
-                problems.append(str(error))
-        raise_together(problems)
-        return decisions
+        identify = attempting(lambda source: self.identify(source, **options))
+        return all_or_raise(map(identify, track(sources, "Identifying")))
 
     def verify(self, person: str, source: Any, **options: Unpack[Probing]) -> Decision:
         """Whether it is this person. The decision is true if so, and false if not."""

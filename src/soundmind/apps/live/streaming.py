@@ -32,7 +32,7 @@ def stream(
     With none of them, an EEG model reads the one LSL stream of EEG, and a sound model the default
     microphone. `publish` names an LSL outlet that gets all of it too.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = load(model)
     session = Session(model, every_s=every_s, alert=alert, hold_s=hold_s)
     front_end = model.manifest.front_end
     if sum(choice is not None for choice in (lsl, device, file)) > 1:

@@ -23,8 +23,8 @@ class Outline:
 
 def outline(recording: Recording, front_end: FrontEnd) -> Outline:
     """Sound is mixed down. Of EEG, a few of the model's channels are taken, evenly spread."""
-    count = min(len(front_end.channels), _MOST_CHANNELS)
-    names = [front_end.channels[index * front_end.width // count] for index in range(count)]
+    spread = front_end.spread_channels(_MOST_CHANNELS) if front_end.channels else []
+    names = [front_end.channels[number] for number in spread]
     rows = [recording.channels.index(name) for name in names]
     width = min(_COLUMNS, recording.n_samples)
     low = np.full((len(rows) or 1, width), np.inf)

@@ -36,7 +36,7 @@ def serve(
         token = os.environ.get("SOUNDMIND_TOKEN") or None
     access = Access(host, token, tuple(allow_hosts))
     limits = Limits(max_upload_mb, max_duration_s)
-    server = create_server(model if isinstance(model, Model) else load(model), access, limits)
+    server = create_server(load(model), access, limits)
     is_ipv6 = ":" in host
     try:
         listener = socket.create_server(

@@ -30,5 +30,9 @@ def step(name: str) -> ModuleType:
     return import_module(f"{__name__}.{name}")
 
 
+def exists(name: str, version: int) -> bool:
+    return name in NAMES and version == step(name).VERSION
+
+
 def versions(*names: str) -> dict[str, int]:
     return {name: step(name).VERSION for name in names}

@@ -2,8 +2,6 @@
 
 from itertools import combinations_with_replacement
 
-import numpy as np
-
 from soundmind.features.covariance import band_covariances, log_euclidean
 from soundmind.features.spectra import tapered_spectra
 from soundmind.frontend.description import FrontEnd
@@ -35,9 +33,8 @@ def covariance_names(front_end: FrontEnd, bands_hz: list[tuple[float, float]]) -
     ]
 
 
-def chosen_channels(front_end: FrontEnd) -> Array:
-    count = min(front_end.width, _MOST_CHANNELS)
-    return np.arange(count) * front_end.width // count
+def chosen_channels(front_end: FrontEnd) -> list[int]:
+    return front_end.spread_channels(_MOST_CHANNELS)
 
 
 def _bands(front_end: FrontEnd) -> list[tuple[float, float]]:

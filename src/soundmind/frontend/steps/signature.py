@@ -108,9 +108,8 @@ def _bands(by_hertz: Array, edges_hz: tuple[int, ...]) -> Array:
     return np.stack([by_hertz[..., low:high].mean(axis=-1) for low, high in pairwise(edges_hz)], -1)
 
 
-def _chosen(front_end: FrontEnd) -> Array:
-    count = min(front_end.width, _MOST_CHANNELS)
-    return np.arange(count) * front_end.width // count
+def _chosen(front_end: FrontEnd) -> list[int]:
+    return front_end.spread_channels(_MOST_CHANNELS)
 
 
 def _pairs(front_end: FrontEnd) -> Array:
