@@ -2,8 +2,11 @@
 
 import os
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,6 +18,11 @@ def core_count() -> int:
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def free_cores() -> int:
+    """Any thread but the main one is taken to be a worker of a pool that fills the cores."""
+    return core_count() if threading.current_thread() is threading.main_thread() else 1
 
 
 def track(
@@ -62,6 +70,27 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T], description: str) -> 
             yield from track(pool.map(work, jobs), description, total=len(jobs))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def working_ahead(work: Callable[[T], R], jobs: Iterator[T]) -> Iterator[R]:
+    """`map(work, jobs)` on the free cores, holding only a few jobs at a time.
+
+    The first two are done on this thread, since a short stream is over before threads would pay.
+    """
+    cores = free_cores()
+    yield from map(work, islice(jobs, 2 if cores > 1 else None))
+    if not (following := list(islice(jobs, 1))):
+        return
+    from threadpoolctl import threadpool_limits
+
+    pending: deque[Future[R]] = deque()
+    with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+        for job in chain(following, jobs):
+            pending.append(pool.submit(work, job))
+            if len(pending) > cores:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def announce(message: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
@@ -76,7 +77,16 @@ class Recording:
     @cached_property
     def data(self) -> Array:
         """All samples, as (channels, samples)."""
-        return np.concatenate(list(self.blocks()), axis=-1)
+        blocks = self.blocks()
+        first = next(blocks)
+        if first.shape[1] == self.n_samples:
+            return first
+        # Each block is copied while it is in the processor's cache, and then given back.
+        data, start = np.empty_like(first, shape=(len(first), self.n_samples)), 0
+        for block in chain([first], blocks):
+            data[:, start : start + block.shape[1]] = block
+            start += block.shape[1]
+        return data
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Array]:
         """Yield samples `start` to `stop` as consecutive (channels, samples) blocks."""

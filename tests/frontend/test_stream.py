@@ -13,6 +13,7 @@ from soundmind.frontend.faults import Fault, survey
 from soundmind.frontend.steps import step, versions
 from soundmind.frontend.stream import Stream, cut_recording
 from soundmind.signal.filters import design_filter
+from soundmind.signal.resampling import RunningResampler
 
 EEG = FrontEnd(
     modality="eeg",
@@ -24,6 +25,7 @@ EEG = FrontEnd(
     hop_s=1,
     steps=versions("rhythms", "coupling", "synchrony", "waveform"),
 )
+NAMED = {"rate": 128, "channel_names": simulated.CHANNELS}
 SOUND = FrontEnd(modality="sound", rate=16_000, window_s=1, hop_s=1, steps=versions("timbre"))
 
 
@@ -53,6 +55,27 @@ def test_any_chunks_of_sound_give_the_very_same_windows(cuts):
     samples = signal(SOUND, 2.5, 44_100)
     chunked = windows(SOUND, np.split(samples, sorted(cuts), axis=1), 44_100)
     np.testing.assert_array_equal(chunked, windows(SOUND, [samples], 44_100))
+
+
+@given(st.floats(0.5, 9), st.sampled_from([0.25, 0.3, 1, 2]))
+def test_one_pass_at_two_hops_gives_the_windows_of_each(seconds, hop_s):
+    def cut(hops_s):
+        batches = list(cut_recording(EEG, read(signal(EEG, seconds), **NAMED), hops_s))
+        return [np.concatenate([getattr(b, name) for b in batches]) for name in ("samples", "hops")]
+
+    both, hops = cut([hop_s, EEG.hop_s])
+    np.testing.assert_array_equal(both[hops[:, 0]], cut([hop_s])[0])
+    np.testing.assert_array_equal(both[hops[:, 1]], cut([])[0])
+
+
+@pytest.mark.parametrize("rate", [128, 100, 250, 256.3])
+def test_gathering_small_blocks_delays_no_window(rate):
+    stream, resampler = Stream(EEG, rate, range(4)), RunningResampler(rate, EEG.rate, 4, np.float64)
+    given_windows = resampled = 0
+    for sample in signal(EEG, 6, rate).T[..., None]:
+        given_windows += sum(len(batch.samples) for batch in stream.push(sample))
+        resampled += resampler.push(sample).shape[1]
+        assert given_windows == max(resampled // EEG.hop_samples - 1, 0)
 
 
 def test_a_window_does_not_depend_on_what_follows_it():

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from soundmind import progress
 from soundmind.errors import InputError
-from soundmind.signal import batches
 from soundmind.signal.batches import checked_signals, map_rows
 from soundmind.signal.sifting import emd
 
@@ -19,7 +19,7 @@ def ends(rows):
 @pytest.mark.parametrize("cores", [1, 2, 64])
 @pytest.mark.parametrize("signals", [MANY, MANY[0, 0], MANY[:0], MANY.T, MANY.reshape(2, -1)])
 def test_leading_axes_pass_through_in_order(monkeypatch, cores, signals):
-    monkeypatch.setattr(batches, "core_count", lambda: cores)
+    monkeypatch.setattr(progress, "core_count", lambda: cores)
     np.testing.assert_array_equal(map_rows(ends, signals), signals[..., [0, -1]], strict=True)
 
 
@@ -36,7 +36,7 @@ def test_a_kernel_gets_a_small_float64_copy(signals):
 
 
 def test_the_main_thread_uses_every_core(monkeypatch):
-    monkeypatch.setattr(batches, "core_count", lambda: 3)
+    monkeypatch.setattr(progress, "core_count", lambda: 3)
     together = threading.Barrier(3, timeout=60)
     places = []
 

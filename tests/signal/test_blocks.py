@@ -20,6 +20,14 @@ def test_the_running_filter_is_scipys_however_the_signal_is_cut(cuts, band_hz):
     np.testing.assert_allclose(filtered, sosfilt(np.array(sections), signal), atol=1e-7)
 
 
+@pytest.mark.parametrize("band_hz", [(0.01, 30), (0.1, 900), (1, 2)])
+def test_a_slow_filter_loses_no_precision_over_a_long_signal(band_hz):
+    signal = np.random.default_rng(0).standard_normal((2, 100_001)) + 50
+    sections = design_filter(2048, band_hz, (50,))
+    expected = sosfilt(np.array(sections), signal)
+    np.testing.assert_allclose(RunningFilter(sections).push(signal), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize(("hz", "gain"), [(0.1, 0), (10, 1), (50, 0), (60, 0)])
 def test_the_filter_keeps_its_band_and_removes_drift_and_hum(hz, gain):
     sine = np.sin(2 * np.pi * hz * np.arange(128 * 30) / 128)

@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 import soundmind
 from soundmind.cli import display
 from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
-from soundmind.errors import InputError
+from soundmind.errors import InputError, printable
 
 if TYPE_CHECKING:
     from soundmind.runtime.events import Event
@@ -57,23 +57,22 @@ def predict(
     loaded = soundmind.load(model)
     options |= {"channels": channels.split(",") if channels else None, "text": text, "face": face}
     parts = loaded.open(files or [None], **options)
-    if finds_events:
-        _monitor(loaded, files or [], output, quietly=as_json, hop_s=hop, force=force, **options)
-    if as_json or not timeline:
+    show = partial(display.show_prediction, as_json=as_json)
+    if not finds_events:
         for prediction in loaded.windows_of(parts) if timeline else loaded.predict_parts(parts):
-            display.show_prediction(prediction, as_json=as_json)
+            show(prediction)
+    elif as_json:
+        soundmind.monitor(loaded, files, output, hop_s=hop, force=force, on_window=show, **options)
+    else:
+        _monitor(loaded, files or [], output, hop_s=hop, force=force, **options)
 
 
-def _monitor(
-    model: "Model", files: list[Path], output: Path | None, *, quietly: bool, **options: Any
-) -> None:
+def _monitor(model: "Model", files: list[Path], output: Path | None, **options: Any) -> None:
     from soundmind.runtime.events import LEVEL_UNITS
     from soundmind.workflows.monitor import PAGE, monitor
 
     show = partial(_show_event, unit=LEVEL_UNITS[model.manifest.front_end.modality])
-    found = monitor(model, files, output, on_event=None if quietly else show, **options)
-    if quietly:
-        return
+    found = monitor(model, files, output, on_event=show, **options)
     for name in (track.name for track in found.tracks if not track.events):
         display.say(f"{name}: no event that the model is sure of. --json gives its reasons.")
     if output:
@@ -88,4 +87,4 @@ def _show_event(event: "Event", unit: str) -> None:
     place = f"{event.path} {clock(event.start, 1)}-{clock(event.stop, 1)}"
     line = f"{place}: {event.label}  ({event.confidence:.1%}, {event.level:g} {unit})"
     # Above the progress bar, and not through it.
-    tqdm.write(display.printable(line))
+    tqdm.write(printable(line))

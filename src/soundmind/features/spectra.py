@@ -1,12 +1,14 @@
 """Short-time spectra and band powers."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from soundmind.recording import Array
+from soundmind.signal.batches import map_rows
 
 
 def hann(length: int) -> Array:
@@ -19,12 +21,19 @@ def welch(x: ArrayLike, rate: float, *, segment_s: float = 1.0) -> tuple[Array, 
 
     Each segment loses its mean. A signal shorter than a segment is one segment.
     """
-    signal = np.asarray(x, dtype=np.float64)
+    signal = np.asarray(x)
     length = min(round(segment_s * rate), signal.shape[-1])
-    segments = sliding_window_view(signal, length, axis=-1)[..., :: length - length // 2, :]
     taper = hann(length)
-    spectra = np.fft.rfft((segments - segments.mean(axis=-1, keepdims=True)) * taper)
-    density = (spectra.real**2 + spectra.imag**2).mean(axis=-2) / (rate * taper @ taper)
+
+    def powers(rows: Array) -> Array:
+        segments = sliding_window_view(rows, length, axis=-1)[:, :: length - length // 2]
+        centred = segments - segments.mean(axis=-1, keepdims=True)
+        centred *= taper
+        parts = np.fft.rfft(centred).view(np.float64)
+        squares = np.einsum("rsb,rsb->rb", parts, parts)
+        return (squares[:, ::2] + squares[:, 1::2]) / (segments.shape[1] * rate * taper @ taper)
+
+    density = map_rows(powers, signal)
     # Every bin but 0 Hz and the Nyquist frequency also stands for its negative twin.
     density[..., 1 : (length + 1) // 2] *= 2
     return np.fft.rfftfreq(length, 1 / rate), density
@@ -34,8 +43,13 @@ def band_powers(
     frequencies: Array, density: Array, bands_hz: Iterable[tuple[float, float]]
 ) -> Array:
     """The power from each band's lower edge up to, but without, its upper edge: (..., bands)."""
-    members = np.stack([(frequencies >= low) & (frequencies < high) for low, high in bands_hz], 1)
-    return density @ (members * frequencies[1]).astype(density.dtype)
+    bands = frequencies.searchsorted(np.array(list(bands_hz))).tolist()
+    members = np.zeros((len(bands), len(frequencies)), density.dtype)
+    for member, (first, stop) in zip(members, bands, strict=True):
+        member[first:stop] = frequencies[1]
+    # As one matrix it is one product, and not one for each window.
+    powers = density.reshape(-1, len(frequencies)) @ members.T
+    return powers.reshape(*density.shape[:-1], len(bands))
 
 
 def tapered_spectra(x: Array, rate: float) -> tuple[Array, Array]:
@@ -44,10 +58,19 @@ def tapered_spectra(x: Array, rate: float) -> tuple[Array, Array]:
     The taper rounds off only an eighth at each end, so that nearly all samples count in full.
     Zeros are appended until the bins are at most 1 Hz apart, so that no band is left without one.
     """
-    length = x.shape[-1]
-    from_the_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-    taper = np.sin(np.pi / 2 * np.minimum(8 * from_the_edge / length, 1)) ** 2
+    frequencies, taper, size = _tapering(x.shape[-1], rate, x.dtype)
+    centred = x - x.mean(axis=-1, keepdims=True)
+    centred *= taper
+    return frequencies, np.fft.rfft(centred, size, norm="forward")
+
+
+@lru_cache(maxsize=8)
+def _tapering(length: int, rate: float, dtype: np.dtype[np.floating]) -> tuple[Array, Array, int]:
     size = 1 << (max(length, round(rate)) - 1).bit_length()
+    edge = np.sin(4 * np.pi * (np.arange((length + 3) // 8) + 0.5) / length) ** 2
     # Unless it is asked to scale, NumPy transforms float32 in double precision, far more slowly.
-    centred = (x - x.mean(axis=-1, keepdims=True)) * (size * taper).astype(x.dtype)
-    return np.fft.rfftfreq(size, 1 / rate), np.fft.rfft(centred, size, norm="forward")
+    taper = np.full(length, size, dtype)
+    taper[: len(edge)] = taper[::-1][: len(edge)] = size * edge
+    frequencies = np.fft.rfftfreq(size, 1 / rate)
+    frequencies.flags.writeable = False
+    return frequencies, taper, size

@@ -4,17 +4,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soundmind.recording import Array
+from soundmind.signal.batches import map_rows
 
 
 def hjorth(x: ArrayLike) -> tuple[Array, Array, Array]:
     """Activity, mobility (per sample) and complexity. All are 0 for a constant signal."""
-    signal = np.asarray(x, dtype=np.float64)
-    slope = np.diff(signal)
-    activity, slope_variance = signal.var(axis=-1), slope.var(axis=-1)
-    mobility = np.sqrt(_ratio(slope_variance, activity))
-    slope_mobility = np.sqrt(_ratio(np.diff(slope).var(axis=-1), slope_variance))
-    return activity, mobility, _ratio(slope_mobility, mobility)
+    activity, mobility, complexity = np.moveaxis(map_rows(_parameters, np.asarray(x)), -1, 0)
+    return activity, mobility, complexity
+
+
+def _parameters(rows: Array) -> Array:
+    variances = np.empty((3, len(rows)))
+    rows -= rows.sum(axis=1, keepdims=True) / rows.shape[1]
+    for order, variance in enumerate(variances):
+        if order:
+            # Differences sum to the last sample less the first.
+            drift = (rows[:, -1:] - rows[:, :1]) / (rows.shape[1] - 1)
+            rows = rows[:, 1:] - rows[:, :-1]
+            rows -= drift
+        variance[:] = np.vecdot(rows, rows) / rows.shape[1]
+    mobilities = np.sqrt(_ratio(variances[1:], variances[:-1]))
+    variances[1:] = mobilities[0], _ratio(mobilities[1], mobilities[0])
+    return variances.T
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
-    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+    return top / np.where(bottom > 0, bottom, np.inf)

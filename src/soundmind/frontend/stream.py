@@ -18,6 +18,8 @@ from soundmind.signal.windows import Windower
 if TYPE_CHECKING:
     from soundmind.signal.cleaning import Cleaner
 
+SHORTEST_STRETCH = 0.9
+"""Beside a gap, a stretch must fill this share of a window."""
 _FEWEST_SAMPLES = 8
 
 
@@ -31,6 +33,8 @@ class Batch:
     fault: Array
     spectrum: Array
     """(windows, channels, bands): see `faults.survey`."""
+    hops: Array
+    """(windows, hops): for which of the hops that were asked for each window is cut."""
 
 
 def channel_order(front_end: FrontEnd, channels: Sequence[str], name: str) -> list[int]:
@@ -51,19 +55,27 @@ def channel_order(front_end: FrontEnd, channels: Sequence[str], name: str) -> li
 
 
 class Stream:
-    """Gives the same windows however the stretch is cut into blocks."""
+    """Gives the same windows however the stretch is cut into blocks.
 
-    def __init__(self, front_end: FrontEnd, rate: float, order: Sequence[int]) -> None:
+    With `hops_s` it gives those of all these hops, and not those of the front end's own.
+    """
+
+    def __init__(
+        self, front_end: FrontEnd, rate: float, order: Sequence[int], hops_s: Sequence[float] = ()
+    ) -> None:
         self._front_end = front_end
-        self._order = list(order)
+        self._order = np.array(order, np.intp)
         self._too_slow = rate < front_end.least_rate
         self._dtype = np.float64 if front_end.modality == "eeg" else np.float32
         self._resampler = RunningResampler(rate, front_end.rate, front_end.width, self._dtype)
         self._filter = RunningFilter(front_end.sections) if front_end.sections else None
         self._reference = [front_end.channels.index(name) for name in front_end.reference]
-        shape = (front_end.width, front_end.window_samples, front_end.hop_samples)
+        self._hops = [front_end.samples_in(hop_s) for hop_s in hops_s or [front_end.hop_s]]
+        shape = (front_end.width, front_end.window_samples, *self._hops)
         self._raw, self._conditioned = Windower(*shape), Windower(*shape)
         self._first_sample: Array | None = None
+        self._waiting: list[Array] = []
+        self._received = self._due = 0
         self._cleaning = _Cleaning(front_end) if front_end.cleaning_opening_s else None
 
     def push(self, block: Array) -> list[Batch]:
@@ -71,29 +83,44 @@ class Stream:
         if not block.shape[-1]:
             return []
         if self._front_end.modality == "sound":
-            return self._advance(block.mean(axis=0, keepdims=True, dtype=self._dtype), last=False)
-        picked: Array = block[self._order].astype(self._dtype, copy=False)
-        # Headsets sit thousands of microvolts off zero, a step that would make the filters ring.
-        if self._first_sample is None:
-            self._first_sample = picked[:, :1].copy()
-        return self._advance(picked - self._first_sample, last=False)
+            self._waiting.append(block.mean(axis=0, keepdims=True, dtype=self._dtype))
+        else:
+            picked = block.take(self._order, axis=0).astype(self._dtype, copy=False)
+            # Headsets sit thousands of microvolts off zero, a step that would make filters ring.
+            if self._first_sample is None:
+                self._first_sample = picked[:, :1].copy()
+            picked -= self._first_sample
+            self._waiting.append(picked)
+        self._received += block.shape[-1]
+        # A live source's blocks are tiny, and each pass has a fixed cost.
+        return self._advance(last=False) if self._received >= self._due else []
 
     def finish(self) -> list[Batch]:
-        return self._advance(np.empty((self._front_end.width, 0), self._dtype), last=True)
+        self._waiting.append(np.empty((self._front_end.width, 0), self._dtype))
+        return self._advance(last=True)
 
-    def _advance(self, block: Array, *, last: bool) -> list[Batch]:
+    def _advance(self, *, last: bool) -> list[Batch]:
+        block = np.hstack(self._waiting) if self._waiting[1:] else self._waiting[0]
+        self._waiting = []
         conditioned = raw = self._resampler.push(block, last=last)
         if self._reference:
             conditioned = conditioned - conditioned[self._reference].mean(axis=0)
         if self._filter:
             conditioned = self._filter.push(conditioned)
-        cuts = [(self._raw.push(raw), self._conditioned.push(conditioned))]
+        starts, raw_windows = self._raw.push(raw)
+        _, windows = self._conditioned.push(conditioned)
+        cuts = [(starts, raw_windows, windows, starts[:, None] % self._hops == 0)]
         if last:
-            cuts.append((self._raw.finish(), self._conditioned.finish()))
-        batches = [self._batch(*cut, windows) for cut, (_, windows) in cuts if len(windows)]
-        return self._cleaning.push(conditioned, batches, last=last) if self._cleaning else batches
+            tails = np.array([self._raw.leaves_a_tail()])
+            cuts.append((*self._raw.finish(), self._conditioned.finish()[1], tails))
+        batches = [self._batch(*cut) for cut in cuts if len(cut[0])]
+        if self._cleaning:
+            batches = self._cleaning.push(conditioned, batches, last=last)
+        if not self._cleaning or self._cleaning.is_calibrated:
+            self._due = self._resampler.inputs_for(self._raw.next_stop)
+        return batches
 
-    def _batch(self, starts: Array, raw: Array, windows: Array) -> Batch:
+    def _batch(self, starts: Array, raw: Array, windows: Array, hops: Array) -> Batch:
         front_end = self._front_end
         faults, spectrum = survey(raw, front_end.rate, front_end.modality)
         if (lacking := _FEWEST_SAMPLES - windows.shape[-1]) > 0:
@@ -106,7 +133,7 @@ class Stream:
             faults[faults == Fault.NONE] = Fault.LOW_RATE
         if front_end.reject_uv:
             faults[np.ptp(windows, axis=-1).max(axis=-1) > front_end.reject_uv] = Fault.REJECTED
-        return Batch(starts / front_end.rate, windows, faults, spectrum)
+        return Batch(starts / front_end.rate, windows, faults, spectrum, hops)
 
 
 class _Cleaning:
@@ -118,6 +145,10 @@ class _Cleaning:
         self._opening: Array = np.empty((front_end.width, 0))
         self._waiting: list[Batch] = []
         self._cleaner: Cleaner | None = None
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self._cleaner is not None
 
     def push(self, block: Array, batches: list[Batch], *, last: bool) -> list[Batch]:
         from soundmind.signal.cleaning import calibrate
@@ -165,7 +196,9 @@ def require_all_suitable(front_end: FrontEnd, recordings: Sequence[Recording]) -
     )
 
 
-def cut_recording(front_end: FrontEnd, recording: Recording) -> Iterator[Batch]:
+def cut_recording(
+    front_end: FrontEnd, recording: Recording, hops_s: Sequence[float] = ()
+) -> Iterator[Batch]:
     """A recording's windows, none of which spans a gap.
 
     Stretches shorter than a window are left out if there is a longer one.
@@ -173,11 +206,12 @@ def cut_recording(front_end: FrontEnd, recording: Recording) -> Iterator[Batch]:
     order = require_suitable(front_end, recording)
     stretches = recording.stretches()
     longest = max(stop - start for start, stop in stretches)
-    shortest = min(front_end.window_s * recording.rate, longest) * 0.9
+    shortest = min(front_end.window_s * recording.rate, longest) * SHORTEST_STRETCH
     for start, stop in stretches:
         if stop - start < shortest:
             continue
-        for batch in _cut_stretch(Stream(front_end, recording.rate, order), recording, start, stop):
+        stream = Stream(front_end, recording.rate, order, hops_s)
+        for batch in _cut_stretch(stream, recording, start, stop):
             yield replace(batch, start_s=batch.start_s + start / recording.rate)
 
 

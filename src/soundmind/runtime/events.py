@@ -1,7 +1,7 @@
 """The events in a long recording: when each class occurs, how surely and how loudly."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.progress import track
 from soundmind.recording import Array
-from soundmind.runtime.model import Model
+from soundmind.runtime.model import Model, Prediction
 from soundmind.runtime.parts import Part
 from soundmind.runtime.votes import TICKS_PER_WINDOW, Window, find_runs
 
@@ -18,6 +18,8 @@ HOUR_S = 3600
 LEVEL_UNITS = {"sound": "dBFS", "eeg": "µV"}
 
 _HOPS_PER_WINDOW = 4
+
+OnWindow = Callable[[Prediction], object]
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,13 @@ def clock(seconds: float, decimals: int = 0) -> str:
     return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:0{width}.{decimals}f}"
 
 
-def find_events(model: Model, part: Part, *, hop_s: float | None = None) -> Iterator[Event]:
+def find_events(
+    model: Model, part: Part, *, hop_s: float | None = None, on_window: OnWindow | None = None
+) -> Iterator[Event]:
     """The events in order of time, in memory that does not grow with the length.
 
-    The model judges a window every `hop_s`, by default a quarter of a window.
+    The model judges a window every `hop_s`, by default a quarter of a window. `on_window` is
+    called with each prediction of `Model.timeline`, which come from the same pass.
     """
     front_end = model.manifest.front_end
     hop_s = min(front_end.hop_s, front_end.window_s / _HOPS_PER_WINDOW) if hop_s is None else hop_s
@@ -71,7 +76,7 @@ def find_events(model: Model, part: Part, *, hop_s: float | None = None) -> Iter
         )
     recording = part.recording
     windows = track(
-        _judged(model, part, hop_s),
+        _judged(model, part, hop_s, on_window),
         "Finding events",
         total=round(recording.duration_s),
         position=lambda window: window.start_s,
@@ -80,12 +85,16 @@ def find_events(model: Model, part: Part, *, hop_s: float | None = None) -> Iter
     return merge_windows(windows, front_end, model.classes, recording.name, origin_s)
 
 
-def _judged(model: Model, part: Part, hop_s: float) -> Iterator[Window]:
-    for batch, arrays in model.extractor.extract_batches(part, hop_s=hop_s):
+def _judged(model: Model, part: Part, hop_s: float, on_window: OnWindow | None) -> Iterator[Window]:
+    hops_s = (hop_s, model.manifest.front_end.hop_s) if on_window else (hop_s,)
+    for batch, arrays in model.extractor.extract_batches(part, hops_s=hops_s):
         outputs = model.outputs(arrays)
         for index, prediction in enumerate(model.by_window(outputs, part)):
-            start_s, samples = float(batch.start_s[index]), batch.samples[index]
-            yield Window(start_s, samples, outputs.probabilities[index], prediction.sure)
+            if on_window and batch.hops[index, 1]:
+                on_window(prediction)
+            if batch.hops[index, 0]:
+                start_s, samples = float(batch.start_s[index]), batch.samples[index]
+                yield Window(start_s, samples, outputs.probabilities[index], prediction.sure)
 
 
 def merge_windows(

@@ -4,7 +4,6 @@ Kernels are compiled with `nogil` and run on plain threads. Numba's own parallel
 used: their fallback threading layer aborts the process when two threads enter it at once.
 """
 
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soundmind.errors import InputError
-from soundmind.progress import core_count
+from soundmind.progress import free_cores
 from soundmind.recording import Array
 
 # A smaller chunk is done before a thread has started; a larger one leaves the processor's cache.
@@ -45,9 +44,6 @@ def map_rows(kernel: Callable[[Array], Array], signals: Array) -> Array:
 
     The kernel gets its own C-ordered float64 copy of a few rows at a time. So it is compiled for
     one type, may overwrite its input, and needs scratch space for those rows alone.
-
-    Only the main thread spreads the rows over the cores. Any other is taken to be a worker of a
-    pool that already fills them, such as that of `progress.in_parallel`.
     """
     rows = signals.reshape(-1, signals.shape[-1])
     if len(rows) <= 1 or rows.size < 2 * _FEWEST_CHUNK_SAMPLES:
@@ -58,7 +54,7 @@ def map_rows(kernel: Callable[[Array], Array], signals: Array) -> Array:
 
 
 def _map_chunks(kernel: Callable[[Array], Array], rows: Array) -> Array:
-    cores = core_count() if threading.current_thread() is threading.main_thread() else 1
+    cores = free_cores()
     samples = min(max(rows.size // cores, _FEWEST_CHUNK_SAMPLES), _MOST_CHUNK_SAMPLES)
     step = -(-samples // rows.shape[1])
     starts = range(0, len(rows), step)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from math import ceil, log
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -17,17 +17,24 @@ Section: TypeAlias = tuple[float, float, float, float, float, float]
 
 _ORDER = 4
 _NOTCH_QUALITY = 15
-_NEGLIGIBLE = 1e-9
-_MOST_TAPS = 2**18
+_RUN = 32
+_CACHED_VALUES = 2**17
 
 
 def design_filter(
     rate: float, band_hz: tuple[float, float], notch_hz: Iterable[float] = ()
 ) -> tuple[Section, ...]:
     """A Butterworth band-pass, or a low-pass if the band starts at 0, followed by notches."""
+    low, high = map(float, band_hz)
+    return _designed(float(rate), low, high, tuple(notch_hz))
+
+
+@lru_cache(maxsize=8)
+def _designed(
+    rate: float, low: float, high: float, notch_hz: tuple[float, ...]
+) -> tuple[Section, ...]:
     from scipy import signal
 
-    low, high = band_hz
     edges, kind = ((low, high), "bandpass") if low > 0 else (high, "lowpass")
     sections = signal.butter(_ORDER, edges, kind, fs=rate, output="sos").tolist()
     for frequency in notch_hz:
@@ -39,47 +46,78 @@ def design_filter(
 class RunningFilter:
     """Filters consecutive blocks along the last axis, as `scipy.signal.sosfilt` would the whole.
 
-    It convolves with the impulse response, because importing `scipy.signal` would take longer
-    than all the rest of a prediction.
+    Importing `scipy.signal` would take longer than all the rest of a prediction. So the recursion
+    is unrolled over runs of samples, which turns it into matrix products, and those are quicker
+    than SciPy's loop too.
     """
 
     def __init__(self, sections: tuple[Section, ...]) -> None:
-        self._response = _impulse_response(sections)
-        self._history: Array | None = None
+        self._sections = sections
+        self._state: Array = np.zeros((1, 2 * len(sections)))
 
     def push(self, block: Array) -> Array:
-        if not block.shape[-1]:
+        if not block.size:
             return block
-        known = block if self._history is None else np.concatenate([self._history, block], axis=-1)
-        length = known.shape[-1]
-        taps = self._response[:length]
-        size = _quick_size(block.shape[-1] + max(len(taps), length - block.shape[-1]))
-        filtered = np.fft.irfft(np.fft.rfft(known, size) * np.fft.rfft(taps, size), size)
-        self._history = known[..., -len(self._response) :]
-        return filtered[..., length - block.shape[-1] : length]
+        rows = block.reshape(-1, block.shape[-1])
+        filtered = np.empty(rows.shape)
+        whole = rows.shape[1] // _RUN * _RUN
+        step = max(_CACHED_VALUES // (len(rows) * _RUN), 1) * _RUN
+        for start, stop in pairwise([*range(0, whole, step), whole, rows.shape[1]]):
+            if start < stop:
+                shape = len(rows), -1, min(stop - start, _RUN)
+                self._advance(*(x[:, start:stop].reshape(shape) for x in (rows, filtered)))
+        return filtered.reshape(block.shape)
+
+    def _advance(self, runs: Array, out: Array) -> None:
+        """Both are (rows, runs, samples)."""
+        width, length = self._state.shape[1], runs.shape[-1]
+        outputs, states = _unrolled(self._sections, length)
+        known = np.empty((*runs.shape[:2], width + length))
+        known[..., width:] = runs
+        after = known[..., width:] @ states[width:]
+        after[:, 0] += self._state @ states[:width]
+        _carry(after, states[:width])
+        known[:, 0, :width], known[:, 1:, :width] = self._state, after[:, :-1]
+        np.matmul(known, outputs, out=out)
+        self._state = after[:, -1].copy()
 
 
-def _quick_size(least: int) -> int:
-    """A transform length with only small factors, at most a quarter above `least`."""
-    step = 1 << max(least.bit_length() - 3, 0)
-    return -(-least // step) * step
+def _carry(states: Array, decay: Array) -> None:
+    """To each of (rows, runs, width), add what is left of all before it: by pairs, in place."""
+    if states.shape[1] > 1:
+        states[:, 1::2] += states[:, :-1:2] @ decay
+        _carry(states[:, 1::2], decay @ decay)
+        states[:, 2::2] += states[:, 1:-1:2] @ decay
 
 
-@lru_cache(maxsize=8)
-def _impulse_response(sections: tuple[Section, ...]) -> Array:
-    slowest_pole = max(np.abs(np.roots(section[3:])).max(initial=0.5) for section in sections)
-    taps = min(ceil(log(_NEGLIGIBLE) / log(min(slowest_pole, 1 - 1e-9))), _MOST_TAPS)
-    size = _quick_size(2 * taps)
-    coefficients = np.array(sections)
-    gains = np.fft.rfft(coefficients[:, :3], size) / np.fft.rfft(coefficients[:, 3:], size)
-    return np.fft.irfft(gains.prod(axis=0), size)[:taps]
+@lru_cache(maxsize=4 * _RUN)
+def _unrolled(sections: tuple[Section, ...], length: int) -> tuple[Array, Array]:
+    """From a state followed by `length` samples, the matrices to the outputs and the next state."""
+    width = 2 * len(sections)
+    basis = np.eye(width + 1)
+    value, step = basis[width], np.empty((width + 1, width + 1))
+    for index, section in enumerate(sections):
+        b0, b1, b2, _, a1, a2 = np.divide(section, section[3])
+        # The usual two delays nearly cancel in a slow filter, so the state is one and their sum.
+        delay, total = basis[2 * index : 2 * index + 2]
+        given, value = value, b0 * value + delay
+        step[:, 2 * index] = b1 * given - a1 * value + total - delay
+        step[:, 2 * index + 1] = step[:, 2 * index] + b2 * given - a2 * value
+    step[:, width] = value
+    states, outputs = np.eye(width + length, width), np.empty((width + length, length))
+    for sample in range(length):
+        both = states @ step[:width]
+        both[width + sample] += step[width]
+        states, outputs[:, sample] = both[:, :width], both[:, width]
+    return outputs, states.copy()
 
 
 def band_pass(
     x: ArrayLike, rate: float, band_hz: tuple[float, float], *, notch_hz: Iterable[float] = ()
 ) -> Array:
     """The recipes' causal filter, which starts from rest on the signal less its first sample."""
-    signals = checked_signals(x, "Filtering", min_samples=1).astype(np.float64)
+    signals = checked_signals(x, "Filtering", min_samples=1)
     if not 0 <= band_hz[0] < band_hz[1] < rate / 2:
         raise InputError(f"The band {band_hz} must rise, and end below {rate / 2:g} Hz.")
-    return RunningFilter(design_filter(rate, band_hz, notch_hz)).push(signals - signals[..., :1])
+    sections = design_filter(rate, band_hz, notch_hz)
+    return RunningFilter(sections).push(np.subtract(signals, signals[..., :1], dtype=np.float64))

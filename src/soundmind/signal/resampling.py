@@ -1,10 +1,12 @@
 """Changing the sampling rate block by block."""
 
+from collections import defaultdict
 from functools import lru_cache
 from math import ceil
 
 import numpy as np
 import soxr
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from soundmind.errors import InputError
@@ -16,17 +18,23 @@ _SOXR_FROM_HZ = 8000
 # Flat up to 90% of the lower Nyquist frequency, and 90 dB down from it on.
 _CUTOFF, _REACH, _TAPER = 0.95, 64, 10.0
 _RUN = 32
+_CACHED_VALUES = 2**16
 
 
 class RunningResampler:
     """Resamples consecutive (channels, samples) blocks, whatever their sizes, to one result."""
 
     def __init__(self, rate: float, new_rate: float, channels: int, dtype: type) -> None:
+        self._step = rate / new_rate
         self._sinc = self._soxr = None
         if max(rate, new_rate) < _SOXR_FROM_HZ and rate != new_rate:
-            self._sinc = _SincResampler(rate / new_rate, channels, dtype)
+            self._sinc = _SincResampler(self._step, channels, dtype)
         elif rate != new_rate:
             self._soxr = soxr.ResampleStream(rate, new_rate, channels, dtype)
+
+    def inputs_for(self, outputs: int) -> int:
+        """Before this many samples have gone in, fewer than `outputs` have come out."""
+        return int((outputs - 1) * self._step) + (self._sinc.reach if self._sinc else 0)
 
     def push(self, block: Array, *, last: bool = False) -> Array:
         """What is ready so far. The filter holds a few samples back until the `last` block."""
@@ -36,30 +44,46 @@ class RunningResampler:
 
 
 class _SincResampler:
-    """Gives `_RUN` samples at a time, each run by the same product, so that rounding is alike."""
+    """Gives runs of `_RUN` samples. Those that start alike between two samples share a product."""
 
     def __init__(self, step: float, channels: int, dtype: type) -> None:
         self._step = step
-        self._reach = ceil(_REACH * max(step, 1))
-        self._span = ceil(_RUN * step) + 2 * self._reach + 1
-        self._buffer: Array = np.zeros((self._reach, channels), dtype)
+        self.reach = ceil(_REACH * max(step, 1))
+        self._span = ceil(_RUN * step) + 2 * self.reach + 1
+        self._buffer: Array = np.zeros((channels, self.reach), dtype)
         self._received = self._dropped = self._given = 0
 
     def push(self, block: Array, *, last: bool) -> Array:
         self._received += block.shape[-1]
         wanted = int(self._received / self._step + 0.5) - self._given
-        silence = np.zeros((last * self._span, len(block)), block.dtype)
-        buffer = np.ascontiguousarray(np.concatenate([self._buffer, block.T, silence]))
-        runs = [buffer[:0]]
-        while True:
-            first, phase = divmod(self._given * self._step, 1)
-            buffer, self._dropped = buffer[int(first) - self._dropped :], int(first)
-            if len(buffer) < self._span:
-                break
-            runs.append(_weights(self._step, phase, self._reach, self._span) @ buffer[: self._span])
-            self._given += _RUN
-        self._buffer = buffer.copy()
-        return np.concatenate(runs, dtype=buffer.dtype)[:wanted].T
+        silence = np.zeros((len(block), last * self._span), block.dtype)
+        buffer = np.concatenate([self._buffer, block, silence], axis=1)
+        starts = self._given + _RUN * np.arange(int(buffer.shape[1] / self._step) // _RUN + 2)
+        firsts, phases = np.divmod(starts * self._step, 1)
+        firsts = firsts.astype(int) - self._dropped
+        count = int(firsts.searchsorted(buffer.shape[1] - self._span, "right"))
+        self._buffer = buffer[:, firsts[count] :].copy()
+        self._given += count * _RUN
+        self._dropped += int(firsts[count])
+        if not count:
+            return buffer[:, :0]
+        return self._runs(buffer, firsts[:count], phases[:count])[:, :wanted]
+
+    def _runs(self, buffer: Array, firsts: Array, phases: Array) -> Array:
+        spans = sliding_window_view(buffer, self._span, axis=1)
+        runs = np.empty((len(buffer), len(firsts), _RUN), buffer.dtype)
+        alike = defaultdict(list)
+        for number, phase in enumerate(phases.tolist()):
+            alike[phase].append(number)
+        most = max(_CACHED_VALUES // (len(buffer) * self._span), 1)
+        for phase, numbers in alike.items():
+            weights = _weights(self._step, phase, self.reach, self._span)
+            for start in range(0, len(numbers), most):
+                some = numbers[start : start + most]
+                # NumPy lays picked spans out run by run, whichever axis they are picked on.
+                picked = spans.swapaxes(0, 1)[firsts[some]].reshape(-1, self._span)
+                runs[:, some] = (picked @ weights.T).reshape(len(some), -1, _RUN).swapaxes(0, 1)
+        return runs.reshape(len(buffer), -1)
 
 
 @lru_cache(maxsize=64)
@@ -76,8 +100,14 @@ def resample(x: ArrayLike, rate: float, new_rate: float) -> Array:
     signals = checked_signals(x, "Resampling", min_samples=1)
     if not (rate > 0 and new_rate > 0):
         raise InputError(f"Rates must be above 0, not {rate:g} and {new_rate:g} Hz.")
-    rows = signals.reshape(-1, signals.shape[-1]).astype(np.float64)
+    rows = signals.reshape(-1, signals.shape[-1])
     resampler = RunningResampler(rate, new_rate, len(rows), np.float64)
     # An offset would be a step at both ends.
-    level = rows.mean(axis=-1, keepdims=True)
-    return (resampler.push(rows - level, last=True) + level).reshape(*signals.shape[:-1], -1)
+    level = rows.mean(axis=-1, keepdims=True, dtype=np.float64)
+    step = max(4 * _CACHED_VALUES // len(rows), 1)
+    blocks = [
+        resampler.push(rows[:, start : start + step] - level, last=start + step >= rows.shape[1])
+        + level
+        for start in range(0, rows.shape[1], step)
+    ]
+    return np.hstack(blocks).reshape(*signals.shape[:-1], -1)

@@ -1,7 +1,8 @@
 """Long recordings to events, and those to a table, Audacity labels and a page."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -9,7 +10,7 @@ from typing import Any, Unpack
 from soundmind.data.sheets import write_table
 from soundmind.errors import InputError
 from soundmind.frontend.extractor import takes_text_alone
-from soundmind.runtime.events import Event, Track, find_events
+from soundmind.runtime.events import Event, OnWindow, Track, find_events
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Options, Part
@@ -47,14 +48,16 @@ def monitor(
     hop_s: float | None = None,
     force: bool = False,
     on_event: Callable[[Event], object] | None = None,
+    on_window: OnWindow | None = None,
     **options: Unpack[Options],
 ) -> Timeline:
     """Find the events in a recording or a list of them, and write them to the folder `output`.
 
     The model judges a window every `hop_s`, by default a quarter of a window. `on_event` is called
-    with each event as soon as it ends. `source` and `options` are as for `Model.predict`.
+    with each event as soon as it ends, and `on_window` with each prediction of `Model.timeline`.
+    `source` and `options` are as for `Model.predict`.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = load(model)
     if takes_text_alone(model.manifest.front_end):
         raise InputError("A model of text alone has no timeline. Leave out --timeline.")
     sources = source if isinstance(source, list | tuple) else [source]
@@ -65,21 +68,21 @@ def monitor(
     folder = None if output is None else Path(output).expanduser()
     if folder:
         _make_room(folder, [TABLE, PAGE, *label_files], force=force)
-    timeline = Timeline([_track(model, parts, hop_s, on_event) for parts in opened], model.manifest)
+    find = partial(find_events, model, hop_s=hop_s, on_window=on_window)
+    timeline = Timeline([_track(find, parts, on_event) for parts in opened], model.manifest)
     if folder:
         _write(timeline, folder, label_files)
     return timeline
 
 
 def _track(
-    model: Model,
+    find: Callable[[Part], Iterable[Event]],
     parts: Sequence[Part],
-    hop_s: float | None,
     on_event: Callable[[Event], object] | None,
 ) -> Track:
     events = []
     for part in parts:
-        for event in find_events(model, part, hop_s=hop_s):
+        for event in find(part):
             events.append(event)
             if on_event:
                 on_event(event)
@@ -108,13 +111,13 @@ def _make_room(folder: Path, names: Sequence[str], *, force: bool) -> None:
 
 def _write(timeline: Timeline, folder: Path, label_files: Sequence[str]) -> None:
     level = _LEVEL_COLUMNS[timeline.manifest.front_end.modality]
-    with atomically(folder / TABLE) as partial:
+    with atomically(folder / TABLE) as path:
         header = ("path", "start", "stop", "label", "confidence", level)
-        write_table(partial, header, map(astuple, timeline.events))
+        write_table(path, header, map(astuple, timeline.events))
     texts = dict(zip(label_files, map(_audacity_labels, timeline.tracks), strict=True))
     for name, text in (texts | {PAGE: timeline.page}).items():
-        with atomically(folder / name) as partial:
-            partial.write_text(text, encoding="utf-8")
+        with atomically(folder / name) as path:
+            path.write_text(text, encoding="utf-8")
 
 
 def _audacity_labels(track: Track) -> str:

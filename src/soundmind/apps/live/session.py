@@ -12,7 +12,7 @@ from soundmind.apps.live.events import Absent, Dropped, Event, Notice, Opened
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.faults import Fault
-from soundmind.frontend.stream import Batch, Stream, channel_order
+from soundmind.frontend.stream import SHORTEST_STRETCH, Batch, Stream, channel_order
 from soundmind.io.channels import pick_eeg
 from soundmind.io.limits import MAX_RATE_HZ
 from soundmind.recording import Array, Recording
@@ -26,8 +26,6 @@ Update: TypeAlias = Prediction | Notice
 _MOST_UPSAMPLING = 16
 # No sensor gives more, and the squares of larger values overflow.
 _LARGEST_VALUE = 1e12
-# As in `cut_recording`: beside a gap, a stretch must nearly fill a window.
-_SHORTEST_STRETCH = 0.9
 
 
 def stream_refusal(manifest: Manifest) -> str | None:
@@ -71,7 +69,7 @@ class Session:
         self._front_end = _with_hop(model.manifest.front_end, every_s)
         self._alarm = None if alert is None else Alarm(alert, hold_s, model.classes)
         self._source = Opened("", 1.0, ())
-        self._rows: list[int] | None = None
+        self._rows: Array | None = None
         self._stream: Stream | None = None
         self._origin_s, self._received = 0.0, 0
         self._has_predicted = self._is_interrupted = False
@@ -110,11 +108,11 @@ class Session:
                 "trained on, so no window could raise the alert. Record at "
                 f"{math.ceil(self._front_end.least_rate)} Hz or more."
             )
-        rows = list(range(len(source.channels)))
+        rows = np.arange(len(source.channels))
         if self._front_end.modality == "eeg":
             eeg = pick_eeg(source.channels)
             order = channel_order(self._front_end, list(eeg.values()), source.name)
-            rows = np.array(list(eeg))[order].tolist()
+            rows = np.array(list(eeg))[order]
         updates = self._end_stretch()
         self._source, self._rows = source, rows
         self._origin_s += source.after_s
@@ -138,14 +136,14 @@ class Session:
                 "channels that were opened. Send Opened first, then (channels, samples)."
             )
         # Files are interleaved, and the order in memory decides how a mean of channels rounds.
-        picked = np.asfortranarray(block[self._rows])
+        picked = block.T.take(self._rows, axis=1).T
         # Pieces bound the memory, and are too short to hold a window between two missing values.
         size = max(1, int(self._front_end.window_s * self._source.rate / 2))
         updates: list[Update] = []
         for first in range(0, picked.shape[1], size):
             piece = picked[:, first : first + size]
-            missing = np.flatnonzero(~(np.abs(piece) < _LARGEST_VALUE).all(axis=0))
-            if len(missing):
+            if not np.abs(piece).max() < _LARGEST_VALUE:
+                missing = np.flatnonzero(~(np.abs(piece) < _LARGEST_VALUE).all(axis=0))
                 updates += self._advance(piece[:, : missing[0]])
                 duration_s = float(missing[-1] + 1 - missing[0]) / self._source.rate
                 updates += self._drop(duration_s, "Samples are missing or out of range")
@@ -168,7 +166,7 @@ class Session:
 
     def _end_stretch(self, *, keep_short: bool = False) -> list[Update]:
         duration_s = self._received / self._source.rate
-        is_kept = keep_short or duration_s >= _SHORTEST_STRETCH * self._front_end.window_s
+        is_kept = keep_short or duration_s >= SHORTEST_STRETCH * self._front_end.window_s
         updates = self._predict(self._stream.finish()) if self._stream and is_kept else []
         self._stream, self._origin_s, self._received = None, self._origin_s + duration_s, 0
         if self._alarm:
