@@ -18,7 +18,6 @@ from soundmind.apps.gallery.file import Embedding
 from soundmind.apps.gallery.gallery import Gallery
 from soundmind.apps.gallery.scoring import stranger_scores
 from soundmind.apps.gallery.thresholds import threshold_for
-from soundmind.cli import main
 from soundmind.errors import InputError
 
 PEOPLE = [f"p{number}" for number in range(10)]
@@ -49,17 +48,6 @@ def gallery(tmp_path_factory):
         patch.setattr(enrolment, "frozen_encoder", lambda *_: identities.tiny_face_encoder())
         Gallery(folder / "gallery").enroll(folder / "people")
     return Gallery(folder / "gallery")
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["soundmind", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(("trait", "suffix"), [("eeg", "edf"), ("voice", "wav"), ("face", "png")])

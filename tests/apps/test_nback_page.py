@@ -2,25 +2,18 @@
 
 import csv
 import re
-import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
 
 import pytest
-
-QUIET = ("quic", "background-networking", "component-update", "sync", "gpu")
+from browsing import chromium
 
 
 @pytest.fixture
 def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("needs chromium on the PATH")
-    with api.sync_playwright() as playwright:
-        flags = [f"--disable-{name}" for name in QUIET]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -1,16 +1,14 @@
 """The service's page, in a real browser."""
 
-import shutil
-
 import deployed
 import numpy as np
 import pytest
 import simulated
 import soundfile
+from browsing import chromium
 
 api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 
-QUIET = ("quic", "background-networking", "component-update", "sync", "gpu")
 MARKUP = "<img src=x onerror=alert(1)>"
 PATIENCE = {"timeout": 60_000}
 DROP = """([name, bytes]) => {
@@ -27,17 +25,12 @@ IS_DRAWN = """(canvas) => {
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
     """Its microphone hears a `tense` sound."""
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("needs chromium on the PATH")
     heard = tmp_path_factory.mktemp("microphone") / "tense.wav"
     times_s = np.arange(48_000) / 48_000
     soundfile.write(heard, 0.3 * np.sin(2 * np.pi * 1250 * times_s), 48_000)
-    flags = [f"--disable-{name}" for name in QUIET]
-    flags += [f"--use-fake-{what}-for-media-stream" for what in ("device", "ui")]
-    with api.sync_playwright() as playwright:
-        flags.append(f"--use-file-for-fake-audio-capture={heard}")
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+    fakes = [f"--use-fake-{what}-for-media-stream" for what in ("device", "ui")]
+    with chromium(*fakes, f"--use-file-for-fake-audio-capture={heard}") as browser:
+        yield browser
 
 
 @pytest.fixture

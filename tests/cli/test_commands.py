@@ -5,20 +5,7 @@ import sys
 import pytest
 import simulated
 
-from soundmind.cli import display, main
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["soundmind", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return run
+from soundmind.cli import display
 
 
 def test_the_demo_says_that_it_is_simulated(command, tmp_path):

@@ -9,11 +9,6 @@ from soundmind.nets.eegnet import EEGNet
 from soundmind.nets.network import Shape
 
 
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
-
-
 @pytest.mark.parametrize(("length", "taps"), [(50, 8), (50, 7), (5, 16), (1, 4), (64, 64)])
 def test_filtering_by_fft_gives_the_convolution_and_its_gradients(length, taps):
     layer = TemporalFilter(2, taps, repeats=3)

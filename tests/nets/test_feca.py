@@ -4,13 +4,6 @@ import torch
 from soundmind.nets.feca import Feca, Fourier
 
 
-@pytest.fixture(autouse=True)
-def _seeded():
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        yield
-
-
 def trained(**settings):
     feca = Feca(16, **{"scales": (3, 5), "phase": True} | settings)
     for parameter in feca.parameters():

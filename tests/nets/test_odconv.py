@@ -9,13 +9,6 @@ from soundmind.nets.text_cnn import TokenVectors
 from soundmind.nets.voice_augmentation import vary_voice
 
 
-@pytest.fixture(autouse=True)
-def _seeded():
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        yield
-
-
 @pytest.mark.parametrize("size", [(3, 3), (1, 5), (5, 3)])
 def test_odconv_equals_a_convolution_with_each_samples_own_kernel(size):
     layer, maps = ODConv(5, 6, size).double(), torch.randn(4, 5, 7, 9).double()

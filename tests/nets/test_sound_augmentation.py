@@ -1,17 +1,9 @@
-import pytest
 import torch
 
 from soundmind.nets.sound_augmentation import VarySound, crop, interrupt
 
 RATE = 8000
 TONES = torch.sin(2 * torch.pi * 1000 * torch.arange(RATE) / RATE).expand(64, 1, -1)
-
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        yield
 
 
 def varied(speeds=(1,), gain_db=0, snr_db=(10, 50), noisy_share=0):

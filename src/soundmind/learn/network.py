@@ -1,29 +1,26 @@
-"""The learner for every network: inner grouped folds, training, calibration and export."""
+"""The learner for every network: training on inner folds, calibration and export."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from soundmind.data.splits import deal_groups
-from soundmind.errors import InputError, SplitError
+from soundmind.errors import InputError
 from soundmind.frontend.windows import Windows
 from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.devices import choose_device, repeatable
 from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.sides import Sides, member_sides
 from soundmind.learn.trainer import Trainer
 from soundmind.nets.export import to_onnx
 from soundmind.nets.network import Network, PlainNetwork
 from soundmind.recording import Array
 from soundmind.runtime.decisions import softmax
-
-Sides: TypeAlias = tuple[Windows, Windows]
-"""Training and validation windows."""
 
 _ADAPTING_ROWS = 512
 _STAND_IN = "embedding output"
@@ -53,9 +50,7 @@ class NetworkLearner(Learner):
 
     def fit(self, windows: Windows) -> Self:
         """Rows without a label are left out."""
-        training, labelled = self._trainer.training, windows.take(windows.label >= 0)
-        folds = max(training.inner_folds, training.members)
-        return self.fit_on(inner_sides(labelled, folds, seed=self._seed)[: training.members])
+        return self.fit_on(member_sides(windows, self._trainer.training, seed=self._seed))
 
     def fit_on(self, sides: Sequence[Sides]) -> Self:
         """One member for each pair. No row may be in two of the validation sets."""
@@ -128,28 +123,6 @@ class NetworkLearner(Learner):
             outputs.append(self._trainer.outputs(network.to(self._device), windows))
             network.cpu()
         return outputs
-
-
-def inner_sides(windows: Windows, folds: int, *, seed: int) -> list[Sides]:
-    """Up to `folds` splits of labelled windows, which keep groups whole.
-
-    Training keeps every class: groups that hold the last of one are not validated on.
-    """
-    fold_of_row = deal_groups(windows.group, windows.label, folds, seed=seed)
-    sides = []
-    for fold in np.unique(fold_of_row):
-        held = fold_of_row == fold
-        last_of_class = ~np.isin(windows.label, windows.label[~held])
-        held &= ~np.isin(windows.group, windows.group[last_of_class])
-        if held.any():
-            sides.append((windows.take(~held), windows.take(held)))
-    if not sides:
-        raise SplitError(
-            "A network needs a group to validate on, and every training group is the only one of "
-            "its class. Add recordings of more people or sources, or use --model auto."
-        )
-    # A fold that lacks a class says little about when to stop, so it comes last.
-    return sorted(sides, key=lambda pair: -len(np.unique(pair[1].label)))
 
 
 def _joined(parts: Sequence[Windows]) -> Windows:

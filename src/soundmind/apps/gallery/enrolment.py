@@ -10,7 +10,7 @@ import numpy as np
 from soundmind.apps.gallery.file import Contents, Embedding, Rows, Trait
 from soundmind.apps.gallery.samples import Sample
 from soundmind.apps.gallery.scoring import stranger_scores
-from soundmind.apps.gallery.senses import Sense, UnusableError, default_front_end, digest_of
+from soundmind.apps.gallery.senses import Sense, UnusableError, default_front_end
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.screening import screen
 from soundmind.errors import InputError, attempting, raise_together
@@ -19,6 +19,7 @@ from soundmind.progress import in_parallel
 from soundmind.recipes.pretrained import MOBILENET, Weights, frozen_encoder
 from soundmind.recording import Array
 from soundmind.runtime.model_file import read_model_file
+from soundmind.storage import file_digest
 from soundmind.workflows.preparation import short_digest
 
 _MOST_ROWS = 64
@@ -116,7 +117,7 @@ def _with_embeddings(contents: Contents, samples: Sequence[Sample], choices: Cho
                 f"{choices.model} takes {front_end.modality}, and the data has none. Leave out "
                 "--model."
             )
-        digest = digest_of(choices.model)
+        digest = file_digest(choices.model).hex()
         if trait in contents.embeddings and embeddings[trait].model_sha256 != digest:
             raise InputError(
                 f"The gallery's {trait} was enrolled with another embedding, and the two cannot be "

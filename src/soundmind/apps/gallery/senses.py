@@ -3,7 +3,6 @@
 Nothing here goes through the cache, so that nothing of a person is kept outside the gallery.
 """
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +23,7 @@ from soundmind.recording import Array, Recording
 from soundmind.runtime.model_file import read_model_file
 from soundmind.runtime.parts import Part
 from soundmind.signal.filters import design_filter
+from soundmind.storage import file_digest
 
 _SHORTEST_S = {"eeg": 2.0, "sound": 0.5}
 _LEAST_SOUND_SHARE = 0.25
@@ -66,11 +66,6 @@ def default_front_end(trait: Trait, channels: Sequence[str]) -> FrontEnd:
         hop_s=2,
         steps=versions("signature"),
     )
-
-
-def digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Sense:
@@ -151,7 +146,7 @@ class Sense:
     @cached_property
     def _model(self) -> tuple[Extractor, Graph]:
         path = Path(self._embedding.model or "")
-        if not path.is_file() or digest_of(path) != self._embedding.model_sha256:
+        if not path.is_file() or file_digest(path).hex() != self._embedding.model_sha256:
             raise InputError(
                 f"The gallery was enrolled with the model {path}, which is gone or has changed. "
                 "Put it back, or enrol everybody in a new gallery."

@@ -20,6 +20,7 @@ from soundmind.graphs import Graph
 from soundmind.io.pictures import Video, is_video, picture_files, read_photograph
 from soundmind.progress import announce
 from soundmind.recording import Array
+from soundmind.storage import file_digest, stamps
 
 VERSION = 1
 
@@ -103,14 +104,12 @@ def _files(source: Source) -> list[Path]:
 
 
 def _file_id(path: Path) -> int:
-    status = path.stat()
-    return _content_id(path.resolve(), status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+    return _content_id(path.resolve(), *stamps([path]))
 
 
 @lru_cache(4096)
-def _content_id(path: Path, *_version: int) -> int:
-    with path.open("rb") as file:
-        return _as_id(hashlib.file_digest(file, "sha256").digest())
+def _content_id(path: Path, _stamp: object) -> int:
+    return _as_id(file_digest(path))
 
 
 def _as_id(digest: bytes) -> int:
