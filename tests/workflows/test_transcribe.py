@@ -183,13 +183,13 @@ def test_only_a_pinned_whisper_is_loaded_by_name(name, monkeypatch):
 
 def test_real_whisper_writes_simplified_mandarin(real_data, monkeypatch):
     pytest.importorskip("opencc")
-    pytest.importorskip("transformers")
+    pytest.importorskip("tokenizers")
     from huggingface_hub import try_to_load_from_cache
 
     from soundmind.recipes.text import named_transcriber
 
     whisper = named_transcriber("openai/whisper-tiny")
-    if not try_to_load_from_cache(whisper.name, "config.json", revision=whisper.revision):
+    if not try_to_load_from_cache(whisper.name, "tokenizer.json", revision=whisper.revision):
         pytest.skip("needs openai/whisper-tiny: run `soundmind transcribe --size tiny` once")
     monkeypatch.delenv(transcriber.FOLDER_VARIABLE, raising=False)
     text = whisper(read(real_data / "mandarin-speech" / "BAC009S0150W0131.wav"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from soundmind.errors import InputError, WeightsError, import_extra
 from soundmind.progress import announce
 from soundmind.recording import Array, Recording
 from soundmind.signal.resampling import RunningResampler
+
+if TYPE_CHECKING:
+    from soundmind.frontend.whisper import Whisper
 
 # A name may come from a stranger's model file, so nothing but these is ever fetched.
 REVISIONS = {
@@ -34,14 +37,9 @@ _SILENT_DB, _LEAST_SWING_DB = -70, 6
 _NO_SPEECH = 0.6
 # Nobody speaks faster, so more tokens than these are a phrase that Whisper is stuck on.
 _MOST_TOKENS_PER_S, _SPARE_TOKENS = 14, 10
-_FILES = (
-    "model.safetensors",
-    "generation_config.json",
-    "preprocessor_config.json",
-    "tokenizer.json",
-)
+_FILES = ("generation_config.json", "tokenizer.json", "model.safetensors")
 _KANA = re.compile("[\u3040-\u30ff]")
-# Torch spreads one clip over all cores, and the first call loads the weights.
+# One clip is spread over all cores, and the first call loads the weights.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -66,28 +64,15 @@ class Transcriber:
         return " ".join(filter(None, texts))
 
     def _decode(self, clip: Array) -> str:
-        processor, model = _load(os.environ.get(FOLDER_VARIABLE) or self.name, self.revision)
-        config = model.generation_config
-        languages = {token.strip("<|>"): number for token, number in config.lang_to_id.items()}
-        if self.language and self.language not in languages:
+        whisper, tokenizer = _load(os.environ.get(FOLDER_VARIABLE) or self.name, self.revision)
+        if self.language and self.language not in whisper.languages:
             raise InputError(
-                f"Whisper has no language {self.language}. Give one of: {', '.join(languages)}."
+                f"Whisper has no language {self.language}. Give one of: "
+                f"{', '.join(whisper.languages)}."
             )
-        features = processor(clip, sampling_rate=_RATE, return_tensors="pt").input_features
-        encoded = model.get_encoder()(features)
-        # The first token is either a language or the mark that nobody speaks.
-        opening = features.new_full((1, 1), config.decoder_start_token_id).long()
-        first = model(encoder_outputs=encoded, decoder_input_ids=opening).logits[0, 0].softmax(-1)
-        if first[config.no_timestamps_token_id - 1] > _NO_SPEECH:
-            return ""
-        language = self.language or max(languages, key=lambda code: first[languages[code]])
-        tokens = model.generate(
-            encoder_outputs=encoded,
-            language=f"<|{language}|>",
-            task="transcribe",
-            max_new_tokens=round(_MOST_TOKENS_PER_S * len(clip) / _RATE) + _SPARE_TOKENS,
-        )
-        return simplified(processor.batch_decode(tokens, skip_special_tokens=True)[0].strip())
+        most = round(_MOST_TOKENS_PER_S * len(clip) / _RATE) + _SPARE_TOKENS
+        tokens = whisper.tokens(clip, self.language, most=most, no_speech=_NO_SPEECH)
+        return simplified(tokenizer.decode(tokens).strip())
 
 
 def may_be_speech(clip: Array) -> bool:
@@ -116,17 +101,22 @@ def _mono(recording: Recording, start: int, stop: int) -> Array:
     return RunningResampler(recording.rate, _RATE, 1, np.float32).push(mixed, last=True)[0]
 
 
-def _is_cached(name: str, revision: str) -> bool:
-    from huggingface_hub import try_to_load_from_cache
+def _fetched(name: str, revision: str) -> Path:
+    """The folder of a published Whisper, which is downloaded if it is not in the hub's cache."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    import huggingface_hub as hub
 
     # `auto` fetches the weights alone, so they say nothing about the rest.
-    return all(
-        isinstance(try_to_load_from_cache(name, file, revision=revision), str) for file in _FILES
-    )
+    paths = [hub.try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
+    if not all(isinstance(path, str) for path in paths):
+        size = SIZES[name.rpartition("-")[2]]
+        announce(f"Downloading {name} ({size}) from huggingface.co. This is done once.")
+        paths = [hub.hf_hub_download(name, file, revision=revision) for file in _FILES]
+    return Path(str(paths[0])).parent
 
 
 @cache
-def _load(source: str, revision: str) -> tuple[Any, Any]:
+def _load(source: str, revision: str) -> tuple["Whisper", Any]:
     is_local = source == os.environ.get(FOLDER_VARIABLE)
     advice = (
         f"Set {FOLDER_VARIABLE} to a folder with a multilingual Whisper as transformers saves it, "
@@ -134,31 +124,18 @@ def _load(source: str, revision: str) -> tuple[Any, Any]:
     )
     if not (Path(source).is_dir() if is_local else REVISIONS.get(source) == revision):
         raise WeightsError(f"The transcriber {source} is not to be found. {advice}")
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    transformers = import_extra("transformers", "speech")
-    transformers.logging.set_verbosity_error()
-
-    def read(*, fetch: bool) -> tuple[Any, Any]:
-        bars = transformers.logging
-        (bars.enable_progress_bar if fetch else bars.disable_progress_bar)()
-        where = {"revision": "main" if is_local else revision, "local_files_only": not fetch}
-        model = transformers.WhisperForConditionalGeneration.from_pretrained(
-            source, use_safetensors=True, dtype="float32", **where
-        )
-        return transformers.WhisperProcessor.from_pretrained(source, **where), model
+    tokenizers = import_extra("tokenizers", "speech")
+    from soundmind.frontend.whisper import Whisper
 
     try:
-        if is_local or _is_cached(source, revision):
-            processor, model = read(fetch=False)
-        else:
-            size = SIZES[source.rpartition("-")[2]]
-            announce(f"Downloading {source} ({size}) from huggingface.co. This is done once.")
-            processor, model = read(fetch=True)
+        folder = Path(source) if is_local else _fetched(source, revision)
+        whisper = Whisper(folder)
+        tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     except Exception as error:  # Those of the hub's client and of the loaders share no base.
         verb = "read" if is_local else "downloaded from huggingface.co"
         raise WeightsError(
             f"{source} could not be {verb} ({type(error).__name__}). {advice}"
         ) from error
-    if not getattr(model.generation_config, "lang_to_id", None):
+    if not whisper.languages:
         raise WeightsError(f"{source} knows only English. {advice}")
-    return processor, model.eval().requires_grad_(False)
+    return whisper, tokenizer

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import torch
+
+from soundmind.frontend.whisper import Whisper
+
+transformers = pytest.importorskip("transformers")
+
+END, START, CHINESE, GERMAN, TRANSCRIBE, SILENCE, NO_TIMES = range(50, 57)
+CLIP = 0.1 * np.random.default_rng(0).standard_normal(20_000).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory):
+    """transformers' Whisper with random weights, and ours from the folder that it saves."""
+    torch.manual_seed(0)
+    sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 32}
+    sizes = {f"{half}_{key}": sizes[key] for half in ("encoder", "decoder") for key in sizes}
+    tokens = {"decoder_start_token_id": START, "begin_suppress_tokens": None}
+    tokens |= dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), END)
+    config = transformers.WhisperConfig(vocab_size=57, d_model=128, init_std=0.2, **sizes, **tokens)
+    original = transformers.WhisperForConditionalGeneration(config).eval().requires_grad_(False)
+    for parameter in original.parameters():
+        parameter += 0.05 * torch.randn_like(parameter)
+    original.generation_config = transformers.GenerationConfig(
+        lang_to_id={"<|zh|>": CHINESE, "<|de|>": GERMAN},
+        task_to_id={"transcribe": TRANSCRIBE},
+        no_timestamps_token_id=NO_TIMES,
+        suppress_tokens=list(range(END, NO_TIMES + 1)),
+        **tokens,
+    )
+    original.save_pretrained(folder := tmp_path_factory.mktemp("whisper"))
+    return original, Whisper(folder)
+
+
+def probabilities(original, tokens):
+    mels = transformers.WhisperFeatureExtractor()(CLIP, sampling_rate=16_000, return_tensors="pt")
+    return (
+        original(mels.input_features, decoder_input_ids=torch.tensor([tokens]))
+        .logits[0]
+        .softmax(-1)
+    )
+
+
+def test_each_token_is_the_one_that_transformers_finds_likeliest(both):
+    original, ours = both
+    tokens = ours.tokens(CLIP, "de", most=12, no_speech=1)
+    assert len(tokens) == 12
+    assert len(set(tokens)) > 2
+    expected = probabilities(original, [START, GERMAN, TRANSCRIBE, NO_TIMES, *tokens])
+    assert expected[3:-1, :END].argmax(-1).tolist() == tokens
+
+
+def test_the_first_step_tells_silence_and_the_language(both):
+    original, ours = both
+    (first,) = probabilities(original, [START]).numpy()
+    assert not ours.tokens(CLIP, "", most=4, no_speech=0.999 * first[SILENCE])
+    guessed = ours.tokens(CLIP, "", most=4, no_speech=1.001 * first[SILENCE])
+    language = "zh" if first[CHINESE] > first[GERMAN] else "de"
+    assert guessed == ours.tokens(CLIP, language, most=4, no_speech=1)
