@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from soundmind.features.spectra import hann
 from soundmind.recording import Array
+from soundmind.signal.batches import CACHED_VALUES
 
 # Slaney's scale is linear up to 1 kHz, which is mel 15, and logarithmic above.
 _KNEE_HZ, _KNEE_MEL, _LOG_STEP = 1000.0, 15.0, np.log(6.4) / 27
@@ -40,12 +41,24 @@ def mel_filters(rate: float, frame: int, bands: int) -> Array:
 def spectrogram(x: ArrayLike, *, frame: int = 512, hop: int = 160) -> Array:
     """The power of centred Hann frames, as (..., frame // 2 + 1, frames)."""
     signal = np.asarray(x, dtype=np.float32)
-    padded = np.pad(signal, [(0, 0)] * (signal.ndim - 1) + [(frame // 2, frame // 2)])
+    padded = np.zeros((*signal.shape[:-1], signal.shape[-1] + frame // 2 * 2), np.float32)
+    padded[..., frame // 2 : frame // 2 + signal.shape[-1]] = signal
     frames = sliding_window_view(padded, frame, axis=-1)[..., ::hop, :]
-    # NumPy keeps to single precision only if it has to scale the result, which the taper undoes.
-    taper = (hann(frame) * frame).astype(np.float32)
-    spectra = np.fft.rfft(frames * taper, norm="forward")
-    return (spectra.real**2 + spectra.imag**2).swapaxes(-1, -2)
+    power = np.empty((*frames.shape[:-1], frame // 2 + 1), np.float32)
+    step = max(CACHED_VALUES // frame, 1)
+    for row in np.ndindex(signal.shape[:-1]):
+        for start in range(0, frames.shape[-2], step):
+            some = *row, slice(start, start + step)
+            parts = np.fft.rfft(frames[some] * _taper(frame), norm="forward").view(np.float32)
+            parts *= parts
+            np.add(parts[:, ::2], parts[:, 1::2], out=power[some])
+    return power.swapaxes(-1, -2)
+
+
+@lru_cache(maxsize=8)
+def _taper(frame: int) -> Array:
+    # NumPy keeps to single precision only if it has to scale the result, which this undoes.
+    return (hann(frame) * frame).astype(np.float32)
 
 
 @lru_cache(maxsize=8)
@@ -63,8 +76,10 @@ def log_mel(power: Array, rate: float, *, bands: int = 64, range_db: float = 80.
     """A `spectrogram` in mel bands and decibels, floored `range_db` below its peak."""
     blocks = _mel_blocks(rate, 2 * (power.shape[-2] - 1), bands)
     mel = np.concatenate([filters @ power[..., bins, :] for filters, bins in blocks], axis=-2)
-    decibels = 10 * np.log10(np.maximum(mel, 1e-10))
-    return np.maximum(decibels, decibels.max(axis=(-2, -1), keepdims=True) - range_db)
+    floor = np.maximum(mel.max(axis=(-2, -1), keepdims=True) * 10 ** (-range_db / 10), 1e-10)
+    decibels = np.log10(np.maximum(mel, floor, out=mel), out=mel)
+    decibels *= 10
+    return decibels
 
 
 @lru_cache(maxsize=8)

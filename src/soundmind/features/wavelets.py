@@ -43,21 +43,7 @@ def wavelet_entropy(x: ArrayLike, *, levels: int | None = None) -> Array:
         raise InputError(f"Wavelet entropy needs 1 level or more, not {levels}.")
     signals = checked_signals(x, "Wavelet entropy", min_samples=2 ** (levels or 1))
     depth = levels or max((signals.shape[-1] // (_TAPS - 1)).bit_length() - 1, 1)
-
-    def entropies(rows: Array) -> Array:
-        approximation = _centred(rows)
-        energies = np.empty((len(rows), depth + 1))
-        for level in range(depth):
-            halves = _split(approximation)
-            # The next level overwrites the approximation's energy with that of its details.
-            energies[:, [level + 1, level]] = np.square(halves).sum(axis=-1)
-            approximation = halves[:, :1].copy()
-        present = energies > 0
-        total = energies.sum(axis=1, keepdims=True)
-        shares = np.divide(energies, total, out=np.ones_like(energies), where=present)
-        return (shares * np.log(1 / shares)).sum(axis=1)
-
-    return map_rows(entropies, signals)
+    return map_rows(lambda rows: _entropies(rows, int(depth)), signals)
 
 
 def wavelet_packet_energies(
@@ -82,44 +68,89 @@ def wavelet_packet_energies(
     overlaps = np.array([np.diff(edges_hz.clip(low, high)) / edges_hz[1] for low, high in bands])
     # Each high-pass branch mirrors its spectrum, which leaves the tree in Gray-code order.
     ranks = np.arange(2**depth)
-    by_frequency = ranks ^ (ranks >> 1)
-
-    def energies(rows: Array) -> Array:
-        nodes = _centred(rows)
-        for _ in range(depth):
-            nodes = _split(nodes)
-        leaves = np.square(nodes).sum(axis=-1).take(by_frequency, axis=1)
-        return (leaves[:, np.newaxis] * overlaps).sum(axis=-1)
-
-    return map_rows(energies, signals)
+    members = np.empty((len(ranks), len(bands)))
+    members[ranks ^ (ranks >> 1)] = overlaps.T
+    return map_rows(lambda rows: _leaf_energies(rows, depth) @ members, signals)
 
 
-def _centred(rows: Array) -> Array:
-    """The root of each row's tree, as (rows, 1, samples)."""
+@njit(cache=True, nogil=True)
+def _entropies(rows: Array, depth: int) -> Array:
+    entropies, energies = np.zeros(len(rows)), np.empty(depth + 1)
+    details, scratch = np.empty(rows.shape[1]), np.empty((2, rows.shape[1] + _TAPS))
+    for row in range(len(rows)):
+        approximation = _centred(rows[row])
+        for level in range(depth):
+            half = (len(approximation) + 1) // 2
+            _split(approximation, approximation[:half], details[:half], scratch)
+            approximation, energies[level] = approximation[:half], _energy(details[:half])
+        energies[depth] = _energy(approximation)
+        total = energies.sum()
+        for energy in energies:
+            if energy > 0:
+                entropies[row] += energy / total * math.log(total / energy)
+    return entropies
+
+
+@njit(cache=True, nogil=True)
+def _leaf_energies(rows: Array, depth: int) -> Array:
+    energies = np.empty((len(rows), 2**depth))
+    # Odd lengths are rounded up, by less than one coefficient for each leaf.
+    room = rows.shape[1] + 2**depth
+    nodes, children, scratch = np.empty(room), np.empty(room), np.empty((2, room + _TAPS))
+    for row in range(len(rows)):
+        n = rows.shape[1]
+        for i, sample in enumerate(_centred(rows[row])):
+            nodes[i] = sample
+        for level in range(depth):
+            half = (n + 1) // 2
+            for node in range(2**level):
+                pair = children[2 * node * half : 2 * (node + 1) * half]
+                _split(nodes[node * n : (node + 1) * n], pair[:half], pair[half:], scratch)
+            nodes, children, n = children, nodes, half
+        for leaf in range(2**depth):
+            energies[row, leaf] = _energy(nodes[leaf * n : (leaf + 1) * n])
+    return energies
+
+
+@njit(inline="always")
+def _centred(x: Array) -> Array:
     # A mean is rounded, so removing only that would leave a constant signal a trace of energy.
-    shifted = rows - rows[:, :1]
-    return (shifted - shifted.mean(axis=1, keepdims=True))[:, np.newaxis]
+    x -= x[0]
+    x -= _sum(x) / len(x)
+    return x
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
-def _split(nodes: Array) -> Array:
-    """Turn each of (rows, nodes, coefficients) into two of half the length, low band first."""
-    n_rows, n_nodes, n = nodes.shape
-    half = (n + 1) // 2
-    children = np.empty((n_rows, 2 * n_nodes, half))
-    sources = np.empty(2 * half + _TAPS - 2, np.uint32)
-    for i in range(len(sources)):
-        sources[i] = min((i + 1 - _TAPS // 2) % (2 * half), n - 1)
-    wrapped = np.empty(len(sources))
+@njit(fastmath={"reassoc"})
+def _sum(x: Array) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i]
+    return total
 
-    for row in range(n_rows):
-        for node in range(n_nodes):
-            for i in range(len(sources)):
-                wrapped[i] = nodes[row, node, sources[i]]
-            for i in range(half):
-                low = high = 0.0
-                for k in range(_TAPS):
-                    low += _LOW_PASS[k] * wrapped[2 * i + k]
-                    high += _HIGH_PASS[k] * wrapped[2 * i + k]
-                children[row, 2 * node, i], children[row, 2 * node + 1, i] = low, high
-    return children
+
+@njit(fastmath={"reassoc", "contract"})
+def _energy(x: Array) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * x[i]
+    return total
+
+
+@njit(fastmath={"contract"})
+def _split(x: Array, low: Array, high: Array, scratch: Array) -> None:
+    """Fill the two bands of half the length. Either may overwrite `x`."""
+    # With alternate samples side by side, the filters read in order, and so they vectorise.
+    odd, even, half = scratch[0], scratch[1], len(low)
+    for i in range(half - 1):
+        even[i + 1], odd[i + 2] = x[2 * i], x[2 * i + 1]
+    even[half], odd[half + 1] = x[2 * half - 2], x[-1]
+    # The signal is periodic.
+    odd[1], even[0] = odd[half + 1], even[half]
+    odd[0], even[half + 1] = odd[half], even[1]
+    odd[half + 2], even[half + 2] = odd[2], even[2]
+    for i in range(half):
+        slow = fast = 0.0
+        for k in range(_TAPS // 2):
+            slow += _LOW_PASS[2 * k] * odd[i + k] + _LOW_PASS[2 * k + 1] * even[i + k]
+            fast += _HIGH_PASS[2 * k] * odd[i + k] + _HIGH_PASS[2 * k + 1] * even[i + k]
+        low[i], high[i] = slow, fast

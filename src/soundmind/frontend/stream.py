@@ -92,8 +92,14 @@ class Stream:
             picked -= self._first_sample
             self._waiting.append(picked)
         self._received += block.shape[-1]
-        # A live source's blocks are tiny, and each pass has a fixed cost.
-        return self._advance(last=False) if self._received >= self._due else []
+        return [] if self.can_wait() else self._advance(last=False)
+
+    def can_wait(self, further: int = 0) -> bool:
+        """Whether no window is due yet, nor would be after so many `further` samples.
+
+        Until then blocks are only gathered: a live source's are tiny, and a pass has a fixed cost.
+        """
+        return self._received + further < self._due
 
     def finish(self) -> list[Batch]:
         self._waiting.append(np.empty((self._front_end.width, 0), self._dtype))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from soundmind.io.marks import MARKER_NAME
 from soundmind.io.refusals import Refusal
@@ -45,9 +46,15 @@ def numbered(count: int) -> tuple[str, ...]:
 
 def pick_eeg(names: Sequence[str]) -> dict[int, str]:
     """The index and canonical name of each EEG channel."""
-    names = [name.strip() or f"ch{number}" for number, name in enumerate(names, 1)]
+    return dict(_picked(tuple(names)))
+
+
+@lru_cache(maxsize=16)
+def _picked(given: tuple[str, ...]) -> list[tuple[int, str]]:
+    """A study's files share their channels, and reading the names can outlast reading a file."""
+    names = [name.strip() or f"ch{number}" for number, name in enumerate(given, 1)]
     indices = eeg_indices(names)
-    return dict(zip(indices, _distinct(canonical(names[i]) for i in indices), strict=True))
+    return list(zip(indices, _distinct(canonical(names[i]) for i in indices), strict=True))
 
 
 def other_channels(names: Iterable[str], picks: Container[int]) -> tuple[str, ...]:

@@ -35,10 +35,10 @@ def open_file(path: Path, hints: Hints) -> Recording:
     if not header.record_s > 0:
         raise Refusal(f"has records of {header.record_s:g} s, so it has no rate. Export it again.")
     labels = [signal.label for signal in signals]
-    eeg = {signals[index]: name for index, name in pick_eeg(labels).items()}
-    length = max(signal.length for signal in eeg or signals)
+    picks = pick_eeg(labels)
+    length = max(signals[index].length for index in picks or range(len(signals)))
     slowest = min(length, _SLOWEST_EEG_HZ * header.record_s)
-    eeg = {signal: name for signal, name in eeg.items() if signal.length >= slowest}
+    eeg = {index: name for index, name in picks.items() if signals[index].length >= slowest}
     # A record's length has eight characters, so 1/3 s is not exact and nor would the rate be.
     rate = float(f"{length / header.record_s:.6g}")
     check_size(len(eeg), header.n_records * length, rate)
@@ -55,11 +55,11 @@ def open_file(path: Path, hints: Hints) -> Recording:
         rate=rate,
         channels=tuple(eeg.values()),
         n_samples=header.n_records * length,
-        fetch=partial(_fetch, header, list(eeg), length),
+        fetch=partial(_fetch, header, [signals[index] for index in eeg], length),
         files=(path,),
         format="BDF" if header.sample_bytes == 3 else "EDF",
         recorded=header.recorded,
-        other_channels=other_channels(labels, set(map(signals.index, eeg))),
+        other_channels=other_channels(labels, eeg),
         gaps=tuple(gaps),
         annotations=tuple(annotations),
     )

@@ -75,9 +75,13 @@ def _load(path: Path, kind: str) -> Any:
                 raise
             return mne.read_epochs_eeglab(path)
         return raw.load_data() if Path(raw.filenames[0]).suffix.lower() == ".set" else raw
-    if kind == "FIF" and mne.what(path) == "epochs":
-        return mne.read_epochs(path)
-    return mne.io.read_raw(path)
+    try:
+        return mne.io.read_raw(path)
+    except ValueError:
+        # Asking what a file holds takes as long as opening it.
+        if kind != "FIF" or mne.what(path) != "epochs":
+            raise
+    return mne.read_epochs(path)
 
 
 def _check_complete(raw: Any, path: Path) -> None:

@@ -1,5 +1,6 @@
 """From the probabilities of windows to the verdict on an item, and whether it is sure."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,14 +85,24 @@ def decide(
     return Verdict(pooled, doubt(pooled, float(novelties[counted].mean()), fault, limits))
 
 
+def decide_each(
+    probabilities: Array, novelties: Array, faults: Array, calibration: Calibration
+) -> Iterator[Verdict]:
+    """What `decide` makes of each window alone."""
+    windows = zip(softmax(log_of(probabilities)), novelties.tolist(), faults.tolist(), strict=True)
+    for own, novelty, fault in windows:
+        yield Verdict(own, doubt(own, novelty, Fault(fault), calibration.window))
+
+
 def doubt(probabilities: Array, novelty: float, fault: Fault, limits: Limits) -> str | None:
     if fault != Fault.NONE:
         return _FAULTS[fault]
     if novelty > limits.novelty:
         return "the input is unlike the training data"
     # A model that knows nothing has a tiny conformal margin, which 0.51 against 0.49 would clear.
-    if (probabilities >= min(limits.probability, probabilities.max() / 2)).sum() > 1:
+    *_, second, best = sorted(probabilities.tolist())
+    if second >= min(limits.probability, best / 2):
         return "more than one class fits"
-    if probabilities.max() < limits.probability:
+    if best < limits.probability:
         return "no class fits well"
     return None

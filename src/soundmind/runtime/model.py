@@ -1,7 +1,7 @@
 """Predicting from a model file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Unpack
 
@@ -12,7 +12,7 @@ from soundmind.frontend.extractor import Extractor
 from soundmind.graphs import Graph
 from soundmind.progress import core_count, in_parallel, track
 from soundmind.recording import Array
-from soundmind.runtime.decisions import Verdict, decide, novelty
+from soundmind.runtime.decisions import Verdict, decide, decide_each, novelty
 from soundmind.runtime.model_file import ModelFile, damaged, model_path, read_model_file
 from soundmind.runtime.parts import Options, Part, parts_of
 
@@ -128,23 +128,15 @@ class Model:
             for name in ("probabilities", "novelty", "fault")
         )
         verdict = decide(probabilities, novelties, faults, self.manifest.calibration)
-        return self._prediction(verdict, part)
+        return self._prediction(verdict, part, part.start, part.stop)
 
     def by_window(self, outputs: Outputs, part: Part) -> Iterator[Prediction]:
-        origin_s = part.start or 0.0
-        for index in range(len(outputs.fault)):
-            one = slice(index, index + 1)
-            verdict = decide(
-                outputs.probabilities[one],
-                outputs.novelty[one],
-                outputs.fault[one],
-                self.manifest.calibration,
-            )
-            yield replace(
-                self._prediction(verdict, part),
-                start=round(origin_s + float(outputs.start_s[index]), 6),
-                stop=round(origin_s + float(outputs.stop_s[index]), 6),
-            )
+        verdicts = decide_each(
+            outputs.probabilities, outputs.novelty, outputs.fault, self.manifest.calibration
+        )
+        spans_s = (part.start or 0.0) + np.column_stack([outputs.start_s, outputs.stop_s])
+        for verdict, (start_s, stop_s) in zip(verdicts, spans_s.tolist(), strict=True):
+            yield self._prediction(verdict, part, round(start_s, 6), round(stop_s, 6))
 
     def _run(self, part: Part, *, show_progress: bool) -> Iterator[Outputs]:
         batches = map(self.outputs, self.extractor.extract(part))
@@ -153,7 +145,9 @@ class Model:
         total_s = round(part.recording.duration_s)
         return track(batches, "Predicting", total=total_s, position=lambda done: done.stop_s[-1])
 
-    def _prediction(self, verdict: Verdict, part: Part) -> Prediction:
+    def _prediction(
+        self, verdict: Verdict, part: Part, start: float | None, stop: float | None
+    ) -> Prediction:
         return Prediction(
             part.recording.name,
             self.classes[verdict.probabilities.argmax()],
@@ -161,8 +155,8 @@ class Model:
             sure=verdict.reason is None,
             reason=verdict.reason,
             trial=part.trial,
-            start=part.start,
-            stop=part.stop,
+            start=start,
+            stop=stop,
         )
 
 

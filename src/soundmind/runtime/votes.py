@@ -97,7 +97,7 @@ class _Ballots:
         # An offset from zero is no signal.
         centred = window.samples - window.samples.mean(axis=1, keepdims=True)
         count = max(centred.shape[1] // tick_samples, 1)
-        squares = (centred * centred).mean(axis=0)[: count * tick_samples]
+        squares = (np.einsum("ct,ct->t", centred, centred) / len(centred))[: count * tick_samples]
         power = squares.reshape(count, -1).mean(axis=1, dtype=np.float64)
         taper = np.sin(np.pi * (np.arange(count) + 0.5) / count) ** 2
         weight = taper * _foreground(power) if is_sound else taper
@@ -114,13 +114,17 @@ class _Ballots:
 
     def results(self, count: int | None = None) -> Iterator[tuple[int, float, Run | None]]:
         """Each tick's number and power, and the tick as a run if a class has won it."""
-        for index, power in enumerate(self.power[:count].tolist()):
-            number, (weight, most) = self.first + index, self.weights[index].tolist()
-            best = int(self.votes[index, 0].argmax())
-            support, sure = self.votes[index, :, best].tolist()
-            won = support > weight / 2 and sure > 0 and weight > most * _FAINTEST
-            run = Run(best, number, number + 1, weight, support, sure, weight / most, power)
-            yield number, power, run if won else None
+        votes = self.votes[:count]
+        winners = votes[:, 0].argmax(axis=1)
+        own = votes[np.arange(len(votes)), :, winners]
+        ticks = np.column_stack([self.power[:count], self.weights[:count], own]).tolist()
+        for index, best in enumerate(winners.tolist()):
+            number, (power, weight, most, support, sure) = self.first + index, ticks[index]
+            if support > weight / 2 and sure > 0 and weight > most * _FAINTEST:
+                run = Run(best, number, number + 1, weight, support, sure, weight / most, power)
+                yield number, power, run
+            else:
+                yield number, power, None
 
 
 def _count(ballots: Iterable[_Ballots]) -> Iterator[tuple[int, float, Run | None]]:

@@ -14,9 +14,11 @@ from soundmind.errors import InputError
 from soundmind.progress import free_cores
 from soundmind.recording import Array
 
-# A smaller chunk is done before a thread has started; a larger one leaves the processor's cache.
+CACHED_VALUES = 2**16
+"""So many, and what is made of them, stay in the processor's cache from one pass to the next."""
+
+# A smaller chunk is done before a thread has started.
 _FEWEST_CHUNK_SAMPLES = 2**13
-_MOST_CHUNK_SAMPLES = 2**16
 
 
 def checked_signals(x: ArrayLike, purpose: str, *, min_samples: int) -> Array:
@@ -55,7 +57,7 @@ def map_rows(kernel: Callable[[Array], Array], signals: Array) -> Array:
 
 def _map_chunks(kernel: Callable[[Array], Array], rows: Array) -> Array:
     cores = free_cores()
-    samples = min(max(rows.size // cores, _FEWEST_CHUNK_SAMPLES), _MOST_CHUNK_SAMPLES)
+    samples = min(max(rows.size // cores, _FEWEST_CHUNK_SAMPLES), CACHED_VALUES)
     step = -(-samples // rows.shape[1])
     starts = range(0, len(rows), step)
     # A run on no rows tells the shape of the result, and compiles before any thread starts.

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from soundmind.errors import InputError
 from soundmind.recording import Array
-from soundmind.signal.batches import checked_signals
+from soundmind.signal.batches import CACHED_VALUES, checked_signals
 
 Section: TypeAlias = tuple[float, float, float, float, float, float]
 """One second-order section: b0, b1, b2, a0, a1, a2."""
@@ -18,7 +18,6 @@ Section: TypeAlias = tuple[float, float, float, float, float, float]
 _ORDER = 4
 _NOTCH_QUALITY = 15
 _RUN = 32
-_CACHED_VALUES = 2**17
 
 
 def design_filter(
@@ -61,7 +60,7 @@ class RunningFilter:
         rows = block.reshape(-1, block.shape[-1])
         filtered = np.empty(rows.shape)
         whole = rows.shape[1] // _RUN * _RUN
-        step = max(_CACHED_VALUES // (len(rows) * _RUN), 1) * _RUN
+        step = max(2 * CACHED_VALUES // (len(rows) * _RUN), 1) * _RUN
         for start, stop in pairwise([*range(0, whole, step), whole, rows.shape[1]]):
             if start < stop:
                 shape = len(rows), -1, min(stop - start, _RUN)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from soundmind.errors import InputError
 from soundmind.recording import Array
-from soundmind.signal.batches import checked_signals
+from soundmind.signal.batches import CACHED_VALUES, checked_signals
 
 # A direction with less than this share of the strongest one's variance is taken for empty. It is
 # well above rounding error, because a 16-bit file fills an empty direction with quantisation noise.
@@ -56,15 +56,23 @@ def fast_ica(
 def _rotation(white: Array, max_iterations: int, tolerance: float) -> Array:
     """The rotation that makes the rows of `white` least Gaussian."""
     rotation = np.eye(len(white))
+    parts = np.array_split(white, -(-white.size // CACHED_VALUES) or 1, axis=1)
     for _ in range(max_iterations):
-        sources = rotation @ white
-        bell = np.exp(-0.5 * np.square(sources))
-        contrast = sources * bell
-        slopes = bell.sum(axis=1) - np.vecdot(sources, contrast)
-        update = (contrast @ white.T - slopes[:, np.newaxis] * rotation) / white.shape[1]
+        update = np.sum([_pull(rotation, part) for part in parts], axis=0) / white.shape[1]
         inertia = np.copysign(_DAMPING, np.vecdot(update, rotation))[:, np.newaxis] * rotation
         left, _, right = np.linalg.svd(update + inertia)
         previous, rotation = rotation, left @ right
         if np.all(np.abs(np.vecdot(rotation, previous)) > 1 - tolerance):
             break
     return rotation
+
+
+def _pull(rotation: Array, white: Array) -> Array:
+    """What these samples add to the next rotation."""
+    sources = rotation @ white
+    bell = np.square(sources)
+    bell *= -0.5
+    slopes = np.exp(bell, out=bell).sum(axis=1)
+    contrast = np.multiply(sources, bell, out=bell)
+    slopes -= np.vecdot(sources, contrast)
+    return contrast @ white.T - slopes[:, np.newaxis] * rotation

@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 
 from soundmind.errors import InputError
 from soundmind.recording import Array
-from soundmind.signal.batches import checked_signals
+from soundmind.signal.batches import CACHED_VALUES, checked_signals
 
 # soxr gathers about 900 samples before it gives any: no time in sound, but 7 s of EEG at 128 Hz.
 _SOXR_FROM_HZ = 8000
 # Flat up to 90% of the lower Nyquist frequency, and 90 dB down from it on.
 _CUTOFF, _REACH, _TAPER = 0.95, 64, 10.0
 _RUN = 32
-_CACHED_VALUES = 2**16
 
 
 class RunningResampler:
@@ -75,7 +74,7 @@ class _SincResampler:
         alike = defaultdict(list)
         for number, phase in enumerate(phases.tolist()):
             alike[phase].append(number)
-        most = max(_CACHED_VALUES // (len(buffer) * self._span), 1)
+        most = max(CACHED_VALUES // (len(buffer) * self._span), 1)
         for phase, numbers in alike.items():
             weights = _weights(self._step, phase, self.reach, self._span)
             for start in range(0, len(numbers), most):
@@ -104,7 +103,7 @@ def resample(x: ArrayLike, rate: float, new_rate: float) -> Array:
     resampler = RunningResampler(rate, new_rate, len(rows), np.float64)
     # An offset would be a step at both ends.
     level = rows.mean(axis=-1, keepdims=True, dtype=np.float64)
-    step = max(4 * _CACHED_VALUES // len(rows), 1)
+    step = max(4 * CACHED_VALUES // len(rows), 1)
     blocks = [
         resampler.push(rows[:, start : start + step] - level, last=start + step >= rows.shape[1])
         + level
