@@ -128,12 +128,7 @@ class Recording:
 
     def pick(self, channels: Sequence[str]) -> Self:
         """The same recording with only these channels."""
-        if missing := [name for name in channels if name not in self.channels]:
-            raise InputError(
-                f"{self.name} has no channel {missing[0]}. Give --channels some of: "
-                f"{', '.join(self.channels)}."
-            )
-        rows = [self.channels.index(name) for name in channels]
+        rows = channel_rows(self.name, self.channels, channels)
 
         def fetch(start: int, stop: int) -> Iterator[Array]:
             return (block[rows] for block in self.fetch(start, stop))
@@ -149,6 +144,15 @@ class Recording:
             )
         trial = self.trials[number - 1]
         return self.span(trial.start_s, trial.stop_s)
+
+
+def channel_rows(name: str, channels: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Where the `wanted` ones lie among the channels of the source called `name`."""
+    if missing := [channel for channel in wanted if channel not in channels]:
+        raise InputError(
+            f"{name} has no channel {missing[0]}. Give --channels some of: {', '.join(channels)}."
+        )
+    return [channels.index(channel) for channel in wanted]
 
 
 def _nothing(start: int, stop: int) -> Iterator[Array]:

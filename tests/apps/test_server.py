@@ -78,6 +78,17 @@ def assert_refused(response, status, cause):
     assert tempfile.gettempdir() not in response.text
 
 
+def test_a_request_may_pick_a_channel_of_stereo():
+    stereo = np.random.default_rng(0).standard_normal((20_000, 2)) * [0.2, 0]
+    files = {"file": ("a.wav", encoded(soundfile.write, stereo, 16_000, format="WAV"))}
+    with client_of(deployed.sound_file()) as client:
+        left, right = (
+            client.post("/predict", files=files, params={"channels": name}).json()["reason"]
+            for name in ("ch1", "ch2")
+        )
+    assert left != right == "the signal is silent or flat"
+
+
 def test_an_upload_gives_what_predict_gives_and_leaves_nothing(eeg, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     expected = Model(deployed.eeg_file()).predict(EEG, rate=128, channel_names=simulated.CHANNELS)

@@ -137,6 +137,19 @@ def test_a_model_is_taken_by_path_and_says_how_its_files_were_read(tmp_path):
         next(stream(tmp_path, file=tmp_path / "a.npy"))
 
 
+def test_a_stream_hears_only_the_channels_that_are_picked(tmp_path):
+    model = Model(deployed.sound_file(), threads=1)
+    stereo = np.random.default_rng(0).standard_normal((40_000, 2)) * [0.2, 0]
+    soundfile.write(file := tmp_path / "a.wav", stereo, 16_000)
+    heard = predictions(stream(model, file=file, speed=np.inf, channels=["ch2"]))
+    assert_same(heard, predictions(model.timeline(file, channels=["ch2"])))
+    assert {window["reason"] for window in heard} == {"the signal is silent or flat"}
+    with pytest.raises(soundmind.InputError, match="has no channel left"):
+        next(stream(model, file=file, channels=["left"]))
+    with pytest.raises(soundmind.InputError, match="finds its own channels"):
+        Session(MODEL, channels=["O1"])
+
+
 def test_a_replay_keeps_the_files_pace(monkeypatch):
     now = [0.0]
     clock = {"monotonic": lambda: now[0], "sleep": lambda s: now.append(now.pop() + s)}

@@ -93,6 +93,10 @@ def stream(
     publish: Annotated[
         str | None, Option(metavar="NAME", help="Send the results to an LSL outlet.")
     ] = None,
+    channels: Annotated[
+        str | None,
+        Option(metavar="A,B,...", help="Channels of a sound, such as ch1 of stereo."),
+    ] = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -100,6 +104,7 @@ def stream(
     from soundmind.apps.live.streaming import stream
 
     options |= {"lsl": lsl, "device": device, "file": file, "speed": speed, "publish": publish}
+    options["channels"] = channels.split(",") if channels else None
     updates = stream(model, every_s=every, alert=alert, hold_s=hold, **options)
     with suppress(KeyboardInterrupt):
         for update in updates:

@@ -1,7 +1,7 @@
 """From a live source's events to predictions, by the code that predicts from files."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -15,7 +15,7 @@ from soundmind.frontend.faults import Fault
 from soundmind.frontend.stream import SHORTEST_STRETCH, Batch, Stream, channel_order
 from soundmind.io.channels import pick_eeg
 from soundmind.io.limits import MAX_RATE_HZ
-from soundmind.recording import Array, Recording
+from soundmind.recording import Array, Recording, channel_rows
 from soundmind.runtime.front_end_check import MOST_WINDOWS_PER_SAMPLE
 from soundmind.runtime.model import Model, Prediction
 from soundmind.runtime.model_file import Manifest
@@ -52,7 +52,7 @@ class Session:
     """One source, followed through its gaps. No window spans a gap.
 
     `every_s` is the time between windows, by default the model's own. `alert` names a class to
-    raise an alert for, once it has held for `hold_s`.
+    raise an alert for, once it has held for `hold_s`. `channels` are those of a sound to use.
     """
 
     def __init__(
@@ -62,10 +62,13 @@ class Session:
         every_s: float | None = None,
         alert: str | None = None,
         hold_s: float = 10.0,
+        channels: Sequence[str] | None = None,
     ) -> None:
         if refusal := stream_refusal(model.manifest):
             raise InputError(refusal)
-        self._model = model
+        if channels and model.manifest.front_end.modality == "eeg":
+            raise InputError("A model of EEG finds its own channels. Leave out --channels.")
+        self._model, self._channels = model, channels
         self._front_end = _with_hop(model.manifest.front_end, every_s)
         self._alarm = None if alert is None else Alarm(alert, hold_s, model.classes)
         self._source = Opened("", 1.0, ())
@@ -92,6 +95,10 @@ class Session:
                 return [*self._interrupt(), Notice("lost", self._now_s, message)]
         return self._push(event)
 
+    def is_quick(self, block: Array) -> bool:
+        """Whether feeding this block would only set it aside, with nothing to compute."""
+        return bool(self._stream and self._stream.can_wait(block.shape[-1]) and _is_in_range(block))
+
     def finish(self) -> list[Update]:
         """The last window, which ends with the stream. A stream shorter than a window is one."""
         return self._end_stretch(keep_short=not self._has_predicted)
@@ -113,6 +120,8 @@ class Session:
             eeg = pick_eeg(source.channels)
             order = channel_order(self._front_end, list(eeg.values()), source.name)
             rows = np.array(list(eeg))[order]
+        elif self._channels:
+            rows = np.array(channel_rows(source.name, source.channels, self._channels))
         updates = self._end_stretch()
         self._source, self._rows = source, rows
         self._origin_s += source.after_s
@@ -142,7 +151,7 @@ class Session:
         updates: list[Update] = []
         for first in range(0, picked.shape[1], size):
             piece = picked[:, first : first + size]
-            if not np.abs(piece).max() < _LARGEST_VALUE:
+            if not _is_in_range(piece):
                 missing = np.flatnonzero(~(np.abs(piece) < _LARGEST_VALUE).all(axis=0))
                 updates += self._advance(piece[:, : missing[0]])
                 duration_s = float(missing[-1] + 1 - missing[0]) / self._source.rate
@@ -189,6 +198,10 @@ class Session:
                     span_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
                     updates += self._alarm.see(label, *span_s)
         return updates
+
+
+def _is_in_range(block: Array) -> bool:
+    return np.abs(block).max(initial=0) < _LARGEST_VALUE
 
 
 def _with_hop(front_end: FrontEnd, every_s: float | None) -> FrontEnd:

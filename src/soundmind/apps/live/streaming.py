@@ -26,14 +26,16 @@ def stream(
     publish: str | None = None,
     rate: float | None = None,
     channel_names: Sequence[str] | None = None,
+    channels: Sequence[str] | None = None,
 ) -> Iterator[Update]:
     """Predictions and notices from an LSL stream, a microphone `device` or a replayed `file`.
 
     With none of them, an EEG model reads the one LSL stream of EEG, and a sound model the default
-    microphone. `publish` names an LSL outlet that gets all of it too.
+    microphone. `publish` names an LSL outlet that gets all of it too. `channels` picks among those
+    of a sound before they are mixed.
     """
     model = load(model)
-    session = Session(model, every_s=every_s, alert=alert, hold_s=hold_s)
+    session = Session(model, every_s=every_s, alert=alert, hold_s=hold_s, channels=channels)
     front_end = model.manifest.front_end
     if sum(choice is not None for choice in (lsl, device, file)) > 1:
         raise InputError("A stream has one source. Give one of --lsl, --device and --file.")

@@ -24,6 +24,7 @@ from soundmind.errors import InputError, SoundmindError
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.progress import core_count
 from soundmind.runtime.model import Model, Prediction
+from soundmind.runtime.parts import Options
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _FORM_ADVICE = "Send a form, as in `curl -F file=@a.wav`."
@@ -86,6 +87,9 @@ def create_app(model: Model, access: Access | None = None, limits: Limits | None
         channel_names: Annotated[
             str | None, Query(description="A,B,... if the file names none.")
         ] = None,
+        channels: Annotated[
+            str | None, Query(description="A,B,... to use, such as ch1 of stereo.")
+        ] = None,
         timeline: Annotated[bool, Query(description="Add a prediction for each window.")] = False,
         signal: Annotated[bool, Query(description="Add the signal's outline.")] = False,
     ) -> Response:
@@ -95,15 +99,9 @@ def create_app(model: Model, access: Access | None = None, limits: Limits | None
                 raise InputError(f"The request has no file. {_FORM_ADVICE}")
             # As if it were the transcript that it would be in a file.
             file = UploadFile(io.BytesIO(text.encode(errors="replace")), filename="text.txt")
-        names = [name.strip() for name in channel_names.split(",")] if channel_names else None
-        answer = partial(
-            predict_upload,
-            rate=rate,
-            channel_names=names,
-            text=text,
-            timeline=timeline,
-            signal=signal,
-        )
+        options = Options(rate=rate, channel_names=_listed(channel_names), text=text)
+        options["channels"] = _listed(channels)
+        answer = partial(predict_upload, options=options, timeline=timeline, signal=signal)
         return await work(lambda: JSONResponse(answer(model, limits, file, face)))
 
     @app.websocket("/stream")
@@ -113,6 +111,10 @@ def create_app(model: Model, access: Access | None = None, limits: Limits | None
     for route, path in PAGE.items():
         app.add_route(route, _serving(path), include_in_schema=False)
     return app
+
+
+def _listed(names: str | None) -> list[str] | None:
+    return [name.strip() for name in names.split(",")] if names else None
 
 
 def _serving(path: Path) -> Callable[[Request], Response]:

@@ -68,7 +68,12 @@ async def _follow(socket: WebSocket, model: Model, work: Worker) -> None:
     while True:
         message = await _receive(socket)
         if isinstance(message, bytes):
-            await _send(socket, await work(session.feed, _block(message, start)))
+            block = _block(message, start)
+            # Handing over to a thread takes ten times as long as setting a block aside.
+            updates = (
+                session.feed(block) if session.is_quick(block) else await work(session.feed, block)
+            )
+            await _send(socket, updates)
         elif (control := _parse(_Control, message)).event == "dropped":
             await _send(socket, await work(session.feed, Dropped(control.seconds)))
         else:

@@ -24,7 +24,7 @@ from soundmind.io.limits import also_checking
 from soundmind.io.recent import forget
 from soundmind.io.refusals import Refusal
 from soundmind.runtime.model import Model, Prediction
-from soundmind.runtime.parts import Part
+from soundmind.runtime.parts import Options, Part
 
 # BrainVision, EEGLAB and FIF headers name other files, and the remaining formats unpack without
 # a limit. FFmpeg is held to containers that stand alone by `io.ffmpeg`.
@@ -46,9 +46,7 @@ def predict_upload(
     file: UploadFile,
     face: UploadFile | None,
     *,
-    rate: float | None,
-    channel_names: Sequence[str] | None,
-    text: str | None,
+    options: Options,
     timeline: bool,
     signal: bool,
 ) -> dict[str, Any] | list[dict[str, Any]]:
@@ -60,8 +58,7 @@ def predict_upload(
         path, face_path, *_ = (*paths, None)
         try:
             with also_checking(partial(_check_size, limits)):
-                options: dict[str, Any] = {"rate": rate, "channel_names": channel_names}
-                parts = model.open([path], text=text, face=face_path, **options)
+                parts = model.open([path], **(options | Options(face=face_path)))
             _check_work(model, limits, parts)
             # Absurd values overflow, and `Model.outputs` then says so.
             with np.errstate(all="ignore"):
