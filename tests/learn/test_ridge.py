@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import null_space
 from sklearn.linear_model import Ridge
 
 from soundmind.frontend.windows import Windows
@@ -13,7 +14,7 @@ from soundmind.learn import gram, ridge
 from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.classifier import Classifier
 from soundmind.learn.ensemble import RidgeEnsemble, View
-from soundmind.learn.ridge import ridge_paths
+from soundmind.learn.ridge import Owned, ridge_paths
 from soundmind.runtime.decisions import softmax
 
 
@@ -52,6 +53,39 @@ def test_held_out_predictions_are_those_of_a_refit_without_the_group(
         for left_out in (group == number for number in range(groups)):
             expected = peer.fit(design[~left_out], targets[~left_out]).predict(design[left_out])
             np.testing.assert_allclose(held_out[left_out, :, index], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("pieces", [nullcontext, in_small_pieces])
+@given(st.integers(8, 40), st.integers(2, 20), st.integers(2, 8), st.integers(0, 99))
+def test_a_group_is_left_out_together_with_what_it_owns(pieces, rows, columns, groups, seed):
+    rng = np.random.default_rng(seed)
+    design, targets = rng.standard_normal((rows, columns)), rng.standard_normal((rows, 2))
+    group = rng.permutation(np.r_[:groups, (groups * rng.random(rows - groups) ** 3).astype(int)])
+    owned = Owned(rng.standard_normal((columns // 2, columns)), rng.choice(group, columns // 2))
+    with pieces():
+        _, held_out = ridge_paths(design.__getitem__, targets, group, [0.3], owned)
+    for number in range(groups):
+        left_out = group == number
+        free = design @ null_space(owned.directions[owned.groups == number])
+        peer = Ridge(0.3, fit_intercept=False).fit(free[~left_out], targets[~left_out])
+        np.testing.assert_allclose(
+            held_out[left_out, :, 0], peer.predict(free[left_out]), atol=1e-7
+        )
+
+
+def test_a_kernel_view_does_as_well_on_its_inner_folds_as_on_new_people():
+    rng = np.random.default_rng(0)
+    item = np.arange(4000) // 10
+    person, label = item // 2, item % 2
+    effect, people = 0.4 * rng.standard_normal(60), 1.5 * rng.standard_normal((200, 60))
+    x = label[:, None] * effect + people[person] + rng.standard_normal((4000, 60))
+    windows = Windows({"x": x.astype(np.float32)}, np.arange(4000), item, person, label, 2)
+    train, test = windows.take(person < 30), windows.take(person >= 30)
+    learner = RidgeEnsemble([View(("x",), (0.003,), gamma=1.5, landmarks=100)]).fit(train)
+    inner = (learner.held_out.probabilities.argmax(axis=1) == train.label).mean()
+    outer = (learner.predict_proba(test).argmax(axis=1) == test.label).mean()
+    assert outer > 0.65
+    assert inner == pytest.approx(outer, abs=0.06)
 
 
 def test_a_fit_in_small_pieces_is_the_fit_in_one():

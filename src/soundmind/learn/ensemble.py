@@ -12,7 +12,7 @@ from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.feature_maps import Landmarks, Standardised, table
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
-from soundmind.learn.ridge import ridge_paths
+from soundmind.learn.ridge import Owned, ridge_paths
 from soundmind.recording import Array
 from soundmind.runtime.decisions import log_of, softmax
 
@@ -116,7 +116,12 @@ def _fit_members(
         block *= roots[rows]
         return block
 
-    coefficients, held_out = ridge_paths(design, targets * roots, windows.group, penalties)
+    owned = None
+    if isinstance(feature_map, Landmarks):
+        # Left in the model, a group's own landmarks push its held-out scores the wrong way.
+        directions, groups = feature_map.owned
+        owned = Owned(np.pad(directions, [(0, 0), (0, 1)]), groups)
+    coefficients, held_out = ridge_paths(design, targets * roots, windows.group, penalties, owned)
     return coefficients, held_out / roots[..., None]
 
 

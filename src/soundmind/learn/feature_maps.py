@@ -7,6 +7,7 @@ import numpy as np
 from soundmind.frontend.windows import Windows, mean_by
 from soundmind.learn.gram import Factor, times_upper
 from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.learn.ridge import Owned
 from soundmind.recording import Array
 
 _MOST_Z = 4.0
@@ -71,10 +72,11 @@ class Landmarks:
         self._standardised = Standardised(windows, names)
         self._gamma = np.float32(gamma)
         items = rng.permutation(np.unique(windows.item))[:count]
-        means = self._item_means(windows.of_items(items))
+        averaged = windows.of_items(items)
         has_siblings = np.flatnonzero(np.bincount(windows.item)[windows.item] > 1)
         singles = windows.take(np.sort(rng.permutation(has_siblings)[: count - len(items)]))
-        self._landmarks = np.vstack([means, self._standardised(singles)])
+        self._landmarks = np.vstack([self._item_means(averaged), self._standardised(singles)])
+        self._groups = np.concatenate([averaged.one_per_item().group, singles.group])
         self._squares = _squares(self._landmarks)
         self.width = len(self._landmarks)
 
@@ -83,6 +85,11 @@ class Landmarks:
 
     def __call__(self, windows: Windows) -> Array:
         return times_upper(self._similarity(self._standardised(windows)), self._whitening)
+
+    @property
+    def owned(self) -> Owned:
+        """Each landmark's weight in terms of the columns, and the group that it came from."""
+        return Owned(self._whitening, self._groups)
 
     def _item_means(self, windows: Windows) -> Array:
         items, counts = np.unique(windows.item, return_counts=True)

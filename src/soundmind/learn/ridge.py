@@ -6,13 +6,13 @@ fewer, so the design matrix need not fit in it.
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from soundmind.frontend.windows import rows_by
 from soundmind.learn.allowance import Allowance
-from soundmind.learn.gram import Gram, times_upper
+from soundmind.learn.gram import Factor, Gram, times_upper
 from soundmind.recording import Array
 
 Design: TypeAlias = Callable[[Array], Array]
@@ -25,23 +25,41 @@ _SMALL_GROUP = 64
 _MEMORY = Allowance(3 * 2**29)
 
 
+class Owned(NamedTuple):
+    """Parts of the model that were made from one group, as a kernel's landmarks are."""
+
+    directions: Array
+    """(parts, features). A fit without the part has no coefficient along its direction."""
+    groups: Array
+
+    def by(self, groups: Array) -> "Owned":
+        theirs = np.isin(self.groups, groups)
+        return Owned(self.directions[theirs], self.groups[theirs])
+
+
 def ridge_paths(
-    design: Design, targets: Array, groups: Array, penalties: Sequence[float]
+    design: Design,
+    targets: Array,
+    groups: Array,
+    penalties: Sequence[float],
+    owned: Owned | None = None,
 ) -> tuple[Array, Array]:
     """Fit the design's rows to (rows, outputs) targets, once for each penalty.
 
     Returns the coefficients as (features, outputs, penalties), and as (rows, outputs, penalties)
     what a fit without a row's whole group predicts for it. The latter is exact: leaving out the
     rows g turns their residuals r into (I - H[g, g])^-1 r, where H is the hat matrix. So one
-    Cholesky factor serves every inner fold. A penalty that rounding would swallow is raised.
+    Cholesky factor serves every inner fold. What the group owns is left out with it.
+    A penalty that rounding would swallow is raised.
     """
-    rows, features = len(groups), design(np.arange(1)).shape[1]
-    side = min(rows, features)
-    if rows > features:
-        values = 3 * side**2 + min(rows * features, _KEPT_VALUES) + 4 * _BLOCK_VALUES
-        paths = _by_features(design, features, targets, groups, penalties)
+    first = design(np.arange(1))
+    rows, features = len(groups), first.shape[1]
+    if rows > features or owned:
+        values = 3 * features**2 + min(rows * features, _KEPT_VALUES) + 4 * _BLOCK_VALUES
+        owned = owned or Owned(first[:0], groups[:0])
+        paths = _by_features(design, targets, groups, penalties, owned)
     else:
-        values = 3 * side**2 + rows * features
+        values = 3 * rows**2 + rows * features
         paths = _by_rows(design, targets, groups, penalties)
     with _MEMORY.reserve(4 * values):
         coefficients, held_out = zip(*paths, strict=True)
@@ -66,10 +84,10 @@ def _by_rows(
 
 
 def _by_features(
-    design: Design, features: int, targets: Array, groups: Array, penalties: Sequence[float]
+    design: Design, targets: Array, groups: Array, penalties: Sequence[float], owned: Owned
 ) -> Iterator[tuple[Array, Array]]:
     """The primal problem: one pass over the rows sums the normal equations, and one holds out."""
-    packed, large = _blocks(groups, features)
+    packed, large = _blocks(groups, owned.directions.shape[1])
     read = _keeping(design)
     gram, moments = _normal_equations(read, targets, list(chain(packed, *large)))
     felt = np.maximum(penalties, gram.rounding)
@@ -79,7 +97,10 @@ def _by_features(
     for blocks in large:
         others, own_moments = _normal_equations(read, targets, blocks)
         others.become_rest_of(gram)
-        refits = np.stack([others.factor(penalty).solve(moments - own_moments) for penalty in felt])
+        lost = owned.by(groups[blocks[0]]).directions
+        refits = np.stack(
+            [_refit(others.factor(each), moments - own_moments, lost) for each in felt]
+        )
         del others
         for rows in blocks:
             held_out[:, rows] = read(rows) @ refits
@@ -89,14 +110,32 @@ def _by_features(
         solution = factor.solve(moments)
         root = factor.into_root()
         for rows in packed:
-            block = read(rows)
-            residuals = (targets[rows] - block @ solution).astype(float)
-            whitened = times_upper(block, root)
-            for own in _groups_by_size(groups[rows]):
-                unexplained = np.eye(own.shape[1]) - _inner_products(whitened[own])
-                residuals[own] = np.linalg.solve(unexplained, residuals[own])
+            lost = owned.by(groups[rows])
+            residuals = _left_out(read(rows), targets[rows], groups[rows], lost, solution, root)
             predicted[rows] = targets[rows] - residuals
         yield solution, predicted
+
+
+def _refit(factor: Factor, moments: Array, lost: Array) -> Array:
+    """The best solution that has no coefficient along the `lost` directions."""
+    solution, responses = factor.solve(moments), factor.solve(lost.T)
+    return solution - responses @ np.linalg.solve(lost @ responses, lost @ solution)
+
+
+def _left_out(
+    block: Array, targets: Array, groups: Array, lost: Owned, solution: Array, root: Array
+) -> Array:
+    """The residuals of whole groups' rows, each under the fit without its group.
+
+    A lost direction enters as one more row, with a target of 0 and an infinite weight. That puts
+    a 0 where a row that is taken out has a 1 on the diagonal.
+    """
+    residuals = np.vstack([targets - block @ solution, -lost.directions @ solution], dtype=float)
+    whitened = np.vstack([times_upper(block, root), times_upper(lost.directions, root)])
+    for own in _groups_by_size(np.concatenate([groups, lost.groups])):
+        diagonal = np.eye(own.shape[1]) * (own < len(block))[:, None]
+        residuals[own] = np.linalg.solve(diagonal - _inner_products(whitened[own]), residuals[own])
+    return residuals[: len(block)]
 
 
 def _blocks(groups: Array, features: int) -> tuple[list[Array], list[list[Array]]]:
