@@ -1,5 +1,7 @@
 """Options in, progress and tables out."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -56,6 +58,8 @@ def _root(
 
 
 def main() -> None:
+    # The last collection of garbage would walk every library, which outlasts a prediction.
+    atexit.register(gc.freeze)
     try:
         app(prog_name="soundmind")
     except (SoundmindError, OSError) as error:
