@@ -25,4 +25,4 @@ def test_working_ahead_keeps_the_order_and_holds_few_jobs(cores, monkeypatch):
 def test_working_ahead_passes_an_error_on(monkeypatch):
     monkeypatch.setattr(progress, "core_count", lambda: 2)
     with pytest.raises(ZeroDivisionError):
-        list(progress.working_ahead(lambda job: 1 / (job - 5), iter(range(9))))
+        list(progress.working_ahead(lambda job: 1 / (job - 7), iter(range(9))))

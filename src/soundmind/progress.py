@@ -75,10 +75,10 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T], description: str) -> 
 def working_ahead(work: Callable[[T], R], jobs: Iterator[T]) -> Iterator[R]:
     """`map(work, jobs)` on the free cores, holding only a few jobs at a time.
 
-    The first two are done on this thread, since a short stream is over before threads would pay.
+    The first few are done on this thread, since a short stream is over before threads would pay.
     """
     cores = free_cores()
-    yield from map(work, islice(jobs, 2 if cores > 1 else None))
+    yield from map(work, islice(jobs, 4 if cores > 1 else None))
     if not (following := list(islice(jobs, 1))):
         return
     from threadpoolctl import threadpool_limits

@@ -1,10 +1,14 @@
 """Covariance matrices as vectors in which ordinary distances make sense."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 
 from soundmind.recording import Array
+
+# Finding the indices takes as long as the logarithm of one matrix.
+_triangle = cache(np.triu_indices)
 
 
 def log_euclidean(covariances: Array, *, shrinkage: float = 0.01) -> Array:
@@ -17,10 +21,10 @@ def log_euclidean(covariances: Array, *, shrinkage: float = 0.01) -> Array:
     mean_variance = np.trace(covariances, axis1=-2, axis2=-1).real[..., None, None] / size
     values, vectors = np.linalg.eigh(covariances / np.where(mean_variance > 0, mean_variance, 1))
     logarithm = (vectors * np.log(values + shrinkage)[..., None, :]) @ _adjoint(vectors)
-    real = logarithm.real[..., *np.triu_indices(size)]
+    real = logarithm.real[..., *_triangle(size, 0)]
     if not np.iscomplexobj(covariances):
         return real
-    return np.concatenate([real, logarithm.imag[..., *np.triu_indices(size, 1)]], axis=-1)
+    return np.concatenate([real, logarithm.imag[..., *_triangle(size, 1)]], axis=-1)
 
 
 def band_covariances(

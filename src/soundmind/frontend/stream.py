@@ -80,8 +80,13 @@ class Stream:
 
     def push(self, block: Array) -> list[Batch]:
         """Take (channels, samples) as the source has them; give the windows that are complete."""
+        self.gather(block)
+        return [] if self.can_wait() or not self._waiting else self._advance(last=False)
+
+    def gather(self, block: Array) -> None:
+        """Take a block, and leave its windows to the next `push` or to `finish`."""
         if not block.shape[-1]:
-            return []
+            return
         if self._front_end.modality == "sound":
             self._waiting.append(block.mean(axis=0, keepdims=True, dtype=self._dtype))
         else:
@@ -92,7 +97,6 @@ class Stream:
             picked -= self._first_sample
             self._waiting.append(picked)
         self._received += block.shape[-1]
-        return [] if self.can_wait() else self._advance(last=False)
 
     def can_wait(self, further: int = 0) -> bool:
         """Whether no window is due yet, nor would be after so many `further` samples.
@@ -115,11 +119,11 @@ class Stream:
             conditioned = self._filter.push(conditioned)
         starts, raw_windows = self._raw.push(raw)
         _, windows = self._conditioned.push(conditioned)
-        cuts = [(starts, raw_windows, windows, starts[:, None] % self._hops == 0)]
-        if last:
-            tails = np.array([self._raw.leaves_a_tail()])
-            cuts.append((*self._raw.finish(), self._conditioned.finish()[1], tails))
-        batches = [self._batch(*cut) for cut in cuts if len(cut[0])]
+        cut = [starts, raw_windows, windows, starts[:, None] % self._hops == 0]
+        if last and any(hops := self._raw.leaves_a_tail()):
+            tail = [*self._raw.finish(), self._conditioned.finish()[1], np.array([hops])]
+            cut = list(map(np.concatenate, zip(cut, tail, strict=True))) if len(starts) else tail
+        batches = [self._batch(*cut)] if len(cut[0]) else []
         if self._cleaning:
             batches = self._cleaning.push(conditioned, batches, last=last)
         if not self._cleaning or self._cleaning.is_calibrated:
@@ -222,11 +226,15 @@ def cut_recording(
 
 
 def _cut_stretch(stream: Stream, recording: Recording, start: int, stop: int) -> Iterator[Batch]:
-    empty = True
+    empty, left = True, stop - start
     for block in recording.blocks(start, stop):
-        for batch in stream.push(block):
+        left -= block.shape[-1]
+        # Most recordings are one block, and so take one pass.
+        if not left:
+            stream.gather(block)
+        elif batches := stream.push(block):
             empty = False
-            yield batch
+            yield from batches
     last = stream.finish()
     if empty and not last:
         raise InputError(

@@ -1,5 +1,10 @@
-"""Causal filters that run block by block."""
+"""Causal filters that run block by block.
 
+Importing `scipy.signal` would take longer than all the rest of a prediction, so it is not used.
+"""
+
+import cmath
+import math
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
@@ -23,31 +28,36 @@ _RUN = 32
 def design_filter(
     rate: float, band_hz: tuple[float, float], notch_hz: Iterable[float] = ()
 ) -> tuple[Section, ...]:
-    """A Butterworth band-pass, or a low-pass if the band starts at 0, followed by notches."""
-    low, high = map(float, band_hz)
-    return _designed(float(rate), low, high, tuple(notch_hz))
+    """A Butterworth band-pass, or a low-pass if the band starts at 0, followed by notches.
+
+    The response is that of SciPy's `butter` and `iirnotch`, by the bilinear transform.
+    """
+    low, high = (math.tan(math.pi * edge_hz / rate) for edge_hz in band_hz)
+    prototype = [cmath.exp(1j * math.pi * (0.5 + k / 2 / _ORDER)) for k in range(1, _ORDER, 2)]
+    if low > 0:
+        halves = [pole * (high - low) / 2 for pole in prototype]
+        poles = [h + sign * cmath.sqrt(h * h - low * high) for h in halves for sign in (1, -1)]
+        sections = [_section(pole, high - low, (1, 0, -1)) for pole in poles]
+    else:
+        sections = [_section(pole * high, high**2, (1, 2, 1)) for pole in prototype]
+    for angle in (2 * math.pi * hz / rate for hz in notch_hz if hz < rate / 2):
+        gain = 1 / (1 + math.tan(angle / _NOTCH_QUALITY / 2))
+        middle = -2 * gain * math.cos(angle)
+        sections.append((gain, middle, gain, 1.0, middle, 2 * gain - 1))
+    return tuple(sections)
 
 
-@lru_cache(maxsize=8)
-def _designed(
-    rate: float, low: float, high: float, notch_hz: tuple[float, ...]
-) -> tuple[Section, ...]:
-    from scipy import signal
-
-    edges, kind = ((low, high), "bandpass") if low > 0 else (high, "lowpass")
-    sections = signal.butter(_ORDER, edges, kind, fs=rate, output="sos").tolist()
-    for frequency in notch_hz:
-        if frequency < rate / 2:
-            sections.append(np.hstack(signal.iirnotch(frequency, _NOTCH_QUALITY, rate)).tolist())
-    return tuple(map(tuple, sections))
+def _section(pole: complex, gain: float, zeros: tuple[int, int, int]) -> Section:
+    """For an analogue pole and its conjugate."""
+    b0, b1, b2 = (gain / abs(1 - pole) ** 2 * coefficient for coefficient in zeros)
+    digital = (1 + pole) / (1 - pole)
+    return b0, b1, b2, 1.0, -2 * digital.real, abs(digital) ** 2
 
 
 class RunningFilter:
     """Filters consecutive blocks along the last axis, as `scipy.signal.sosfilt` would the whole.
 
-    Importing `scipy.signal` would take longer than all the rest of a prediction. So the recursion
-    is unrolled over runs of samples, which turns it into matrix products, and those are quicker
-    than SciPy's loop too.
+    The recursion is unrolled over runs of samples, which turns it into matrix products.
     """
 
     def __init__(self, sections: tuple[Section, ...]) -> None:
