@@ -51,7 +51,7 @@ def kills(arguments, root, expected, duration_s, count):
     while stopped < count:
         process = start(arguments, place, cache)
         try:
-            errors = process.communicate(timeout=rng.uniform(0.05, 0.6) * duration_s)[1]
+            errors = process.communicate(timeout=rng.uniform(0.05, 1) * duration_s)[1]
             assert process.returncode == 0, errors
             finished += 1
             assert written(place) == expected
@@ -75,7 +75,8 @@ def full_disk(arguments, root, disk, expected, count):
     """Cache and output share the disk, which has more room each time. A run is there already."""
     place, cache, ballast = disk / "full", disk / "cache", disk / "ballast"
     shutil.copytree(root / "calm", place)
-    needed = 2 * sum(path.stat().st_size for path in (root / "calm-cache").rglob("*"))
+    cached = sum(path.stat().st_size for path in (root / "calm-cache").rglob("*"))
+    needed = 2 * cached + 4 * sum(map(len, expected.values()))
     refused = 0
     for room in (needed * step // count for step in range(count)):
         ballast.unlink(missing_ok=True)
