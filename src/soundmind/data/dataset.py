@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from soundmind.findings import Finding
@@ -62,6 +63,6 @@ class Dataset:
     def has_text(self) -> bool:
         return any(item.text for item in self.items)
 
-    @property
+    @cached_property
     def classes(self) -> tuple[str, ...]:
         return tuple(sorted({item.label for item in self.items if item.label is not None}))

@@ -14,6 +14,7 @@ import numpy as np
 from soundmind.data.agreement import agreement
 from soundmind.data.dataset import Dataset
 from soundmind.data.fingerprints import SCALES, SIGN_BITS
+from soundmind.data.groups import linked
 from soundmind.data.screening import Profile
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
@@ -48,14 +49,11 @@ def find_duplicates(dataset: Dataset, profiles: Sequence[Profile]) -> list[tuple
 
     candidates = propose_pairs(dataset, profiles)
     verdicts = in_parallel(holds, candidates, "Comparing recordings")
-    sets: dict[int, set[int]] = {}
-    for (first, second, _), verdict in zip(candidates, verdicts, strict=True):
-        if verdict and second not in sets.get(first, ()):
-            small, large = sorted((sets.setdefault(n, {n}) for n in (first, second)), key=len)
-            large |= small
-            sets |= dict.fromkeys(small, large)
-    distinct = {id(members): members for members in sets.values()}
-    return sorted(tuple(sorted(members)) for members in distinct.values())
+    links = [pair[:2] for pair, verdict in zip(candidates, verdicts, strict=True) if verdict]
+    sets = defaultdict(list)
+    for number, leader in enumerate(linked(len(profiles), links)):
+        sets[leader].append(number)
+    return [tuple(members) for members in sets.values() if len(members) > 1]
 
 
 def propose_pairs(dataset: Dataset, profiles: Sequence[Profile]) -> list[Candidate]:

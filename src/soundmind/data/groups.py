@@ -98,7 +98,21 @@ def link_groups(
             if item.source:
                 sharing["source", item.source].append(index)
 
-    leaders = list(range(len(items)))
+    leaders = linked(len(items), [*sharing.values(), *duplicates])
+    members = defaultdict(set)
+    for leader, name in zip(leaders, units, strict=True):
+        members[leader].add(name)
+    # Numbered by name, so that the order of a table's rows does not change its folds.
+    named = {key: " + ".join(sorted(names)) for key, names in members.items()}
+    order = sorted(named, key=named.__getitem__)
+    numbers = {key: number for number, key in enumerate(order)}
+    groups = np.array([numbers[leader] for leader in leaders])
+    return groups, tuple(named[key] for key in order)
+
+
+def linked(count: int, links: Iterable[Sequence[int]]) -> list[int]:
+    """For each number below `count`, one that stands for all to which a chain of links joins it."""
+    leaders = list(range(count))
 
     def leader(index: int) -> int:
         while leaders[index] != index:
@@ -106,16 +120,7 @@ def link_groups(
             index = leaders[index]
         return index
 
-    for first, *others in (*sharing.values(), *duplicates):
+    for first, *others in links:
         for other in others:
             leaders[leader(other)] = leader(first)
-
-    members = defaultdict(set)
-    for index, name in enumerate(units):
-        members[leader(index)].add(name)
-    # Numbered by name, so that the order of a table's rows does not change its folds.
-    named = {key: " + ".join(sorted(names)) for key, names in members.items()}
-    order = sorted(named, key=named.__getitem__)
-    numbers = {key: number for number, key in enumerate(order)}
-    groups = np.array([numbers[leader(index)] for index in range(len(items))])
-    return groups, tuple(named[key] for key in order)
+    return list(map(leader, range(count)))

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -57,13 +58,13 @@ class Plan:
     fixed_folds: tuple[str | None, ...] | None
     """The fold that tests each item, where that is not ours to draw."""
 
-    @property
+    @cached_property
     def labels(self) -> Array:
         """Each item's class number, or -1."""
         numbers = {name: number for number, name in enumerate(self.dataset.classes)}
         return np.array([numbers.get(item.label or "", -1) for item in self.dataset.items])
 
-    @property
+    @cached_property
     def cohorts(self) -> dict[str | None, Array]:
         """The items that share a model: each person's, or all of them under the key None."""
         members = defaultdict(list)

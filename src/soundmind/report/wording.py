@@ -9,7 +9,7 @@ from soundmind.data.listing import counted
 Results: TypeAlias = Mapping[str, Any]
 
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
-_GROUPS = {
+GROUP_NOUNS = {
     "subject": "people",
     "source": "sources",
     "session": "sessions",
@@ -53,7 +53,7 @@ def size(byte_count: int) -> str:
 
 
 def groups_noun(results: Results) -> str:
-    return _GROUPS[results["split"]["unseen"]]
+    return GROUP_NOUNS[results["split"]["unseen"]]
 
 
 def modality(results: Results) -> str:

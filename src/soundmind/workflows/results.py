@@ -17,15 +17,10 @@ from soundmind.evaluation.study import Study
 from soundmind.evaluation.summary import summarise
 from soundmind.findings import Finding
 from soundmind.frontend.faults import Fault
+from soundmind.frontend.windows import read_rows
+from soundmind.report.wording import GROUP_NOUNS
 from soundmind.workflows.preparation import Prepared, describe_data
 
-_UNSEEN = {
-    "subject": "unseen people",
-    "source": "unseen sources",
-    "session": "unseen sessions",
-    "recording": "unseen recordings",
-    "block": "unseen blocks of time from the same session",
-}
 _LIBRARIES = ("numpy", "scipy", "onnxruntime", "torch")
 
 
@@ -55,9 +50,12 @@ def study_results(
         if study.plan.per_subject
         else study.recipe.name
     )
+    unseen = GROUP_NOUNS[split.unseen] + (
+        " from the same session" if split.unseen == "block" else ""
+    )
     return {
         "model": study.recipe.name,
-        "headline": headline(f"On {_UNSEEN[split.unseen]}, {subject}", summary),
+        "headline": headline(f"On unseen {unseen}, {subject}", summary),
         "split": prepared.describe_split(),
         "random_split_balanced_accuracy": random_split,
         **summary,
@@ -114,7 +112,8 @@ def _by_class(classes: Sequence[str], probabilities: Sequence[float]) -> dict[st
 
 
 def _left_out_windows(study: Study) -> Iterator[Finding]:
-    faults, items = study.windows.arrays["fault"], study.plan.dataset.items
+    faults = read_rows(study.windows.arrays["fault"], np.arange(len(study.owners)))
+    items = study.plan.dataset.items
     counts = np.zeros(len(faults), dtype=bool)
     counts[study.windows.rows] = True
     for fault, what in (
