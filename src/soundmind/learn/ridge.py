@@ -22,6 +22,8 @@ _BLOCK_VALUES = 2**22
 # Rows are needed twice, and those that are kept meanwhile need not be computed again.
 _KEPT_VALUES = 2**24
 _SMALL_GROUP = 64
+# The dual problem needs no second pass over the rows, so it is the cheaper one up to here.
+_DUAL_ROWS_PER_FEATURE = 1.3
 _MEMORY = Allowance(3 * 2**29)
 
 
@@ -54,7 +56,7 @@ def ridge_paths(
     """
     first = design(np.arange(1))
     rows, features = len(groups), first.shape[1]
-    if rows > features or owned:
+    if rows > _DUAL_ROWS_PER_FEATURE * features or owned:
         values = 3 * features**2 + min(rows * features, _KEPT_VALUES) + 4 * _BLOCK_VALUES
         owned = owned or Owned(first[:0], groups[:0])
         paths = _by_features(design, targets, groups, penalties, owned)
@@ -110,8 +112,8 @@ def _by_features(
         solution = factor.solve(moments)
         root = factor.into_root()
         for rows in packed:
-            lost = owned.by(groups[rows])
-            residuals = _left_out(read(rows), targets[rows], groups[rows], lost, solution, root)
+            theirs = owned.by(groups[rows])
+            residuals = _left_out(read(rows), targets[rows], groups[rows], theirs, solution, root)
             predicted[rows] = targets[rows] - residuals
         yield solution, predicted
 
