@@ -47,7 +47,8 @@ def find_duplicates(dataset: Dataset, profiles: Sequence[Profile]) -> list[tuple
         first, second = dataset.items[pair.first].recording, dataset.items[pair.second].recording
         return agreement(first, second, pair.offset_s, dataset.channels) >= LEAST_AGREEMENT
 
-    candidates = propose_pairs(dataset, profiles)
+    # In order, so that the pairs of two large files follow each other.
+    candidates = sorted(propose_pairs(dataset, profiles))
     verdicts = in_parallel(holds, candidates, "Comparing recordings")
     links = [pair[:2] for pair, verdict in zip(candidates, verdicts, strict=True) if verdict]
     sets = defaultdict(list)

@@ -1,8 +1,8 @@
 """From clean rows to items: each file is opened once, and each row takes its part of it."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from soundmind.data.columns import is_known
@@ -12,6 +12,7 @@ from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError, attempting
 from soundmind.io import read
+from soundmind.io.recent import holding
 from soundmind.progress import in_parallel
 from soundmind.recording import Recording
 
@@ -32,7 +33,16 @@ def open_row(row: Row, options: DataOptions) -> Recording:
 
 def open_recordings(listing: Listing, options: DataOptions) -> None:
     """Fill `listing.opened`. A file that fails leaves its problem on the listing instead."""
-    attempt = attempting(partial(open_row, options=options))
+
+    @attempting
+    def attempt(row: Row) -> Recording:
+        files, size = [row.origin] if isinstance(row.origin, Path) else [], 0
+        # What is wrong with a path is for the reader to say.
+        with suppress(OSError, ValueError):
+            size = sum(file.stat().st_size for file in files)
+        with holding(files, expected_bytes=size):
+            return open_row(row, options)
+
     rows = list({row.path: row for row in listing.rows if row.path not in listing.opened}.values())
     for row, result in zip(rows, in_parallel(attempt, rows, "Opening recordings"), strict=True):
         if isinstance(result, InputError):

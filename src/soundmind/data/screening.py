@@ -1,13 +1,16 @@
 """One pass over every sample before the long work: is it readable, how good is it, what is it?"""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.fingerprints import Fingerprint, Fingerprinter
 from soundmind.data.quality import Quality, QualityMeter
 from soundmind.errors import all_or_raise, attempting
+from soundmind.io.recent import holding
 from soundmind.progress import in_parallel
 from soundmind.recording import Array, Recording
 
@@ -31,9 +34,16 @@ def screen(dataset: Dataset) -> tuple[Profile, ...]:
 
     @attempting
     def profile(item: Item) -> Profile:
-        return _profile(item.recording, dataset.channels)
+        with holding(item.recording.files):
+            return _profile(item.recording, dataset.channels)
 
-    return tuple(all_or_raise(in_parallel(profile, dataset.items, "Checking recordings")))
+    # File by file, since some formats are parsed whole and a table may list trials in any order.
+    by_file = defaultdict(list)
+    for item in dataset.items:
+        by_file[item.path].append(item)
+    items = list(chain.from_iterable(by_file.values()))
+    profiles = all_or_raise(in_parallel(profile, items, "Checking recordings"))
+    return tuple(map(dict(zip(items, profiles, strict=True)).__getitem__, dataset.items))
 
 
 def screened_blocks(
