@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -22,6 +23,7 @@ from soundmind.report.wording import GROUP_NOUNS
 from soundmind.workflows.preparation import Prepared, describe_data
 
 _LIBRARIES = ("numpy", "scipy", "onnxruntime", "torch")
+_version = cache(version)
 
 
 def study_results(
@@ -80,7 +82,7 @@ def headline(opening: str, summary: dict[str, Any]) -> str:
 
 
 def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in _LIBRARIES}
+    libraries = {name: _version(name) for name in _LIBRARIES}
     return {"soundmind": __version__, "python": platform.python_version(), **libraries}
 
 
