@@ -47,7 +47,7 @@ def test_a_tutorial_prints_what_it_shows(modality, tmp_path, monkeypatch, capsys
     quick = runpy.run_path(str(ROOT / "tests" / "recipes" / "quick" / "auto.py"))
     stand_ins = quick["settings"](modality, tmp_path)
     monkeypatch.setattr(
-        Weights, "_download", lambda self: stand_ins[self.setting] / "model.safetensors"
+        Weights, "_download", lambda self, _: stand_ins[self.setting] / "model.safetensors"
     )
     # The stand-ins are cached under the published weights' names, which no other test may find.
     monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path / "cache"))

@@ -56,15 +56,20 @@ def quantised(serialised: bytes) -> bytes:
     import onnx
     from onnxruntime.quantization import quantize_dynamic
 
+    model = onnx.load_from_string(serialised)
+    # A stack of matrices is a Fourier transform's, whose quiet bins 8 bits would drown.
+    stacks = {tensor.name for tensor in model.graph.initializer if len(tensor.dims) > 2}
+    exact = [node.name for node in model.graph.node if stacks.intersection(node.input)]
     # It advises, on the root logger, a preparation that the exporter has done already.
     logging.disable(logging.WARNING)
     try:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "quantised.onnx"
             quantize_dynamic(
-                onnx.load_from_string(serialised),
+                model,
                 path,
                 op_types_to_quantize=["MatMul"],
+                nodes_to_exclude=exact,
                 per_channel=True,
                 # Sums of full 8-bit products overflow on processors without VNNI.
                 reduce_range=True,

@@ -79,6 +79,13 @@ def test_the_saved_graphs_products_are_the_fft(frame):
     torch.testing.assert_close(power.by_products(frames), expected, rtol=1e-3, atol=1e-5)
 
 
+@pytest.mark.parametrize(("frame", "hop"), [(1024, 160), (64, 7), (64, 96)])
+def test_the_saved_graph_cuts_the_same_frames(frame, hop):
+    samples = torch.arange(2 * 2003.0).reshape(2, -1)
+    cut = Power(frame=frame, hop=hop).frames_by_blocks(samples)
+    assert torch.equal(cut, samples.unfold(1, frame, hop))
+
+
 def test_feca_starts_as_the_pretrained_network_and_learns_at_the_full_rate(tiny):
     plain, feca = (network(name, **tiny).eval() for name in ("convnext", "convnext-feca"))
     torch.testing.assert_close(feca.embed(waves()), plain.embed(waves()))

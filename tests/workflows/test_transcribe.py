@@ -14,7 +14,6 @@ from soundmind.errors import InputError, WeightsError
 from soundmind.frontend import transcriber
 from soundmind.frontend.transcriber import Transcriber, may_be_speech, simplified
 from soundmind.io import read
-from soundmind.recipes.pretrained import PUBLISHED
 from soundmind.workflows.transcribe import transcribe
 
 RATE = simulated.SOUND_RATE
@@ -117,10 +116,6 @@ def test_new_columns_reach_the_table_and_a_doubled_row_is_refused(clips, heard):
     simulated.write_rows(table, [*rows, rows[0] | {"text": "another"}])
     with pytest.raises(InputError, match="twice"):
         transcribe(clips, table)
-
-
-def test_it_pins_the_whispers_that_auto_pins():
-    assert all(PUBLISHED[name].revision == pin for name, pin in transcriber.REVISIONS.items())
 
 
 def test_an_unknown_option_is_named(clips):

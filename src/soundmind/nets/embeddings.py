@@ -1,74 +1,133 @@
 """Frozen networks as sound embeddings: 16 kHz samples (1, samples) in, pooled states out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from soundmind.features.mel import mel_filters
+from soundmind.graphs import quantised
 from soundmind.nets.convnext import ConvNeXt
-from soundmind.nets.spectrogram import LogMel
+from soundmind.nets.export import to_onnx
+from soundmind.nets.spectrogram import LogMel, Power, full_scale, to_bels
 from soundmind.nets.weights import load_published
-from soundmind.nets.whisper import WhisperEncoder
+from soundmind.nets.whisper import LayerOutput, WhisperEncoder
 
 RATE = 16_000
+_HOP = 160
+_WHISPER = "model.encoder."
 
 
-def _full_scale(samples: Tensor) -> Tensor:
-    """The gain of a microphone says nothing about what it heard."""
-    centred = samples - samples.mean(dim=1, keepdim=True)
-    # Adding the 1e-9 would not do: the exporter drops a term so near zero.
-    return centred / centred.abs().amax(dim=1, keepdim=True).clamp(min=1e-9)
+class SoundEmbedding(nn.Module):
+    outputs: ClassVar[tuple[str, ...]]
+    prefixes: ClassVar[tuple[str, ...]] = ()
+    """How the names of the weights that it needs start, unless it needs most of them."""
+
+    def export(self) -> bytes:
+        example = {"samples": torch.zeros(1, 40_000)}
+        return quantised(to_onnx(self, example, self.outputs, free_axis=1))
 
 
-class WhisperEmbedding(nn.Module):
-    """The mean and deviation over time of every layer, apart for the early and the late half."""
+def _whisper_prefixes(depth: int) -> tuple[str, ...]:
+    parts = ("conv", "embed_positions", *(f"layers.{number}." for number in range(depth)))
+    return tuple(_WHISPER + part for part in parts)
 
-    outputs = ("whisper_early", "whisper_late")
-    prefix = "model.encoder."
+
+class WhisperEmbedding(SoundEmbedding):
+    """The mean and deviation over time of layers 1-3 and 4-6. Later ones turn towards words."""
+
+    outputs: ClassVar[tuple[str, ...]] = ("whisper_early", "whisper_middle")
+    depth = 6
+    prefixes = _whisper_prefixes(depth)
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
+        weights = {name.removeprefix(_WHISPER): tensor for name, tensor in weights.items()}
         width, bands, _ = weights["conv1.weight"].shape
-        self.log_mel = LogMel(RATE, frame=400, hop=160, bands=bands)
+        self.log_mel = LogMel(RATE, frame=400, hop=_HOP, bands=bands)
         depth = sum(name.endswith(".fc1.weight") for name in weights)
         self.encoder = WhisperEncoder(bands=bands, width=width, depth=depth)
         load_published(self.encoder, weights)
+        self.encoder.convolve_by_products()
 
-    def forward(self, samples: Tensor) -> tuple[Tensor, Tensor]:
-        bels = self.log_mel(_full_scale(samples))
-        # Frames fade out from 40 to 50 dB below the loudest, so that padding does not dilute.
-        level = bels.amax(dim=1, keepdim=True)[..., ::2]
-        weights = (level - level.amax(dim=2, keepdim=True) + 5).clamp(0, 1)
-        weights = weights / weights.sum(dim=2, keepdim=True)
-        pooled = []
-        for states in self.encoder(bels):
-            mean = weights @ states
-            offsets = states - mean
-            pooled.append(torch.cat([mean, (weights @ (offsets * offsets)).sqrt()], dim=2)[:, 0])
-        half = len(pooled) // 2
-        return torch.cat(pooled[:half], dim=1), torch.cat(pooled[half:], dim=1)
+    def forward(self, samples: Tensor) -> list[Tensor]:
+        bels = self.log_mel(full_scale(samples))
+        layers = self.encoder(bels)
+        # The last layer of a shallower Whisper stands in for those that it lacks.
+        layers += layers[-1:] * (self.depth - len(layers))
+        return self.pooled(layers, _shares(_audible(bels)[..., ::2]))
+
+    def pooled(self, layers: Sequence[LayerOutput], shares: Tensor) -> list[Tensor]:
+        moments = [_moments(layer.states, shares) for layer in layers]
+        return [torch.cat(moments[first : first + 3], dim=1) for first in range(0, self.depth, 3)]
 
 
-class ConvNeXtEmbedding(nn.Module):
-    """An image network's stages on a log-mel picture: mean, deviation and peak over time."""
+class DeepWhisperEmbedding(WhisperEmbedding):
+    """Adds layers 7-9, and the mean of each hidden unit of layers 4, 5 and 6."""
+
+    outputs = (
+        *WhisperEmbedding.outputs,
+        "whisper_late",
+        *(f"whisper_neurons_{number}" for number in (4, 5, 6)),
+    )
+    depth = 9
+    prefixes = _whisper_prefixes(depth)
+
+    def pooled(self, layers: Sequence[LayerOutput], shares: Tensor) -> list[Tensor]:
+        neurons = [(shares @ layer.neurons)[:, 0] for layer in layers[3:6]]
+        return super().pooled(layers, shares) + neurons
+
+
+class ConvNeXtEmbedding(SoundEmbedding):
+    """An image network on a log-mel picture: the mean of each hidden unit of its third stage.
+
+    The units answer to textures. They are many more than the stage's outputs, which are sums of
+    them, and the fourth stage looks for objects in photographs.
+    """
 
     outputs = ("convnext",)
-    prefix = ""
+    blocks = 6
+    """How many are pooled, counted from the stage's end."""
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
-        self.log_mel = LogMel(RATE, frame=1024, hop=160, bands=192)
+        self.power = Power(frame=1024, hop=_HOP)
+        self.filters = nn.Buffer(torch.tensor(mel_filters(RATE, self.power.frame, 192)))
         self.network = ConvNeXt.sized_for(weights)
         load_published(self.network, weights)
 
-    def forward(self, samples: Tensor) -> Tensor:
-        bels = self.log_mel(_full_scale(samples))
+    def forward(self, samples: Tensor) -> list[Tensor]:
+        bels = to_bels(self.filters @ self.power(full_scale(samples)).mT)
         # The 8 bels of range become -2 to 2, like standardised pixels. Low notes lie lowest.
         picture = ((bels - bels.amax(dim=(1, 2), keepdim=True) + 4) / 2).flip(1)
-        pooled = []
-        for stage in self.network(picture[:, None].expand(-1, 3, -1, -1)):
-            mean = stage.mean(dim=3, keepdim=True)
-            offsets = stage - mean
-            deviation = (offsets * offsets).mean(dim=3).sqrt()
-            pooled += [mean[..., 0], deviation, stage.amax(dim=3)]
-        return torch.cat([statistic.mean(dim=2) for statistic in pooled], dim=1)
+        blocks = self.network.third_stage_neurons(picture[:, None].expand(-1, 3, -1, -1))
+        shares = _shares(nn.functional.avg_pool1d(_audible(bels), 16))
+        means = [(shares @ neurons).mean(dim=1) for neurons in blocks[-self.blocks :]]
+        return [torch.cat(means, dim=2)[:, 0]]
+
+
+class SecondConvNeXtEmbedding(ConvNeXtEmbedding):
+    """For a wider network, of which fewer blocks give as many columns."""
+
+    outputs = ("second_convnext",)
+    blocks = 3
+
+
+def _audible(bels: Tensor) -> Tensor:
+    """(1, 1, frames), fading from 1 to 0 between 40 and 50 dB below the loudest frame."""
+    level = bels.amax(dim=1, keepdim=True)
+    return (level - level.amax(dim=2, keepdim=True) + 5).clamp(0, 1)
+
+
+def _shares(audible: Tensor) -> Tensor:
+    """Weights over time under which padding does not dilute a short sound."""
+    # Striding may have skipped every audible frame.
+    weights = audible.clamp(min=1e-6)
+    return weights / weights.sum(dim=2, keepdim=True)
+
+
+def _moments(states: Tensor, shares: Tensor) -> Tensor:
+    mean = shares @ states
+    offsets = states - mean
+    return torch.cat([mean, (shares @ (offsets * offsets)).sqrt()], dim=2)[:, 0]

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from soundmind.nets.export import to_onnx
 from soundmind.nets.weights import load_published
 
 # Each block's kernel, stride, expanded width, squeezed width (0 for none) and output width.
@@ -114,7 +115,7 @@ class FaceEmbedding(nn.Module):
     """
 
     outputs = ("face", "face_bands")
-    prefix = ""
+    prefixes = ()
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()
@@ -123,9 +124,9 @@ class FaceEmbedding(nn.Module):
         self.mean = nn.Buffer(255 * torch.tensor(_IMAGENET_MEAN))
         self.deviation = nn.Buffer(255 * torch.tensor(_IMAGENET_DEVIATION))
 
-    @staticmethod
-    def example() -> dict[str, Tensor]:
-        return {"pictures": torch.zeros(2, 224, 224, 3)}
+    def export(self) -> bytes:
+        # It is all convolutions, which 8 bits would not speed up.
+        return to_onnx(self, {"pictures": torch.zeros(2, 224, 224, 3)}, self.outputs)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         pixels = ((pictures - self.mean) / self.deviation).permute(0, 3, 1, 2)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from soundmind.features.mel import cosine_basis, mel_filters
 from soundmind.nets.blocks import Standardise, full_precision
-from soundmind.nets.spectrogram import Power, to_bels
+from soundmind.nets.spectrogram import Power, full_scale, to_bels
 
 # Networks halve both axes up to five times, and need something left.
 _SHORTEST_SIDE = 32
@@ -54,8 +54,7 @@ class SoundPicture(nn.Module):
 
     def forward(self, windows: Tensor) -> Tensor:
         with full_precision(windows):
-            centred = windows[:, 0] - windows[:, 0].mean(dim=1, keepdim=True)
-            power = self.power(centred / centred.abs().amax(dim=1, keepdim=True).clamp(min=1e-9))
+            power = self.power(full_scale(windows[:, 0]))
             parts = [self._feature(name, power) for name in self.features]
             # Low notes lie lowest, as the ground does in a photograph.
             picture = torch.cat(

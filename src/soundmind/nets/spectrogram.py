@@ -1,5 +1,7 @@
 """Spectrograms that export to ONNX, so that a saved graph takes plain samples."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,13 @@ from soundmind.features.spectra import hann
 
 _RANGE_BELS = 8
 _RADIX = 32
+
+
+def full_scale(samples: Tensor) -> Tensor:
+    """(batch, samples) about 0 with a peak of 1: a microphone's gain says nothing of the sound."""
+    centred = samples - samples.mean(dim=1, keepdim=True)
+    # Adding the 1e-9 would not do: the exporter drops a term so near zero.
+    return centred / centred.abs().amax(dim=1, keepdim=True).clamp(min=1e-9)
 
 
 def to_bels(power: Tensor) -> Tensor:
@@ -70,11 +79,18 @@ class Power(nn.Module):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
 
     def forward(self, samples: Tensor) -> Tensor:
-        frames = _centred(samples, self.frame)[:, 0].unfold(1, self.frame, self.hop) * self.taper
+        padded = _centred(samples, self.frame)[:, 0]
         if torch.compiler.is_exporting():
-            return self.by_products(frames)
-        spectra = torch.fft.rfft(frames)
+            return self.by_products(self.frames_by_blocks(padded) * self.taper)
+        spectra = torch.fft.rfft(padded.unfold(1, self.frame, self.hop) * self.taper)
         return spectra.real.square() + spectra.imag.square()
+
+    def frames_by_blocks(self, samples: Tensor) -> Tensor:
+        """What `unfold` gives. Its graph would gather each sample by itself."""
+        block = math.gcd(self.frame, self.hop)
+        blocks = samples[:, : samples.shape[1] // block * block].unflatten(1, (-1, block))
+        starts = torch.arange((samples.shape[1] - self.frame) // self.hop + 1) * (self.hop // block)
+        return blocks[:, starts[:, None] + torch.arange(self.frame // block)].flatten(2)
 
     def by_products(self, frames: Tensor) -> Tensor:
         """From tapered (batch, frames, frame)."""
