@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.special import logsumexp
 
 from soundmind.recording import Array
@@ -115,16 +116,21 @@ def _weighted(rows: Array, share: float) -> Array:
 
 
 def _view(spread: Array, scale: Array) -> View:
-    rows = (spread * scale).astype(np.float64)
+    kept = scale > 0
+    rows = (spread[:, kept] * scale[kept]).astype(np.float64)
     is_wide = len(rows) < rows.shape[1]
-    values, vectors = np.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
+    products = rows @ rows.T if is_wide else rows.T @ rows
+    strongest = max(len(products) - _ROWS_PER_AXIS * _MOST_AXES, 0), len(products) - 1
+    values, vectors = eigh(products, subset_by_index=strongest)
     # Few rows span few of many dimensions. Flattening all that they span would shrink the
     # templates and leave new probes as they are, so only the strongest axes are brought down, to
     # the level of the next.
-    count = min(int((values > 1e-6).sum()) // _ROWS_PER_AXIS, _MOST_AXES)
+    count = int((values > 1e-6).sum()) // _ROWS_PER_AXIS
     floor, values, axes = values[-count - 1], values[::-1][:count], vectors.T[::-1][:count]
     if is_wide:
         axes = axes @ rows / np.sqrt(values)[:, None]
     gains = np.sqrt((_SHRINKAGE + floor) / (_SHRINKAGE + values)) - 1
     anchor = float(np.sqrt(_ANCHOR * np.count_nonzero(scale)))
-    return View(scale.astype(np.float32), axes.astype(np.float32), gains.astype(np.float32), anchor)
+    among_all = np.zeros((count, len(scale)), np.float32)
+    among_all[:, kept] = axes
+    return View(scale.astype(np.float32), among_all, gains.astype(np.float32), anchor)
