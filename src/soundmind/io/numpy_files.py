@@ -35,7 +35,8 @@ def _open_npy(path: Path, hints: Hints) -> Recording:
     if held < math.prod(shape) * dtype.itemsize:
         raise cut_short(f"{math.prod(shape):,} values", f"{held // dtype.itemsize:,}")
     # A map that lasted would keep the file open, and every page that was read in memory.
-    mapped = partial(np.memmap, path, dtype, "r", offset, shape, "F" if is_fortran else "C")
+    # Given a Path, NumPy would resolve its links for each block.
+    mapped = partial(np.memmap, str(path), dtype, "r", offset, shape, "F" if is_fortran else "C")
     return from_stored(lambda part: mapped()[part], shape, hints)
 
 
