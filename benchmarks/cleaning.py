@@ -8,7 +8,6 @@ hold artefacts of their own, whose removal counts here as an error.
 
 import os
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -73,14 +72,12 @@ def report_snr(recordings):
 
 
 def report_change(recordings):
-    print("\n| Channels | Change with nothing added: median share of power | Largest | CPU time |")
-    print("|---|---|---|---|")
+    print("\n| Channels | Change with nothing added: median share of power | Largest |")
+    print("|---|---|---|")
     for montage, picks in MONTAGES.items():
         inputs = [eeg[picks] for eeg in recordings]
-        start = time.process_time()
         shares = [np.square(cleaned(x) - x).sum() / np.square(x).sum() for x in inputs]
-        cpu_s = time.process_time() - start
-        print(f"| {montage} | {np.median(shares):.2%} | {max(shares):.0%} | {cpu_s:.1f} s |")
+        print(f"| {montage} | {np.median(shares):.2%} | {max(shares):.0%} |")
 
 
 if __name__ == "__main__":

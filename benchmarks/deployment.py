@@ -11,20 +11,19 @@ import io
 import json
 import os
 import re
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from http.client import HTTPConnection
 from pathlib import Path
 
 import edfio
 import numpy as np
 import soundfile
+from sweep.processes import OURS, ask, serving
 from websockets.sync.client import connect
 
 import soundmind
@@ -55,29 +54,12 @@ def recording_file(model: soundmind.Model) -> tuple[str, bytes]:
     return "a.edf", content.getvalue()
 
 
-@contextmanager
-def service(path: Path) -> Iterator[tuple[str, int]]:
-    """The address and the process ID of `soundmind serve`."""
-    command = [sys.executable, "-m", "soundmind", "serve", path, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield re.search(r"http://(\S+)/", process.stderr.readline())[1], process.pid
-        finally:
-            process.terminate()
-            print(process.stderr.read(), end="")
+def service(path: Path) -> AbstractContextManager[tuple[str, str, int]]:
+    return serving(*OURS, "serve", path, "--port", 0)
 
 
-def ask(connection: HTTPConnection, upload: tuple[str, bytes] | None = None) -> int:
-    if upload:
-        head = f'--edge\r\nContent-Disposition: form-data; name="file"; filename="{upload[0]}"'
-        body = f"{head}\r\n\r\n".encode() + upload[1] + b"\r\n--edge--\r\n"
-        kind = {"content-type": "multipart/form-data; boundary=edge"}
-        connection.request("POST", "/predict", body, kind)
-    else:
-        connection.request("GET", "/health")
-    response = connection.getresponse()
-    response.read()
-    return response.status
+def status(connection: HTTPConnection, upload: tuple[str, bytes] | None = None) -> int:
+    return ask(connection, "/predict" if upload else "/health", upload)[0]
 
 
 def timed_ms(work: Callable[..., object], *arguments: object) -> tuple[float, float]:
@@ -102,16 +84,17 @@ def overhead(path: Path) -> None:
     upload = name, content = recording_file(model)
     count = 200 if model.manifest.front_end.modality == "eeg" else 40
     with (
-        service(path) as (address, pid),
+        service(path) as (address, _, pid),
         closing(HTTPConnection(address)) as connection,
         tempfile.TemporaryDirectory() as folder,
     ):
         (file := Path(folder, name)).write_bytes(content)
         model.predict(file)
-        assert ask(connection, upload) == 200
+        assert status(connection, upload) == 200
         before = cpu_ms(pid)
         pairs = [
-            (timed_ms(model.predict, file), timed_ms(ask, connection, upload)) for _ in range(count)
+            (timed_ms(model.predict, file), timed_ms(status, connection, upload))
+            for _ in range(count)
         ]
         served_cpu = (cpu_ms(pid) - before) / count
     own, served = np.transpose(pairs, (1, 2, 0))
@@ -126,7 +109,7 @@ def load(path: Path, seconds: float) -> None:
     model = soundmind.load(path)
     upload, chunk = recording_file(model), noise(model, 8).T.tobytes()
     start = json.dumps({"rate": RATES["eeg"], "channels": model.manifest.front_end.channels})
-    with service(path) as (address, pid), ThreadPoolExecutor(UPLOADERS + STREAMERS) as pool:
+    with service(path) as (address, _, pid), ThreadPoolExecutor(UPLOADERS + STREAMERS) as pool:
         end = time.monotonic() + seconds
 
         def uploader() -> Counter[object]:
@@ -134,7 +117,9 @@ def load(path: Path, seconds: float) -> None:
             with closing(HTTPConnection(address)) as connection:
                 while time.monotonic() < end:
                     is_damaged = statuses.total() % 10 == 9
-                    statuses[ask(connection, ("a.edf", b"damaged") if is_damaged else upload)] += 1
+                    statuses[
+                        status(connection, ("a.edf", b"damaged") if is_damaged else upload)
+                    ] += 1
             return statuses
 
         def streamer() -> Counter[object]:
@@ -149,9 +134,9 @@ def load(path: Path, seconds: float) -> None:
         clients = [pool.submit(job) for job in [uploader] * UPLOADERS + [streamer] * STREAMERS]
         health, memory = [], []
         with closing(HTTPConnection(address)) as connection:
-            ask(connection)
+            status(connection)
             while time.monotonic() < end:
-                health.append(timed_ms(ask, connection)[0])
+                health.append(timed_ms(status, connection)[0])
                 memory.append(memory_mb(pid))
                 time.sleep(0.1)
         answers = sum((client.result() for client in clients), Counter())

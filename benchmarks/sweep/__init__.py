@@ -1,0 +1,1 @@
+"""Times every command, public function and HTTP route beside its peer. See docs/speed.md."""

@@ -1,0 +1,121 @@
+"""Prints the table of docs/speed.md, which says how to install the peers.
+
+SOUNDMIND_DATA=FOLDER python -m benchmarks.sweep [PATTERN]
+"""
+
+import argparse
+import dataclasses
+import inspect
+import os
+import re
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+
+from typer.main import get_command
+
+import soundmind
+from soundmind.apps.server.app import create_app
+from soundmind.apps.server.guard import PAGE
+from soundmind.cli import app
+
+from .inputs import Inputs
+from .race import ROWS, cpu_time, measure
+
+MANUAL = Path(__file__).parents[2] / "docs" / "speed.md"
+SECTIONS = ("commands", "workflows", "routes", "reading", "functions", "estimators")
+HEADER = ("Row", "Interface", "Input", "Ours", "Peer", "Peer's", "Ratio", "If under 2: our time")
+WANTED_RATIO = 2
+
+
+def public_names():
+    """Each as its interface and its name. Errors and plain records do no work to time."""
+    yield from (("CLI", name) for name in ("--help", *get_command(app).commands))
+    paths = {route.path for route in create_app(None).routes}
+    yield from (("HTTP", path) for path in paths - (PAGE.keys() - {"/"}))
+    for package in soundmind, soundmind.features, soundmind.signal, soundmind.learn:
+        for name in package.__all__:
+            value = getattr(package, name)
+            is_error = inspect.isclass(value) and issubclass(value, Exception)
+            if callable(value) and not is_error and not dataclasses.is_dataclass(value):
+                yield "Python", name
+
+
+def without_a_row():
+    covered = {(row.interface, re.match(r"[^ .]+(\.json)?", row.name)[0]) for row in ROWS}
+    return sorted(set(public_names()) - covered)
+
+
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def run(row, race, clock):
+    """The row's cells, and what is wrong with it, if anything."""
+    ours_s, *theirs_s = measure(race, clock)
+    cells = [f"`{row.name}`", row.interface, race.input, duration(ours_s)]
+    if not theirs_s:
+        is_late = race.limit_s and ours_s > race.limit_s
+        return [*cells, "", "", "", ""], f"takes over {race.limit_s} s" if is_late else None
+    ratio = theirs_s[0] / ours_s
+    cells += [row.peer, duration(theirs_s[0]), f"{float(f'{ratio:.2g}'):g}"]
+    if ratio >= WANTED_RATIO:
+        return [*cells, ""], None
+    if race.cause:
+        shares = race.cause(race, clock, ours_s).items()
+        return [*cells, "; ".join(f"{share:.0%} {cause}" for cause, share in shares)], None
+    return [*cells, ""], "is not twice as fast as its peer, and has no measured cause"
+
+
+def line(cells):
+    return f"| {' | '.join(cells)} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="as in 'CLI predict|entropy'")
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine (Linux)")
+    parser.add_argument("--seed", type=int, default=0, help="for other signals, of other lengths")
+    parser.add_argument("--folder", type=Path, help="keep the inputs here, for the next run")
+    parser.add_argument("--write", action="store_true", help=f"put the table into {MANUAL.name}")
+    options = parser.parse_args()
+    if options.write and options.pattern:
+        parser.error("--write takes the whole table, so leave out the pattern.")
+    # The peers' bars and warnings would break up the table.
+    os.environ |= {"TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
+    warnings.simplefilter("ignore")
+    for section in SECTIONS:
+        import_module(f"{__package__}.{section}")
+    problems = [f"{interface} {name} has no row" for interface, name in without_a_row()]
+
+    clock = cpu_time if options.cpu else time.perf_counter
+    table = [line(HEADER), "|---" * len(HEADER) + "|"]
+    print(*table, sep="\n")
+    with ExitStack() as stack:
+        folder = options.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        inputs = Inputs(folder.resolve() / f"seed-{options.seed}", options.seed, stack)
+        rows = [row for row in ROWS if re.search(options.pattern, f"{row.interface} {row.name}")]
+        for row, large in ((each, large) for each in rows for large in each.sizes):
+            try:
+                cells, problem = run(row, row.prepare(inputs, large), clock)
+            except Exception:  # One row that fails should not cost the minutes of the others.
+                problem = f"failed:\n{traceback.format_exc()}"
+            else:
+                table.append(line(cells))
+                print(table[-1], flush=True)
+            if problem:
+                problems.append(f"{row.interface} {row.name}{' (large)' * large} {problem}")
+    if options.write:
+        text = MANUAL.read_text(encoding="utf-8")
+        MANUAL.write_text(text[: text.index(table[0])] + "\n".join(table) + "\n", encoding="utf-8")
+    sys.exit("\n".join(problems) or 0)
+
+
+if __name__ == "__main__":
+    main()

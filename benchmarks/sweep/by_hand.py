@@ -1,0 +1,285 @@
+"""The peer of our workflows: the short script that a careful researcher would write instead.
+
+    python by_hand.py FUNCTION ARGUMENT...
+
+It uses the quickest usual library for each step, and imports each only when it is needed. It
+checks nothing, calibrates nothing and writes no report.
+"""
+
+import csv
+import json
+import pickle
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+EEG_RATE, SOUND_RATE = 128, 16_000
+EEG_WINDOW, SOUND_WINDOW = 4 * EEG_RATE, 5 * SOUND_RATE
+BANDS_HZ = ((1, 8), (8, 13), (13, 30), (30, 45))
+WHISPER = "openai/whisper-base"
+
+
+def read(file):
+    """(channels, samples) and the rate."""
+    if isinstance(file, bytes) or Path(file).suffix == ".edf":
+        import edfio
+
+        signals = edfio.read_edf(file).signals
+        return np.array([signal.data for signal in signals]), signals[0].sampling_frequency
+    import soundfile
+
+    samples, rate = soundfile.read(file, dtype="float32", always_2d=True)
+    return samples.T, rate
+
+
+def resampled(file, rate):
+    import soxr
+
+    samples, own_rate = read(file)
+    return soxr.resample(samples.T, own_rate, rate).T
+
+
+def cut(samples, length, hops=1):
+    length = min(length, samples.shape[-1])
+    windows = np.lib.stride_tricks.sliding_window_view(samples, length, axis=-1)
+    return np.moveaxis(windows[..., :: length // hops, :], -2, 0)
+
+
+@cache
+def band_filter(band_hz):
+    from scipy.signal import butter
+
+    return butter(4, band_hz, "bandpass", fs=EEG_RATE, output="sos")
+
+
+def rhythms_and_coupling(bands):
+    """The kinds of feature in `auto`, from filtered (windows, bands, channels, samples)."""
+    from pyriemann.geometry.base import logm
+    from scipy.signal import hilbert
+
+    broad = bands.sum(axis=1)
+    analytic = hilbert(broad)
+    covariances, crossed = bands @ bands.mT, analytic @ analytic.conj().mT
+    coupling, synchrony = logm(covariances), logm(crossed)
+    powers = np.diagonal(covariances, axis1=-2, axis2=-1)
+    hjorth = np.stack([np.diff(broad, order).var(axis=-1) for order in range(3)], axis=1)
+    upper = ..., *np.triu_indices(broad.shape[1])
+    parts = (
+        coupling[upper],
+        synchrony.real[upper],
+        synchrony.imag[upper],
+        *map(np.log, (powers, hjorth)),
+    )
+    return np.hstack([part.reshape(len(bands), -1) for part in parts])
+
+
+def covariances(file, hops=1):
+    from scipy.signal import sosfilt
+
+    samples = resampled(file, EEG_RATE)
+    bands = np.array([sosfilt(band_filter(band), samples) for band in BANDS_HZ])
+    return rhythms_and_coupling(cut(bands, EEG_WINDOW, hops))
+
+
+def mfccs(file, hops=1):
+    """The kinds of feature in `classic`: MFCCs, spectral shape and pitch."""
+    import librosa
+
+    windows = cut(resampled(file, SOUND_RATE)[0], SOUND_WINDOW, hops)
+    amplitudes = np.abs(librosa.stft(windows, n_fft=512, hop_length=160))
+    mels = librosa.feature.melspectrogram(S=amplitudes**2, sr=SOUND_RATE, n_mels=64)
+    pitch = librosa.yin(windows, fmin=70, fmax=500, sr=SOUND_RATE, frame_length=512, hop_length=160)
+    tracks = np.hstack(
+        [
+            librosa.feature.mfcc(S=librosa.power_to_db(mels)),
+            librosa.feature.spectral_centroid(S=amplitudes, sr=SOUND_RATE),
+            librosa.feature.spectral_flatness(S=amplitudes),
+            pitch[:, None],
+        ]
+    )
+    statistics = [tracks.mean(-1), tracks.std(-1), np.abs(np.diff(tracks)).mean(-1)]
+    return np.hstack([*statistics, *np.percentile(tracks, [10, 90], axis=-1)])
+
+
+@cache
+def whisper_encoder():
+    from transformers import WhisperFeatureExtractor, WhisperModel
+
+    from soundmind.frontend.transcriber import REVISIONS
+
+    model = WhisperModel.from_pretrained(WHISPER, revision=REVISIONS[WHISPER])
+    return WhisperFeatureExtractor(), model.encoder.requires_grad_(False)
+
+
+def embeddings(file, hops=1):
+    """Smaller than the Whisper in `auto`, but transformers pads every window to 30 s."""
+    extractor, encoder = whisper_encoder()
+    windows = list(cut(resampled(file, SOUND_RATE)[0], SOUND_WINDOW, hops))
+    mels = extractor(windows, sampling_rate=SOUND_RATE, return_tensors="pt").input_features
+    return encoder(mels).last_hidden_state[:, :250].mean(dim=1).numpy()
+
+
+def rows_of(table):
+    with Path(table).open(encoding="utf-8-sig") as file:
+        return [row | {"path": Path(table).parent / row["path"]} for row in csv.DictReader(file)]
+
+
+def train(table, output, features, *penalties):
+    """Scores on unseen people, refits and saves. Several penalties make it a comparison."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import StratifiedGroupKFold, cross_val_score
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    rows = rows_of(table)
+    tables = [globals()[features](row["path"]) for row in rows]
+    windows, counts = np.vstack(tables), list(map(len, tables))
+    labels, people = (np.repeat([row[key] for row in rows], counts) for key in ("label", "subject"))
+    for penalty in penalties or [1]:
+        model = make_pipeline(StandardScaler(), LogisticRegression(C=1 / float(penalty)))
+        scores = cross_val_score(model, windows, labels, groups=people, cv=StratifiedGroupKFold())
+    Path(output).write_bytes(pickle.dumps((features, model.fit(windows, labels))))
+    return scores.mean()
+
+
+def load(path):
+    return pickle.loads(Path(path).read_bytes())
+
+
+def timeline(model, file, hops=1):
+    features, classifier = model if isinstance(model, tuple) else load(model)
+    probabilities = classifier.predict_proba(globals()[features](file, int(hops)))
+    return [dict(zip(classifier.classes_.tolist(), p, strict=True)) for p in probabilities.tolist()]
+
+
+def predict(model, file):
+    windows = timeline(model, file)
+    return max(windows[0], key=lambda name: sum(window[name] for window in windows))
+
+
+def score(model, table):
+    model = model if isinstance(model, tuple) else load(model)
+    return np.mean([predict(model, row["path"]) == row["label"] for row in rows_of(table)])
+
+
+class Live:
+    """Takes (channels, samples) as they come, and gives the probabilities of complete windows."""
+
+    def __init__(self, model, rate, channels):
+        import soxr
+
+        self.classifier = model[1]
+        self.resampler = soxr.ResampleStream(rate, EEG_RATE, channels, "float64")
+        self.states = np.zeros((len(BANDS_HZ), 4, channels, 2))
+        self.waiting = np.empty((channels, 0))
+
+    def feed(self, block, last=False):
+        from scipy.signal import sosfilt
+
+        new = self.resampler.resample_chunk(np.ascontiguousarray(block.T, float), last).T
+        self.waiting = np.hstack([self.waiting, new])
+        while self.waiting.shape[1] >= EEG_WINDOW:
+            window, self.waiting = np.split(self.waiting, [EEG_WINDOW], axis=1)
+            bands = np.empty((len(BANDS_HZ), *window.shape))
+            for index, band in enumerate(BANDS_HZ):
+                bands[index], self.states[index] = sosfilt(
+                    band_filter(band), window, zi=self.states[index]
+                )
+            yield self.classifier.predict_proba(rhythms_and_coupling(bands[None]))[0].tolist()
+
+
+def stream(model, file):
+    samples, rate = read(file)
+    live = Live(model if isinstance(model, tuple) else load(model), rate, len(samples))
+    size, length = round(0.05 * rate), samples.shape[1]
+    return [
+        probabilities
+        for start in range(0, length, size)
+        for probabilities in live.feed(samples[:, start : start + size], start + size >= length)
+    ]
+
+
+def export(model, output):
+    from skl2onnx import to_onnx
+
+    _, classifier = load(model)
+    example = np.zeros((1, classifier.n_features_in_), np.float32)
+    Path(output).write_bytes(to_onnx(classifier, example).SerializeToString())
+
+
+def serve(path):
+    import socket
+
+    import uvicorn
+    from fastapi import FastAPI, UploadFile, WebSocket
+
+    app, model = FastAPI(), load(path)
+
+    @app.get("/health")
+    async def health():
+        return {"status": "ok"}
+
+    @app.post("/predict")
+    def upload(file: UploadFile):
+        return {"label": predict(model, file.file.read())}
+
+    @app.websocket("/stream")
+    async def follow(socket: WebSocket):
+        await socket.accept()
+        start = await socket.receive_json()
+        live = Live(model, start["rate"], len(start["channels"]))
+        while content := (await socket.receive()).get("bytes"):
+            block = np.frombuffer(content, "<f4").reshape(-1, len(start["channels"])).T
+            for probabilities in live.feed(block):
+                await socket.send_json(probabilities)
+        for probabilities in live.feed(block[:, :0], last=True):
+            await socket.send_json(probabilities)
+        await socket.close()
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def mne_features(windows):
+    """The eight of our 13 features that mne-features has."""
+    from mne_features.feature_extraction import extract_features
+
+    edges_hz = np.array([0.5, 4, 8, 13, 30])
+    names = "variance hjorth_mobility hjorth_complexity pow_freq_bands energy_freq_bands"
+    names += " wavelet_coef_energy app_entropy samp_entropy"
+    bands = {f"{kind}_freq_bands__freq_bands": edges_hz for kind in ("pow", "energy")}
+    return extract_features(np.array(windows), EEG_RATE, names.split(), bands)
+
+
+def feature_table(table, output):
+    from scipy.signal import sosfilt
+
+    signals = (resampled(row["path"], EEG_RATE) for row in rows_of(table))
+    windows = [cut(sosfilt(band_filter((1, 45)), x), EEG_WINDOW) for x in signals]
+    np.savetxt(output, mne_features(np.concatenate(windows)), "%.7g", ",")
+
+
+@cache
+def faster_whisper(folder):
+    from faster_whisper import WhisperModel
+
+    return WhisperModel(str(folder), "cpu", compute_type="float32")
+
+
+def transcribe(folder, table):
+    """Greedy and in single precision, as ours is."""
+    greedy = {"language": "de", "beam_size": 1, "temperature": 0, "without_timestamps": True}
+    clips = (resampled(row["path"], SOUND_RATE)[0] for row in rows_of(table))
+    heard = (faster_whisper(folder).transcribe(clip, **greedy)[0] for clip in clips)
+    return ["".join(segment.text for segment in segments).strip() for segments in heard]
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "transcribe":
+        # CTranslate2 would spend seconds on importing these, only because they are installed.
+        sys.modules |= {"torch": None, "transformers": None}
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
