@@ -1,6 +1,7 @@
 """Mel spectrograms and MFCCs, with librosa's conventions."""
 
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -41,18 +42,20 @@ def mel_filters(rate: float, frame: int, bands: int) -> Array:
 def spectrogram(x: ArrayLike, *, frame: int = 512, hop: int = 160) -> Array:
     """The power of centred Hann frames, as (..., frame // 2 + 1, frames)."""
     signal = np.asarray(x, dtype=np.float32)
-    padded = np.zeros((*signal.shape[:-1], signal.shape[-1] + frame // 2 * 2), np.float32)
-    padded[..., frame // 2 : frame // 2 + signal.shape[-1]] = signal
-    frames = sliding_window_view(padded, frame, axis=-1)[..., ::hop, :]
-    power = np.empty((*frames.shape[:-1], frame // 2 + 1), np.float32)
-    step = max(CACHED_VALUES // frame, 1)
-    for row in np.ndindex(signal.shape[:-1]):
-        for start in range(0, frames.shape[-2], step):
-            some = *row, slice(start, start + step)
-            parts = np.fft.rfft(frames[some] * _taper(frame), norm="forward").view(np.float32)
-            parts *= parts
-            np.add(parts[:, ::2], parts[:, 1::2], out=power[some])
-    return power.swapaxes(-1, -2)
+    rows = signal.reshape(-1, signal.shape[-1])
+    padded = np.zeros((len(rows), rows.shape[1] + frame // 2 * 2), np.float32)
+    padded[:, frame // 2 : frame // 2 + rows.shape[1]] = rows
+    frames = sliding_window_view(padded, frame, axis=-1)[:, ::hop]
+    power = np.empty((*frames.shape[:2], frame // 2 + 1), np.float32)
+    # A few frames of a long signal at a time, or all those of a few short ones.
+    width = max(CACHED_VALUES // frame, 1)
+    height = max(width // frames.shape[1], 1)
+    for row, start in product(range(0, len(rows), height), range(0, frames.shape[1], width)):
+        some = np.s_[row : row + height, start : start + width]
+        parts = np.fft.rfft(frames[some] * _taper(frame), norm="forward").view(np.float32)
+        parts *= parts
+        np.add(parts[..., ::2], parts[..., 1::2], out=power[some])
+    return power.reshape(*signal.shape[:-1], *power.shape[1:]).swapaxes(-1, -2)
 
 
 @lru_cache(maxsize=8)

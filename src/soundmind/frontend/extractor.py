@@ -8,6 +8,7 @@ import numpy as np
 
 from soundmind.data.dataset import Item
 from soundmind.errors import InputError
+from soundmind.features.spectra import tapered_spectra
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
 from soundmind.frontend.source import Source
@@ -18,7 +19,7 @@ from soundmind.progress import working_ahead
 from soundmind.recording import Array, Recording
 
 # The encoders halve time up to five times, and need something left.
-_SHORTEST_ENCODED_S = 0.4
+SHORTEST_ENCODED_S = 0.4
 
 
 def takes_text_alone(front_end: FrontEnd) -> bool:
@@ -34,6 +35,7 @@ class Extractor:
         self.front_end = front_end
         self._serialised = encoders
         self._steps = {name: step(name) for name in front_end.steps}
+        self._spectral = {name for name in self._steps if hasattr(step(name), "TAKES_SPECTRA")}
         self._side_steps = [step(name) for name in front_end.side_steps]
         self._graphs = {name: Graph(encoders[name], threads=threads) for name in front_end.encoders}
         self._encoders = [graph for graph in self._graphs.values() if graph.inputs == ("samples",)]
@@ -44,12 +46,14 @@ class Extractor:
 
     def describe(self, windows: Array) -> dict[str, Array]:
         """What the steps and encoders make of (windows, channels, samples), in float32."""
-        arrays = {
-            name: module.compute(windows, self.front_end).astype(np.float32, copy=False)
-            for name, module in self._steps.items()
-        }
+        spectra = tapered_spectra(windows, self.front_end.rate) if self._spectral else ()
+        arrays = {}
+        for name, module in self._steps.items():
+            shared = spectra if name in self._spectral else ()
+            array = module.compute(windows, self.front_end, *shared)
+            arrays[name] = array.astype(np.float32, copy=False)
         if self._encoders:
-            lacking = round(_SHORTEST_ENCODED_S * self.front_end.rate) - windows.shape[-1]
+            lacking = round(SHORTEST_ENCODED_S * self.front_end.rate) - windows.shape[-1]
             clips = np.pad(windows[:, 0], [(0, 0), (0, max(lacking, 0))]).astype(np.float32)
             for encoder in self._encoders:
                 # One at a time is no slower on a CPU, and keeps the memory small.

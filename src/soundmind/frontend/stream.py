@@ -90,7 +90,7 @@ class Stream:
         if self._front_end.modality == "sound":
             self._waiting.append(block.mean(axis=0, keepdims=True, dtype=self._dtype))
         else:
-            picked = block.take(self._order, axis=0).astype(self._dtype, copy=False)
+            picked: Array = block.take(self._order, axis=0).astype(self._dtype, copy=False)
             # Headsets sit thousands of microvolts off zero, a step that would make filters ring.
             if self._first_sample is None:
                 self._first_sample = picked[:, :1].copy()

@@ -1,7 +1,7 @@
 """The part of a front end that lies outside an exported graph, as instructions for a programmer."""
 
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.extractor import takes_text_alone
+from soundmind.frontend.extractor import SHORTEST_ENCODED_S, takes_text_alone
 from soundmind.runtime.model_file import Manifest
 
 
@@ -22,7 +22,7 @@ def preparation(manifest: Manifest, inputs: list[str], clip: str | None) -> list
     if clip:
         stages.append(
             f"Pass one window at a time as `{clip}`, in float32. A short one keeps its length, "
-            "but is filled up to 0.4 s with zeros."
+            f"but is filled up to {SHORTEST_ENCODED_S} s with zeros."
         )
     if computed := [name for name in inputs if name not in ("samples", clip)]:
         sources = ["each window"] if front_end.steps else []
