@@ -23,7 +23,7 @@ EEG = FrontEnd(
     band_hz=(1, 45),
     window_s=2,
     hop_s=1,
-    steps=versions("rhythms", "coupling", "synchrony", "waveform"),
+    steps=versions("rhythms", "coupling", "synchrony", "partial", "lags", "influence", "waveform"),
 )
 NAMED = {"rate": 128, "channel_names": simulated.CHANNELS}
 SOUND = FrontEnd(modality="sound", rate=16_000, window_s=1, hop_s=1, steps=versions("timbre"))

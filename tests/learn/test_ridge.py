@@ -158,6 +158,19 @@ def test_a_rare_class_is_found_as_often_as_a_common_one():
     assert right[labels == 1].mean() == pytest.approx(right[labels == 0].mean(), abs=0.06)
 
 
+def test_a_kernel_does_not_hand_new_people_to_the_more_varied_class():
+    rng = np.random.default_rng(0)
+    person = np.arange(4000) // 4
+    labels = person % 2
+    people = rng.standard_normal((1000, 200))[person]
+    spreads = 0.7 + 0.3 * labels[:, None]
+    windows = as_windows(labels, x=people + spreads * rng.standard_normal((4000, 200)))
+    learner = RidgeEnsemble([View(("x",), (0.003,), gamma=1.5)]).fit(windows.take(slice(240)))
+    predicted = learner.predict_proba(windows.take(slice(240, None))).argmax(axis=1)
+    assert predicted.mean() == pytest.approx(0.5, abs=0.08)
+    assert (predicted == labels[240:]).mean() > 0.83
+
+
 def test_calibration_recovers_a_known_temperature():
     rng = np.random.default_rng(0)
     logits = 2 * rng.standard_normal((5000, 3))

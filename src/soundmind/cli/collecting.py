@@ -27,7 +27,8 @@ def features(
         str | None,
         Option(
             metavar="A,B,...",
-            help="EEG: measures (default), fatigue, rhythms, coupling, synchrony, waveform. "
+            help="EEG: measures (default), fatigue, rhythms, coupling, synchrony, partial, lags, "
+            "influence, waveform. "
             "Sound: timbre.",
         ),
     ] = None,

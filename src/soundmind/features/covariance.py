@@ -21,10 +21,7 @@ def log_euclidean(covariances: Array, *, shrinkage: float = 0.01) -> Array:
     mean_variance = np.trace(covariances, axis1=-2, axis2=-1).real[..., None, None] / size
     values, vectors = np.linalg.eigh(covariances / np.where(mean_variance > 0, mean_variance, 1))
     logarithm = (vectors * np.log(values + shrinkage)[..., None, :]) @ _adjoint(vectors)
-    real = logarithm.real[..., *_triangle(size, 0)]
-    if not np.iscomplexobj(covariances):
-        return real
-    return np.concatenate([real, logarithm.imag[..., *_triangle(size, 1)]], axis=-1)
+    return _unrolled(logarithm)
 
 
 def band_covariances(
@@ -53,6 +50,27 @@ def broadband_coherency(spectra: Array, *, smoothing: int = 9) -> Array:
     # A flat channel holds only rounding errors, which must not be scaled up like a signal.
     norms = np.sqrt(np.einsum("...ii->...i", products).real + 1e-6)
     return products / (norms[..., :, None] * norms[..., None, :])
+
+
+def partial_coherency(coherency: Array, *, shrinkage: float = 0.01) -> Array:
+    """What each pair of channels shares that no third one explains, in `log_euclidean`'s order.
+
+    The diagonal holds the logarithm of the share of each channel that all others leave unexplained.
+    """
+    channels = np.arange(coherency.shape[-1])
+    precision = np.linalg.inv(coherency + shrinkage * np.eye(len(channels)))
+    unexplained = 1 / precision[..., channels, channels].real
+    partial = -precision * np.sqrt(unexplained[..., :, None] * unexplained[..., None, :])
+    partial[..., channels, channels] = np.log(unexplained)
+    return _unrolled(partial)
+
+
+def _unrolled(matrices: Array) -> Array:
+    size = matrices.shape[-1]
+    real = matrices.real[..., *_triangle(size, 0)]
+    if not np.iscomplexobj(matrices):
+        return real
+    return np.concatenate([real, matrices.imag[..., *_triangle(size, 1)]], axis=-1)
 
 
 def _adjoint(matrices: Array) -> Array:

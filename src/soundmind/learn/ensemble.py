@@ -18,6 +18,7 @@ from soundmind.runtime.decisions import log_of, softmax
 
 # Pulls the members' weights towards each other, which few groups could not tell apart.
 _WEIGHT_PENALTY = 3.0
+_OFFSET_PENALTY = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,10 @@ class RidgeEnsemble(Learner):
             for view, feature_map in zip(self._views, self._maps, strict=True)
         ]
         scores = np.concatenate([held_out for _, held_out in paths], axis=-1)
-        weights = _member_weights(scores, windows)
-        weights *= fit_sharpness(scores @ weights, windows)
+        has_kernel = any(view.gamma is not None for view in self._views)
+        weights, offsets = _blend(scores, windows, with_offsets=has_kernel)
+        sharpness = fit_sharpness(scores @ weights + offsets, windows)
+        weights, offsets = sharpness * weights, sharpness * offsets
 
         ends = np.cumsum([len(view.penalties) for view in self._views])
         self._weights = np.split(weights, ends[:-1])
@@ -63,8 +66,8 @@ class RidgeEnsemble(Learner):
             for (coefficients, _), share in zip(paths, self._weights, strict=True)
         ]
         self._coefficients = [solution[:-1] for solution in solutions]
-        self._intercept = np.sum([solution[-1] for solution in solutions], axis=0)
-        self.held_out = HeldOut(windows, softmax(scores @ weights))
+        self._intercept = offsets + np.sum([solution[-1] for solution in solutions], axis=0)
+        self.held_out = HeldOut(windows, softmax(scores @ weights + offsets))
         return self
 
     def predict_proba(self, windows: Windows) -> Array:
@@ -73,7 +76,7 @@ class RidgeEnsemble(Learner):
             sum(feature_map(batch) @ coefficients for feature_map, coefficients in members)
             for batch in windows.batches()
         ]
-        return softmax(np.vstack(logits) + self._intercept.astype(np.float64))
+        return softmax(np.vstack(logits) + self._intercept)
 
     def embed(self, windows: Windows) -> Array:
         return table(windows, self._arrays)
@@ -125,19 +128,30 @@ def _fit_members(
     return coefficients, held_out / roots[..., None]
 
 
-def _member_weights(scores: Array, windows: Windows) -> Array:
-    """The positive weights under which the pooled held-out scores have the least log loss."""
+def _blend(scores: Array, windows: Windows, *, with_offsets: bool) -> tuple[Array, Array]:
+    """Each member's positive weight and each class's offset, for the least pooled log loss.
+
+    A kernel finds a new group further from the training rows than they are from each other, which
+    favours the class whose windows vary most. The offsets undo that.
+    """
     pooled = mean_by(windows.item, scores)
     spreads = pooled.std(axis=(0, 1)) + 1e-9
     pooled /= spreads
     items = windows.one_per_item()
     truth, item_weights = np.eye(windows.n_classes)[items.label], items.weights()[:, None]
+    counts = [len(spreads), windows.n_classes]
+    penalties = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], counts)
 
-    def loss(weights: Array) -> tuple[float, Array]:
-        probabilities = softmax(pooled @ weights)
+    def loss(both: Array) -> tuple[float, Array]:
+        weights, offsets = np.split(both, counts[:1])
+        probabilities = softmax(pooled @ weights + offsets)
         value = -(item_weights * truth * log_of(probabilities)).sum()
-        gradient = np.tensordot(item_weights * (probabilities - truth), pooled, 2)
-        return value + _WEIGHT_PENALTY * weights @ weights, gradient + 2 * _WEIGHT_PENALTY * weights
+        errors = item_weights * (probabilities - truth)
+        gradient = np.concatenate([np.tensordot(errors, pooled, 2), errors.sum(axis=0)])
+        return value + penalties @ both**2, gradient + 2 * penalties * both
 
-    start = np.full(len(spreads), 1 / len(spreads))
-    return minimize(loss, start, jac=True, bounds=[(1e-3, None)] * len(start)).x / spreads
+    start = np.repeat([1 / len(spreads), 0], counts)
+    reach = np.inf if with_offsets else 0
+    bounds = np.repeat([(1e-3, np.inf), (-reach, reach)], counts, axis=0)
+    weights, offsets = np.split(minimize(loss, start, jac=True, bounds=bounds).x, counts[:1])
+    return weights / spreads, offsets

@@ -28,7 +28,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FEATURE_SETS: dict[Modality, tuple[str, ...]] = {
-    "eeg": ("measures", "fatigue", "rhythms", "coupling", "synchrony", "waveform"),
+    "eeg": (
+        "measures",
+        "fatigue",
+        "rhythms",
+        "coupling",
+        "synchrony",
+        "partial",
+        "lags",
+        "influence",
+        "waveform",
+    ),
     "sound": ("timbre",),
 }
 """The steps that people can read. The first is the default."""

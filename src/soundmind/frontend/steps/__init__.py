@@ -6,6 +6,8 @@ A step module has:
   needs a new module, and the old one stays for as long as those files must open.
 - `compute(windows, front_end)`, from (windows, channels, samples) to (windows, ...). It sees each
   window by itself, and gives one shape for windows of any length.
+- `TAKES_SPECTRA`, if `compute` wants `tapered_spectra`'s frequencies and spectra as two more
+  arguments. All steps share them, so none may change them.
 - `column_names(front_end)`, if its array is a table of features that people can read.
 
 A side step reads an item's text or face instead. It has `VERSION`, and:

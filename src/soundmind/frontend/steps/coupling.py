@@ -3,19 +3,19 @@
 from itertools import combinations_with_replacement
 
 from soundmind.features.covariance import band_covariances, log_euclidean
-from soundmind.features.spectra import tapered_spectra
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
 
 VERSION = 1
+TAKES_SPECTRA = True
 
 EDGES_HZ = (1, 8, 13, 30, 45)
 # The matrices grow with the square of the channels, and neighbours in a dense cap nearly agree.
 _MOST_CHANNELS = 40
 
 
-def compute(windows: Array, front_end: FrontEnd) -> Array:
-    frequencies, spectra = tapered_spectra(windows[:, chosen_channels(front_end)], front_end.rate)
+def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
+    spectra = spectra[:, chosen_channels(front_end)]
     covariances = band_covariances(frequencies, spectra, _bands(front_end))
     return log_euclidean(covariances).reshape(len(windows), -1)
 
@@ -35,6 +35,12 @@ def covariance_names(front_end: FrontEnd, bands_hz: list[tuple[float, float]]) -
 
 def chosen_channels(front_end: FrontEnd) -> list[int]:
     return front_end.spread_channels(_MOST_CHANNELS)
+
+
+def passed_bins(front_end: FrontEnd, frequencies: Array) -> slice:
+    """Those of all the bands together."""
+    bands = front_end.bands_within(EDGES_HZ)
+    return slice(*frequencies.searchsorted([bands[0][0], bands[-1][1]]))
 
 
 def _bands(front_end: FrontEnd) -> list[tuple[float, float]]:

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from soundmind.features.spectra import band_powers, tapered_spectra
+from soundmind.features.spectra import band_powers
 from soundmind.features.time_domain import hjorth
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
 
 VERSION = 1
+TAKES_SPECTRA = True
 
 _EDGES_HZ = (1, 4, 8, 10, 13, 20, 30, 45)
 
 
-def compute(windows: Array, front_end: FrontEnd) -> Array:
+def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
     """Logarithms of ratios, so that the unit does not matter.
 
     The window's overall level is given as an angle that comes full circle with every factor of
     1,000. So loud and quiet EEG differ, but volts, millivolts and microvolts do not.
     """
-    frequencies, spectra = tapered_spectra(windows, front_end.rate)
     power = spectra.real**2 + spectra.imag**2
     bands = band_powers(frequencies, power, front_end.bands_within(_EDGES_HZ))
     bands += 1e-9 * bands.mean(axis=(1, 2), keepdims=True) + 1e-300

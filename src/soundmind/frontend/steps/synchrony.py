@@ -5,19 +5,24 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 
 from soundmind.features.covariance import band_covariances, broadband_coherency, log_euclidean
-from soundmind.features.spectra import tapered_spectra
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.steps.coupling import EDGES_HZ, chosen_channels, covariance_names
+from soundmind.frontend.steps.coupling import (
+    EDGES_HZ,
+    chosen_channels,
+    covariance_names,
+    passed_bins,
+)
 from soundmind.recording import Array
 
 VERSION = 1
+TAKES_SPECTRA = True
 
 
-def compute(windows: Array, front_end: FrontEnd) -> Array:
-    frequencies, spectra = tapered_spectra(windows[:, chosen_channels(front_end)], front_end.rate)
+def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
+    spectra = spectra[:, chosen_channels(front_end)]
     bands = front_end.bands_within(EDGES_HZ)
     covariances = band_covariances(frequencies, spectra, bands[len(bands) // 2 :])
-    passed = (frequencies >= bands[0][0]) & (frequencies < bands[-1][1])
+    passed = passed_bins(front_end, frequencies)
     coherency = log_euclidean(broadband_coherency(spectra[..., passed]), shrinkage=1e-3)
     return np.hstack([log_euclidean(covariances).reshape(len(windows), -1), coherency])
 
