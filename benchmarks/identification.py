@@ -222,9 +222,10 @@ def chimeric_table(count):
     for number, person in enumerate(PEOPLE, start=1):
         for visit in (1, 2):
             folder = Path(SCRATCH.name) / f"chimeric{count}" / person / str(visit)
-            folder.mkdir(parents=True)
+            folder.mkdir(parents=True, exist_ok=True)
             for photograph in range(5 * visit - 4, 5 * visit - 4 + count):
-                shutil.copy(DATA / "faces" / f"s{number}" / f"{photograph}.pgm", folder)
+                name = f"{photograph}.pgm"
+                shutil.copyfile(DATA / "faces" / f"s{number}" / name, folder / name)
             eeg = DATA / "identity" / person / f"session{visit}.edf"
             rows.append((eeg, person, person, visit, folder))
     table = Path(SCRATCH.name) / f"chimeric{count}.csv"
@@ -238,6 +239,8 @@ def recipe(counts=(5, 1), **choices):
         start = time.process_time()
         run = soundmind.train(chimeric_table(count), model="eeg-face", **choices)
         print(f"Chimeric, {count} photographs, {time.process_time() - start:.0f} s of CPU")
+        print(f"  {run.headline}")
+        print(f"  Random split: {run.results['random_split_balanced_accuracy']:.3f}")
         for name, figures in run.results["identification"]["inputs"].items():
             print(
                 f"  {name:5} rank-1 {figures['rank_1']:.4f}  EER {figures['equal_error_rate']:.4f}"
