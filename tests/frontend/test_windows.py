@@ -13,7 +13,7 @@ MAPS = Path("/proc/self/smaps")
 @pytest.fixture
 def records(tmp_path, monkeypatch):
     monkeypatch.setattr(windows, "_MOST_RESIDENT_BYTES", 0)
-    monkeypatch.setattr(windows, "_BATCH_BYTES", 2**16)
+    monkeypatch.setattr(windows, "_HUGE_PAGE_BYTES", 2**13)
     values = np.zeros(500, [("number", int), ("wide", np.float32, 1000)])
     values["number"], values["wide"] = np.arange(500), np.arange(500)[:, None]
     np.save(tmp_path / "records.npy", values)

@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,9 @@ from soundmind.recording import Array
 _BATCH_BYTES = 2**24
 # Mapped pages count as a process's memory until it lets go of them.
 _MOST_RESIDENT_BYTES = 2**28
+# Touching one byte may map this much, so scattered rows take far more than their size.
+_HUGE_PAGE_BYTES = 2**21
+_PAGES_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -76,9 +80,10 @@ def read_rows(array: Array, rows: Array) -> Array:
     if mapping is None:
         return np.asarray(array[rows])
     values = np.empty((len(rows), *array.shape[1:]), array.dtype)
-    size = max(1, _BATCH_BYTES // max(array.strides[0], mmap.PAGESIZE))
-    for start in range(0, len(rows), size):
-        values[start : start + size] = array[rows[start : start + size]]
+    pages = rows % len(array) * array.strides[0] // _HUGE_PAGE_BYTES
+    starts = np.flatnonzero(np.diff(pages, prepend=-1))[::_PAGES_AT_ONCE]
+    for start, stop in pairwise([*starts, len(rows)]):
+        values[start:stop] = array[rows[start:stop]]
         mapping.madvise(mmap.MADV_DONTNEED)
     return values
 
