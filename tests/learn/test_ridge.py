@@ -88,6 +88,18 @@ def test_a_kernel_view_does_as_well_on_its_inner_folds_as_on_new_people():
     assert inner == pytest.approx(outer, abs=0.06)
 
 
+@pytest.mark.parametrize("rows", [12, 60])
+def test_a_penalty_alone_gives_what_it_gives_among_others(rows):
+    rng = np.random.default_rng(0)
+    design, targets = rng.standard_normal((rows, 20)), rng.standard_normal((rows, 2))
+    groups = np.minimum(np.arange(rows) // 2, 4)
+    with in_small_pieces():
+        alone = ridge_paths(design.__getitem__, targets, groups, [5.0])
+        among = ridge_paths(design.__getitem__, targets, groups, [0.3, 5.0])
+    for one, several in zip(alone, among, strict=True):
+        np.testing.assert_allclose(one[..., 0], several[..., 1])
+
+
 def test_a_fit_in_small_pieces_is_the_fit_in_one():
     rng = np.random.default_rng(0)
     item = np.sort(rng.integers(0, 12, 200))

@@ -36,8 +36,8 @@ class Gram:
         """How far below zero the errors of summing may have pushed an eigenvalue."""
         return float(np.finfo(self._precision).eps * self._lower.trace())
 
-    def factor(self, penalty: float) -> "Factor":
-        penalised = self._lower.copy("F")
+    def factor(self, penalty: float, *, overwrite: bool = False) -> "Factor":
+        penalised = self._lower if overwrite else self._lower.copy("F")
         penalised[np.diag_indices_from(penalised)] += penalty
         lower = cholesky(penalised, lower=True, overwrite_a=True, check_finite=False)
         return Factor(lower, self._precision)

@@ -76,7 +76,7 @@ def _by_rows(
     gram = Gram(len(whole), whole.dtype)
     gram.add(whole.T)
     for penalty in np.maximum(penalties, gram.rounding):
-        factor = gram.factor(penalty)
+        factor = gram.factor(penalty, overwrite=len(penalties) == 1)
         dual = factor.solve(targets)
         root = factor.into_root()
         held_out = targets.astype(float)
@@ -108,7 +108,7 @@ def _by_features(
             held_out[:, rows] = read(rows) @ refits
 
     for penalty, predicted in zip(felt, held_out, strict=True):
-        factor = gram.factor(penalty)
+        factor = gram.factor(penalty, overwrite=len(penalties) == 1)
         solution = factor.solve(moments)
         root = factor.into_root()
         for rows in packed:
