@@ -48,7 +48,7 @@ CASES = {
 } | {
     "urban-size": Case("urban-size", urban_sized),
     "deap-size": Case("deap-size", deap_sized, VALENCE),
-    "deap-size-limited": Case("deap-size", deap_sized, (*VALENCE, "--window", "0.5"), 15 * 10**8),
+    "deap-size-limited": Case("deap-size", deap_sized, (*VALENCE, "--window", "1"), 15 * 10**8),
 }
 COLUMNS = ("Case", "Items", "Groups", "Cache", "Wall", "CPU", "Wall, CPU x", "Peak memory")
 
