@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 import soundmind
 from soundmind.evaluation.diagnostics.curves import coverage_curve, roc_curves
-from soundmind.evaluation.study import Study
+from soundmind.evaluation.fit import Fit
 
 ALPHA, O1 = 2, simulated.CHANNELS.index("O1")
 
@@ -77,13 +77,14 @@ def test_the_learning_curve_ends_at_the_headline(results):
 
 
 def test_the_learning_curve_really_trains_on_fewer_groups(monkeypatch):
-    sizes, fit = [], Study.fit
+    sizes, run_fit = [], Fit.run
 
-    def counting(study, windows):
-        sizes.append(len(set(windows.group)))
-        return fit(study, windows)
+    def counting(fit):
+        if fit.calibrates:
+            sizes.append(len(set(fit.train.group)))
+        return run_fit(fit)
 
-    monkeypatch.setattr(Study, "fit", counting)
+    monkeypatch.setattr(Fit, "run", counting)
     run = soundmind.train(**planted(5), model="classic", full_report=True)
     assert set(sizes) - {5} == {point["groups"] for point in run.results["learning_curve"]}
 

@@ -5,8 +5,9 @@ import pytest
 import simulated
 import soundfile
 
-from soundmind import read
+from soundmind import InputError, cache_usage, clear_cache, read
 from soundmind.data.dataset import Item
+from soundmind.frontend import cache
 from soundmind.frontend.cache import extract_all
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import Extractor
@@ -14,9 +15,8 @@ from soundmind.frontend.steps import versions
 
 
 @pytest.fixture(autouse=True)
-def entries(tmp_path, monkeypatch):
-    monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path / "cache"))
-    return lambda: list((tmp_path / "cache" / "windows").iterdir())
+def entries(empty_cache):
+    return lambda: list((empty_cache / "windows").iterdir())
 
 
 def clip(path, label="calm"):
@@ -66,3 +66,72 @@ def test_spans_of_several_files_keep_their_own_windows(tmp_path):
     together, owners = extract(spans)
     for number, span in enumerate(spans):
         np.testing.assert_array_equal(together[np.equal(owners, number)], extract([span])[0])
+
+
+def test_a_file_that_changes_while_it_is_read_is_refused_and_not_kept(
+    tmp_path, entries, monkeypatch
+):
+    recording, key = clip(tmp_path / "a.wav"), cache._key
+
+    def overtaken(*arguments):
+        found = key(*arguments)
+        soundfile.write(tmp_path / "a.wav", np.linspace(-1, 1, 50_000), 16_000)
+        return found
+
+    monkeypatch.setattr(cache, "_key", overtaken)
+    with pytest.raises(InputError, match="changed while it was read"):
+        extract([recording])
+    assert not entries()
+
+
+@pytest.mark.parametrize(("owner", "moment"), [(cache, "_append"), (Extractor, "extract")])
+def test_clearing_the_cache_under_a_run_does_it_no_harm(tmp_path, monkeypatch, owner, moment):
+    recordings = [clip(tmp_path / "a.wav"), clip(tmp_path / "b.wav", "tense")]
+    expected, _ = extract(recordings)
+    clear_cache()
+    calls, original = iter(range(4)), getattr(owner, moment)
+
+    def after_clearing(*arguments):
+        if next(calls, None) is not None:
+            clear_cache()
+        return original(*arguments)
+
+    monkeypatch.setattr(owner, moment, after_clearing)
+    np.testing.assert_array_equal(extract(recordings)[0], expected)
+
+
+def test_the_limit_drops_what_was_used_longest_ago(tmp_path, entries, monkeypatch):
+    recording = clip(tmp_path / "a.wav")
+    first, second, third = (recording.span(start, start + 1) for start in range(3))
+    extract([first])
+    (kept,) = entries()
+    extract([second])
+    (dropped,) = set(entries()) - {kept}
+    os.utime(kept, (1, 1))
+    os.utime(dropped, (2, 2))
+    monkeypatch.setenv("SOUNDMIND_CACHE_GB", str(2.5 * kept.stat().st_size / 1e9))
+    extract([first])
+    extract([third])
+    assert kept.exists()
+    assert not dropped.exists()
+    assert len(entries()) == 2
+
+
+def test_data_larger_than_the_limit_is_whole_and_leaves_nothing(tmp_path, monkeypatch):
+    recordings = [clip(tmp_path / "a.wav"), clip(tmp_path / "b.wav", "tense")]
+    expected, _ = extract(recordings)
+    monkeypatch.setenv("SOUNDMIND_CACHE_GB", "0")
+    np.testing.assert_array_equal(extract(recordings)[0], expected)
+    assert cache_usage()["bytes"] == 0
+
+
+@pytest.mark.parametrize("span_s", [1, 40])
+def test_one_long_file_gives_the_same_bits_on_one_core_and_on_many(tmp_path, monkeypatch, span_s):
+    soundfile.write(tmp_path / "a.wav", simulated.sound(np.random.default_rng(0), "", 80), 16_000)
+    spans = [read(tmp_path / "a.wav").span(at, at + span_s) for at in range(0, 80, span_s)]
+    found = []
+    for cores in (1, 4):
+        monkeypatch.setattr("soundmind.progress.core_count", lambda cores=cores: cores)
+        clear_cache()
+        found.append(extract(spans))
+    np.testing.assert_equal(*found)

@@ -9,6 +9,7 @@ import pytest
 import simulated
 import soundfile
 from edfio import EdfAnnotation
+from runs import contents
 
 import soundmind
 from soundmind import InputError, WeightsError
@@ -17,10 +18,6 @@ from soundmind import InputError, WeightsError
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
     return simulated.write_study(tmp_path_factory.mktemp("study"), "eeg", people=8)
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def test_a_run_keeps_the_public_contract(table, tmp_path):
@@ -100,8 +97,9 @@ def test_weights_that_cannot_be_downloaded_are_named_with_the_ways_out(tmp_path,
         raise ConnectionError
 
     monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.get_session", refuse)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
-    with pytest.raises(WeightsError, match=r"openai/whisper-base.*whisper=FOLDER.*--model classic"):
+    with pytest.raises(WeightsError, match=r"whisper-small.*whisper=FOLDER.*--model classic"):
         soundmind.train(**simulated.study("sound", 4))
 
 

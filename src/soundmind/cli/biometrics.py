@@ -153,6 +153,6 @@ def _show_decisions(decisions: "list[Decision]", *, as_json: bool) -> None:
         verdict = decision.label or f"rejected, {decision.reason}"
         unused = "".join(f"  not used: {reason}" for reason in decision.left_out)
         line = f"{decision.path}: {verdict}" + (f"  ({scores})" if best else "") + unused
-        print(display.printable(line))
+        display.show_line(line)
     for traits, threshold in dict.fromkeys((d.traits, d.threshold) for d in decisions if d.scores):
         display.say(f"Threshold for {'+'.join(traits)}: {threshold}.")

@@ -32,7 +32,7 @@ def cache(
     if as_json:
         display.show_json(usage)
         return
-    print(display.printable(usage["folder"]))
+    display.show_line(usage["folder"])
     rows = [
         (_PARTS[name], f"{part['files']:,}", _size(part["bytes"]))
         for name, part in usage["parts"].items()

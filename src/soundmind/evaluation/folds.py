@@ -13,7 +13,7 @@ from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.halves import blanked_halves
 from soundmind.evaluation.scheduling import run_fits
 from soundmind.evaluation.study import Study
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import Windows, rows_by
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Verdict, decide
 
@@ -33,12 +33,12 @@ class FoldResult:
         """By item number."""
         items, faults, fitted = self.test.item, self.test["fault"], self.fitted
         probabilities, novelties = fitted.probabilities, fitted.novelties
-        calibration, order = fitted.calibration, np.argsort(items, kind="stable")
+        calibration = fitted.calibration
         return {
             int(items[rows[0]]): decide(
                 probabilities[rows], novelties[rows], faults[rows], calibration
             )
-            for rows in np.split(order, np.flatnonzero(np.diff(items[order])) + 1)
+            for rows in rows_by(items)
         }
 
 

@@ -12,7 +12,7 @@ from soundmind.frontend.cache import extract_all
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import usable
 from soundmind.frontend.sentences import without_sentences_of
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import Windows, read_rows, rows_by
 from soundmind.jobs.checkpoints import Checkpoints
 from soundmind.jobs.cluster import Cluster
 from soundmind.learn.face_sides import keep_faces_apart
@@ -55,7 +55,7 @@ class Study:
         front_end = front_end.model_copy(update={"encoders": encoders.digests})
         extractor = Extractor(front_end, encoders.graphs)
         arrays, owners = extract_all(extractor, plan.dataset.items, cluster)
-        rows = np.flatnonzero(usable(arrays["fault"], owners))
+        rows = np.flatnonzero(usable(read_rows(arrays["fault"], np.arange(len(owners))), owners))
         item, n_classes = owners[rows], len(plan.dataset.classes)
         windows = Windows(arrays, rows, item, split.groups[item], plan.labels[item], n_classes)
         return cls(
@@ -74,25 +74,26 @@ class Study:
 
     def with_inner_groups(self, windows: Windows) -> Windows:
         """Where a class has a single session to train on, inner folds are blocks of its time."""
-        within_people = self.split.unseen in ("session", "block") or labels_are_people(
-            self.plan.dataset.items
-        )
-        labels = np.unique(np.stack([windows.label, windows.group])[:, windows.label >= 0], axis=1)[
-            0
-        ]
-        if not within_people or np.bincount(labels).min() > 1:
+        if not self._is_within_people:
+            return windows
+        labels, _ = np.unique(np.stack([windows.label, windows.group]), axis=1)
+        if np.bincount(labels[labels >= 0]).min() > 1:
             return windows
         blocks = np.empty(len(windows), dtype=int)
-        runs = windows.group * (windows.n_classes + 1) + windows.label
-        for run in np.unique(runs):
-            rows = np.flatnonzero(runs == run)
-            rows = rows[np.argsort(self._times(windows.take(rows))[0], kind="stable")]
+        starts, _ = self._times(windows)
+        for run in rows_by(windows.group * (windows.n_classes + 1) + windows.label):
+            rows = run[np.argsort(starts[run], kind="stable")]
             blocks[rows] = np.arange(len(rows)) * _INNER_BLOCKS // len(rows)
         return replace(
             windows,
             item=windows.item * _INNER_BLOCKS + blocks,
             group=windows.group * _INNER_BLOCKS + blocks,
         )
+
+    @cached_property
+    def _is_within_people(self) -> bool:
+        by_time = self.split.unseen in ("session", "block")
+        return by_time or labels_are_people(self.plan.dataset.items)
 
     def _near(self, train: Windows, test: Windows) -> Array:
         """Which training windows come within the gap of a test window."""

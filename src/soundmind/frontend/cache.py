@@ -7,11 +7,11 @@ records depend on, so a changed file or setting never finds an old entry.
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 
@@ -21,11 +21,17 @@ from soundmind.errors import InputError, raise_together
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.records import Records
 from soundmind.frontend.source import Source
+from soundmind.io.recent import holding
 from soundmind.jobs.checkpoints import digest_of
 from soundmind.jobs.cluster import Cluster
-from soundmind.progress import in_parallel
+from soundmind.progress import core_count, in_parallel, track, working_ahead
 from soundmind.recording import Array
 from soundmind.storage import atomically, file_digest, if_disk_is_full, stamps
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SHORT_SPAN_S = 30
 
 
 def extract_all(
@@ -45,7 +51,7 @@ def extract_all(
         stack.callback(trim)
         joined = stack.enter_context(scratch.path.open("wb"))
         extract = partial(_entry, extractor, record, cache_folder("windows"))
-        entries = (cluster.map if cluster else in_parallel)(extract, jobs, "Extracting features")
+        entries = (cluster.map if cluster else _here)(extract, jobs, "Extracting features")
         for job, entry in zip(jobs, entries, strict=True):
             # Another run may trim or clear an entry before it is copied.
             while isinstance(entry, Path) and (found := _append(entry, record, joined)) is None:
@@ -59,6 +65,17 @@ def extract_all(
 
     owners = [np.array(own)[found] for own, found in zip(by_file.values(), spans, strict=True)]
     return Records(scratch.path, record, digest_of(names), scratch), np.concatenate(owners)
+
+
+def _here(work: Callable[[T], R], jobs: Sequence[T], description: str) -> Iterator[R]:
+    """A core for each file, or where there are too few files for that, all cores for each."""
+    from threadpoolctl import threadpool_limits
+
+    if len(jobs) > max(core_count() // 4, 1):
+        yield from in_parallel(work, jobs, description)
+    else:
+        with threadpool_limits(1):
+            yield from map(work, track(jobs, description))
 
 
 def _append(entry: Path, record: np.dtype[np.void], joined: BinaryIO) -> Array | None:
@@ -85,9 +102,13 @@ def _entry(
             return path
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with atomically(path) as partial_path, partial_path.open("wb") as file:
-            for number, span in enumerate(spans):
-                for arrays in extractor.extract(span):
+        with (
+            holding(recording.files),
+            atomically(path) as partial_path,
+            partial_path.open("wb") as file,
+        ):
+            for number, batches in enumerate(_extracted(extractor, spans)):
+                for arrays in batches:
                     records = np.zeros(len(arrays["fault"]), record)
                     for name, array in (arrays | {"span": number}).items():
                         records[name] = array
@@ -103,6 +124,15 @@ def _entry(
         if error.filename2 != str(path):
             raise
     return path
+
+
+def _extracted(
+    extractor: Extractor, spans: Sequence[Source]
+) -> Iterator[Iterable[dict[str, Array]]]:
+    """Short spans share the free cores. A long one does so by itself, a batch at a time."""
+    if max(span.recording.duration_s for span in spans) > _SHORT_SPAN_S:
+        return map(extractor.extract, spans)
+    return working_ahead(lambda span: list(extractor.extract(span)), iter(spans))
 
 
 def _is_whole(path: Path, record: np.dtype[np.void], spans: int) -> bool:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Event, Lock, Thread
+from threading import Event, Lock, RLock, Thread
 from typing import Any, Generic, TypeVar
 
 from soundmind.progress import track
@@ -93,6 +93,8 @@ class _Team(Generic[R]):
 
 
 def _become_helper(parent: int, preload: Sequence[str]) -> None:
+    from tqdm import tqdm
+
     def end_with_the_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
@@ -102,5 +104,7 @@ def _become_helper(parent: int, preload: Sequence[str]) -> None:
     # Ctrl-C is the parent's to handle, and the terminal its to draw on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+    # Its own lock is a semaphore of the system, which a helper that is ended would leave behind.
+    tqdm.set_lock(RLock())
     for module in preload:
         import_module(module)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import BeforeValidator, PlainSerializer
 
 from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
+from soundmind.learn.settings import Settings
 from soundmind.recording import Modality
 from soundmind.runtime.model_file import Credit
 
@@ -52,16 +53,12 @@ class Encoders:
         return {name: hashlib.sha256(graph).hexdigest() for name, graph in self.graphs.items()}
 
 
-class Recipe(BaseModel):
+class Recipe(Settings):
     """The fields are the settings. The first line of the docstring is shown by `soundmind models`.
 
     A module of this package registers its recipes by listing them in `RECIPES`. It imports
     learners and networks inside its methods, so that listing the recipes stays quick.
     """
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
 
     name: ClassVar[str]
     modality: ClassVar[Modality]
@@ -77,11 +74,10 @@ class Recipe(BaseModel):
 
     def local_paths(self) -> dict[str, Path]:
         """The settings that name a file or a folder on this machine."""
-        fields = type(self).model_fields
         paths = {
             name: Path(value).expanduser().absolute()
-            for name, value in self
-            if value and WeightsName in _kinds(fields[name].rebuild_annotation())
+            for name, field in type(self).model_fields.items()
+            if (value := getattr(self, name)) and WeightsName in _kinds(field.rebuild_annotation())
         }
         return {name: path for name, path in paths.items() if path.exists()}
 

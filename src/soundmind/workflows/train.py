@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from soundmind import __version__
-from soundmind.data.cells import as_text
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import write_table
@@ -164,7 +163,7 @@ def _model_file(
     results: dict[str, Any],
     options: DataOptions,
 ) -> ModelFile:
-    events = {as_text(code): as_text(name) for code, name in (options.events or {}).items()}
+    events = options.event_classes()
     lowest_rate = min(study.plan.dataset.items[item].recording.rate for item in cohort)
     front_end = study.extractor.front_end.trained_down_to(lowest_rate)
     digests = {short_digest(prepared.profiles[item]) for item in cohort}

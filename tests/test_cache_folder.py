@@ -1,0 +1,74 @@
+import json
+import os
+
+import pytest
+from runs import cached_files
+from typer.testing import CliRunner
+
+from soundmind import InputError, cache
+from soundmind.cli import app
+
+OURS = {
+    "windows": "a" * 40,
+    "checkpoints": "b" * 64,
+    "encoders": "WhisperEmbedding-2-e379.onnx",
+    "running": "c" * 32,
+}
+
+
+@pytest.fixture(autouse=True)
+def filled(empty_cache):
+    for part, name in OURS.items():
+        (cache.cache_folder(part) / name).write_bytes(bytes(1000))
+
+
+def test_the_command_shows_and_clears_it(empty_cache):
+    shown = CliRunner().invoke(app, ["cache"]).stdout
+    assert str(empty_cache) in shown
+    assert "10 GB" in shown
+    assert json.loads(CliRunner().invoke(app, ["cache", "--json"]).stdout)["bytes"] == 4000
+    assert json.loads(CliRunner().invoke(app, ["cache", "--clear", "--json"]).stdout)["bytes"] == 0
+    assert not [path for path in empty_cache.rglob("*") if path.is_file()]
+
+
+def test_users_own_files_in_the_folder_are_never_deleted(empty_cache, monkeypatch):
+    theirs = [empty_cache / part / name for part in OURS for name in ("epoch1.pt", "model.onnx")]
+    for path in theirs:
+        path.write_text("mine")
+    monkeypatch.setenv("SOUNDMIND_CACHE_GB", "0")
+    cache.trim()
+    cache.clear_cache()
+    assert {path for path in empty_cache.rglob("*") if path.is_file()} == set(theirs)
+
+
+def test_what_a_running_job_reads_stays_until_it_ends():
+    scratch = cache.Scratch()
+    path = scratch.path
+    cache.clear_cache()
+    assert path.exists()
+    del scratch
+    assert not list(path.parent.iterdir())
+
+
+def test_trimming_removes_what_killed_runs_left_and_not_what_is_being_written():
+    old, new = (cache.cache_folder("windows") / f".{'a' * 40}.0000000{n}.partial" for n in (0, 1))
+    old.touch()
+    new.touch()
+    os.utime(old, (0, 0))
+    cache.trim()
+    assert (old.exists(), new.exists(), cached_files("running")) == (False, True, 0)
+
+
+def test_a_checkpoint_outlasts_newer_features(empty_cache, monkeypatch):
+    checkpoint = empty_cache / "checkpoints" / OURS["checkpoints"]
+    os.utime(checkpoint, (0, checkpoint.stat().st_mtime - 86_400))
+    monkeypatch.setenv("SOUNDMIND_CACHE_GB", "0.0000015")
+    cache.trim()
+    assert (cached_files("checkpoints"), cached_files("windows")) == (1, 0)
+
+
+@pytest.mark.parametrize("text", ["lots", "-1", "nan", "inf", "5GB"])
+def test_a_limit_that_is_no_number_is_refused(text, monkeypatch):
+    monkeypatch.setenv("SOUNDMIND_CACHE_GB", text)
+    with pytest.raises(InputError, match="SOUNDMIND_CACHE_GB"):
+        cache.trim()
