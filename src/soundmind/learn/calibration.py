@@ -19,6 +19,17 @@ _LOGIT_SPREADS = (0.02, 50.0)
 _CORRELATIONS = (0.02, 1.0)
 
 
+def log_loss(windows: Windows) -> Callable[[Array], tuple[float, Array]]:
+    """A function from these rows' logits to their weighted log loss and its gradient."""
+    truth, weights = np.eye(windows.n_classes)[windows.label], windows.weights()[:, None]
+
+    def loss(logits: Array) -> tuple[float, Array]:
+        probabilities = softmax(logits)
+        return -(weights * truth * log_of(probabilities)).sum(), weights * (probabilities - truth)
+
+    return loss
+
+
 def fit_sharpness(logits: Array, windows: Windows) -> float:
     """The factor, 1 / temperature, that calibrates held-out (windows, classes) logits."""
     spread = float((logits - logits.mean(axis=1, keepdims=True)).std()) + 1e-9

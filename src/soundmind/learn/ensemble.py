@@ -8,13 +8,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from soundmind.frontend.windows import Windows, mean_by
-from soundmind.learn.calibration import fit_sharpness
+from soundmind.learn.calibration import fit_sharpness, log_loss
 from soundmind.learn.feature_maps import Landmarks, Standardised, table
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
 from soundmind.learn.ridge import Owned, ridge_paths
 from soundmind.recording import Array
-from soundmind.runtime.decisions import log_of, softmax
+from soundmind.runtime.decisions import softmax
 
 # Pulls the members' weights towards each other, which few groups could not tell apart.
 _WEIGHT_PENALTY = 3.0
@@ -137,16 +137,13 @@ def _blend(scores: Array, windows: Windows, *, with_offsets: bool) -> tuple[Arra
     pooled = mean_by(windows.item, scores)
     spreads = pooled.std(axis=(0, 1)) + 1e-9
     pooled /= spreads
-    items = windows.one_per_item()
-    truth, item_weights = np.eye(windows.n_classes)[items.label], items.weights()[:, None]
+    item_loss = log_loss(windows.one_per_item())
     counts = [len(spreads), windows.n_classes]
     penalties = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], counts)
 
     def loss(both: Array) -> tuple[float, Array]:
         weights, offsets = np.split(both, counts[:1])
-        probabilities = softmax(pooled @ weights + offsets)
-        value = -(item_weights * truth * log_of(probabilities)).sum()
-        errors = item_weights * (probabilities - truth)
+        value, errors = item_loss(pooled @ weights + offsets)
         gradient = np.concatenate([np.tensordot(errors, pooled, 2), errors.sum(axis=0)])
         return value + penalties @ both**2, gradient + 2 * penalties * both
 

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 
 from soundmind.frontend.sentences import has_text
 from soundmind.frontend.windows import Windows
+from soundmind.learn.calibration import log_loss
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
 from soundmind.learn.sides import text_sides
@@ -141,12 +142,11 @@ def _fit_weights(
     base: Array, terms: Array, windows: Windows, penalty: float
 ) -> tuple[Array, float]:
     """The weights from 0 to 1 that give `base + terms @ weights` least loss, and what they save."""
-    truth, row_weights = np.eye(windows.n_classes)[windows.label], windows.weights()[:, None]
+    row_loss = log_loss(windows)
 
     def loss(weights: Array) -> tuple[float, Array]:
-        probabilities = softmax(base + terms @ weights)
-        value = -(row_weights * truth * log_of(probabilities)).sum()
-        gradient = np.tensordot(row_weights * (probabilities - truth), terms, 2)
+        value, errors = row_loss(base + terms @ weights)
+        gradient = np.tensordot(errors, terms, 2)
         return value + penalty * ((weights - 1) ** 2).sum(), gradient + 2 * penalty * (weights - 1)
 
     start = np.zeros(terms.shape[-1])
