@@ -275,6 +275,7 @@ def main():
     given = parser.parse_args()
     os.environ.pop("PYTHONPATH", None)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ["HF_HUB_CACHE"] = str(Path(folder, "weights"))
         write_tables()
         print("The plain install, from a wheel")
         soundmind = Environment("wheel", given.torch, build_wheel())
