@@ -82,7 +82,7 @@ def recipe_options(
         Option("--set", metavar="KEY=VALUE", help="A setting; `soundmind models` lists them."),
     ] = None,
     effort: Annotated[
-        str | None, Option(metavar="LEVEL", help="auto: `high` takes longer, for more accuracy.")
+        str | None, Option(metavar="LEVEL", help="auto: `high` spends more, for more accuracy.")
     ] = None,
     band: Annotated[str | None, Option(metavar="LOW,HIGH", help="EEG: the band, in Hz.")] = None,
     notch: Annotated[
