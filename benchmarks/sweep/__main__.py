@@ -29,7 +29,9 @@ from .race import ROWS, cpu_time, measure
 
 MANUAL = Path(__file__).parents[2] / "docs" / "speed.md"
 SECTIONS = ("commands", "workflows", "routes", "reading", "functions", "estimators")
-HEADER = ("Row", "Interface", "Input", "Ours", "Peer", "Peer's", "Ratio", "If under 2: our time")
+HEADER = """\
+| Row | Interface | Input | Ours | Peer | Peer's | Ratio | If under 2: our time |
+|---|---|---|---|---|---|---|---|"""
 WANTED_RATIO = 2
 
 
@@ -51,9 +53,14 @@ def without_a_row():
     return sorted(set(public_names()) - covered)
 
 
+def rounded(value, digits):
+    return f"{float(f'{value:.{digits}g}'):g}"
+
+
 def duration(seconds):
+    seconds = float(rounded(seconds, 3))
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+    return f"{rounded(seconds * scale, 3)} {unit}"
 
 
 def run(row, race, clock):
@@ -64,7 +71,7 @@ def run(row, race, clock):
         is_late = race.limit_s and ours_s > race.limit_s
         return [*cells, "", "", "", ""], f"takes over {race.limit_s} s" if is_late else None
     ratio = theirs_s[0] / ours_s
-    cells += [row.peer, duration(theirs_s[0]), f"{float(f'{ratio:.2g}'):g}"]
+    cells += [row.peer, duration(theirs_s[0]), rounded(ratio, 2)]
     if ratio >= WANTED_RATIO:
         return [*cells, ""], None
     if race.cause:
@@ -77,16 +84,26 @@ def line(cells):
     return f"| {' | '.join(cells)} |"
 
 
+def write(measured):
+    """The manual keeps the lines of the rows that were not run."""
+    text, _, earlier = MANUAL.read_text(encoding="utf-8").partition(HEADER)
+    lines = []
+    for start in (line([f"`{row.name}`", row.interface]) for row in ROWS):
+        new, old = (
+            [x for x in own if x.startswith(start)] for own in (measured, earlier.split("\n"))
+        )
+        lines += new or old
+    MANUAL.write_text("\n".join([text + HEADER, *lines, ""]), encoding="utf-8")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="as in 'CLI predict|entropy'")
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine (Linux)")
     parser.add_argument("--seed", type=int, default=0, help="for other signals, of other lengths")
     parser.add_argument("--folder", type=Path, help="keep the inputs here, for the next run")
-    parser.add_argument("--write", action="store_true", help=f"put the table into {MANUAL.name}")
+    parser.add_argument("--write", action="store_true", help=f"put the rows into {MANUAL.name}")
     options = parser.parse_args()
-    if options.write and options.pattern:
-        parser.error("--write takes the whole table, so leave out the pattern.")
     # The peers' bars and warnings would break up the table.
     os.environ |= {"TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
     warnings.simplefilter("ignore")
@@ -95,8 +112,8 @@ def main():
     problems = [f"{interface} {name} has no row" for interface, name in without_a_row()]
 
     clock = cpu_time if options.cpu else time.perf_counter
-    table = [line(HEADER), "|---" * len(HEADER) + "|"]
-    print(*table, sep="\n")
+    table = []
+    print(HEADER)
     with ExitStack() as stack:
         folder = options.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         inputs = Inputs(folder.resolve() / f"seed-{options.seed}", options.seed, stack)
@@ -112,8 +129,7 @@ def main():
             if problem:
                 problems.append(f"{row.interface} {row.name}{' (large)' * large} {problem}")
     if options.write:
-        text = MANUAL.read_text(encoding="utf-8")
-        MANUAL.write_text(text[: text.index(table[0])] + "\n".join(table) + "\n", encoding="utf-8")
+        write(table)
     sys.exit("\n".join(problems) or 0)
 
 

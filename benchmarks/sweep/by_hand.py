@@ -54,9 +54,9 @@ def band_filter(band_hz):
     return butter(4, band_hz, "bandpass", fs=EEG_RATE, output="sos")
 
 
-def rhythms_and_coupling(bands):
+def rhythms_and_links(bands):
     """The kinds of feature in `auto`, from filtered (windows, bands, channels, samples)."""
-    from pyriemann.geometry.base import logm
+    from pyriemann.geometry.base import invsqrtm, logm
     from scipy.signal import hilbert
 
     broad = bands.sum(axis=1)
@@ -65,13 +65,16 @@ def rhythms_and_coupling(bands):
     coupling, synchrony = logm(covariances), logm(crossed)
     powers = np.diagonal(covariances, axis1=-2, axis2=-1)
     hjorth = np.stack([np.diff(broad, order).var(axis=-1) for order in range(3)], axis=1)
+    partial = np.linalg.inv(crossed)
+    past = np.hstack([broad[..., 6 - lag : -lag] for lag in (3, 6)])
+    influence = np.linalg.solve(past @ past.mT, past @ broad[..., 6:].mT)
+    white = invsqrtm(crossed.real) @ broad
+    lags = [white[..., :-lag] @ white[..., lag:].mT for lag in (1, 2, 3)]
     upper = ..., *np.triu_indices(broad.shape[1])
-    parts = (
-        coupling[upper],
-        synchrony.real[upper],
-        synchrony.imag[upper],
-        *map(np.log, (powers, hjorth)),
-    )
+    triangles = [
+        x[upper] for x in (coupling, synchrony.real, synchrony.imag, partial.real, partial.imag)
+    ]
+    parts = *triangles, influence, *lags, np.log(powers), np.log(hjorth)
     return np.hstack([part.reshape(len(bands), -1) for part in parts])
 
 
@@ -80,7 +83,7 @@ def covariances(file, hops=1):
 
     samples = resampled(file, EEG_RATE)
     bands = np.array([sosfilt(band_filter(band), samples) for band in BANDS_HZ])
-    return rhythms_and_coupling(cut(bands, EEG_WINDOW, hops))
+    return rhythms_and_links(cut(bands, EEG_WINDOW, hops))
 
 
 def mfccs(file, hops=1):
@@ -187,7 +190,7 @@ class Live:
                 bands[index], self.states[index] = sosfilt(
                     band_filter(band), window, zi=self.states[index]
                 )
-            yield self.classifier.predict_proba(rhythms_and_coupling(bands[None]))[0].tolist()
+            yield self.classifier.predict_proba(rhythms_and_links(bands[None]))[0].tolist()
 
 
 def stream(model, file):

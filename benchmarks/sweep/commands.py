@@ -116,7 +116,8 @@ def score(inputs, large):
 
 @row("features", "CLI", "mne-features")
 def features(inputs, large):
-    (table, label), output = inputs.study("eeg", large), inputs.scratch / "features.csv"
+    table, label = inputs.study("eeg", large, people=None if large else 2)
+    output = inputs.scratch / "features.csv"
     return Race(
         label,
         command(*OURS, "features", table, "-o", output),

@@ -210,7 +210,7 @@ add_row(
     tolerance=1e-9,
     parts={
         "the fixed cost of a call": lambda x: sum_bands(x.flat[:65]),
-        "one pass over the input": np.max,
+        "one matrix product": lambda x: x.reshape(-1, 65) @ np.ones((4, 65)).T,
     },
 )
 add_row(

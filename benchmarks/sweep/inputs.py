@@ -21,7 +21,7 @@ CLASSES = ("calm", "tense")
 # Small, then large. Each person has a file of each class.
 _PEOPLE = {"eeg": (8, 30), "sound": (8, 100)}
 _STUDY_FILE_S = {"eeg": 60, "sound": 4}
-_SINGLE_FILE_S = {"eeg": (60, 3600), "sound": (4, 600)}
+_SINGLE_FILE_S = {"eeg": (60, 1800), "sound": (4, 600)}
 _SUFFIXES = {"eeg": ".edf", "sound": ".wav"}
 
 
@@ -72,9 +72,9 @@ class Inputs:
         )
         return path, f"{seconds:,} s of {_spelt(modality)}"
 
-    def study(self, modality, large):
+    def study(self, modality, large, *, people=None):
         """A table, and what it lists."""
-        people = self.about(_PEOPLE[modality][large])
+        people = self.about(people or _PEOPLE[modality][large])
 
         def write(table):
             rows = [

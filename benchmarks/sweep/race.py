@@ -12,6 +12,8 @@ SERVERS = set()
 """The running processes whose CPU time counts as that of a request."""
 
 _BURST_S, _ENOUGH_S, _MOST_ROUNDS = 0.01, 0.6, 7
+# A row this slow that has no peer to be fair to is run once.
+_LONG_S = 4
 
 
 @dataclass
@@ -67,6 +69,8 @@ def measure(race, clock):
     # The first run compiles, imports and fills the system's cache, and is seldom the quickest.
     first_s, results = zip(*(_timed(race, side, clock) for side in sides), strict=True)
     _check(race, *results)
+    if not race.theirs and first_s[0] > _LONG_S:
+        return first_s
     return np.minimum(first_s, least_times_s(race, sides, clock)) / race.calls
 
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from functools import partial
 
 import av
@@ -96,7 +97,14 @@ def add_row(name, suffix, write, peer, read):
             cause = sampled({f"inside {peer}": DECODERS[peer]})
         else:
             opening = partial(soundmind.read, path, rate=rate)
-            cause = timed({"the header": opening, "one copy of the result": ours().copy})
+            opened = opening()
+            cause = timed(
+                {
+                    "the header": opening,
+                    "decoding and checking, block by block": lambda: deque(opened.blocks(), 0),
+                    "joining the blocks": opened.data.copy,
+                }
+            )
         return Race(
             f"{channels} x {seconds} s",
             ours,

@@ -25,7 +25,7 @@ PEER = f"FastAPI, {BY_HAND}"
 @cache
 def addresses(inputs):
     ours, theirs = eeg_models(inputs)
-    commands = (*OURS, "serve", ours, "--port=0", "--max-duration=5000"), (*THEIRS, "serve", theirs)
+    commands = (*OURS, "serve", ours, "--port=0"), (*THEIRS, "serve", theirs)
     return [inputs.stack.enter_context(serving(*words))[0] for words in commands]
 
 
