@@ -28,7 +28,9 @@ REQUIREMENTS = {
     "nkululeko": ["torch==2.13.0", "nkululeko"],
 }
 # Given folds do not change with the seed.
-RUNS = {"adhd": (0, 1, 2), "workload": (0, 1, 2), "emodb": (0,), "esc10": (0,)}
+TAKES_SEEDS = {"adhd": True, "workload": True, "emodb": False, "esc10": False}
+MODELS = {"auto": (), "high": ("--effort", "high"), "classic": ("--model", "classic")}
+AUTO_SOUND = "soundmind.recipes.auto_sound"
 SOUNDMIND = (sys.executable, "-m", "soundmind")
 
 
@@ -68,12 +70,12 @@ def rows_of(name):
     return list(csv.DictReader((TABLES / f"{name}.csv").read_text().splitlines()))
 
 
-def ours(name, model, folder):
+def ours(name, model, seeds, folder):
     rate = ("--rate", "128") if name == "adhd" else ()
     timings, results = [], []
-    for seed in RUNS[name]:
+    for seed in seeds if TAKES_SEEDS[name] else [0]:
         shutil.rmtree(folder / "cache" / "windows", ignore_errors=True)
-        options = ("-o", "run", "--force", "--seed", seed, "--model", model, *rate)
+        options = ("-o", "run", "--force", "--seed", seed, *MODELS[model], *rate)
         timings.append(timed(*SOUNDMIND, "train", TABLES / f"{name}.csv", *options, folder=folder))
         results.append(json.loads((folder / "run" / "results.json").read_text()))
     scores = [result["balanced_accuracy"] for result in results]
@@ -143,6 +145,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--environments", type=Path, default=HERE / ".peers")
     parser.add_argument("--peers", nargs="*", default=list(REQUIREMENTS), choices=REQUIREMENTS)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--data", nargs="+", default=list(TAKES_SEEDS), choices=TAKES_SEEDS)
     arguments = parser.parse_args()
     pythons = {
         name: interpreter(name, arguments.environments.resolve()) for name in arguments.peers
@@ -150,12 +154,15 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["SOUNDMIND_CACHE"] = str(folder / "cache")
-        export = "from soundmind.recipes.auto_sound import AutoSound; AutoSound().encoders()"
-        timing = timed(sys.executable, "-c", export, folder=folder)
-        print(f"Preparing the encoders, once: {timing.seconds:.0f} s, {timing.megabytes:.0f} MB")
-        for model in ("auto", "classic"):
-            for data in RUNS:
-                ours(data, model, folder)
+        for effort in ("normal", "high"):
+            export = f"import {AUTO_SOUND}; {AUTO_SOUND}.AutoSound(effort='{effort}').encoders()"
+            timing = timed(sys.executable, "-c", export, folder=folder)
+            print(
+                f"Preparing for {effort} effort: {timing.seconds:.0f} s, {timing.megabytes:.0f} MB"
+            )
+        for model in MODELS:
+            for data in arguments.data:
+                ours(data, model, arguments.seeds, folder)
         for peer, python in pythons.items():
             {"braindecode": braindecode, "nkululeko": nkululeko}[peer](python, folder)
 
