@@ -1,8 +1,8 @@
 """Time and memory of `soundmind train` on generated data, up to ten times the shared sets.
 
-    SOUNDMIND_DATA=FOLDER python benchmarks/scale.py INPUTS [CASE]... [--model NAME] [--inspect]
+    SOUNDMIND_DATA=FOLDER python benchmarks/scale.py INPUTS [CASE]... [OPTION]...
 
-The inputs are generated into INPUTS once (10 GB for all). Every run is a new process on a cold
+The inputs are generated into INPUTS once (9 GB for all). Every run is a new process on a cold
 feature cache, with the encoders already exported. It needs Linux.
 """
 
@@ -65,12 +65,19 @@ def generated(case, root):
     return folder / "table.csv" if (folder / "table.csv").exists() else folder
 
 
-def measure(arguments, cache, most_bytes):
+def launcher(cores):
+    if not cores:
+        return [sys.executable, "-m", "soundmind"]
+    pretence = f"import os; os.sched_getaffinity = lambda _: set(range({cores}))"
+    return [sys.executable, "-c", f"{pretence}; from soundmind.cli import main; main()"]
+
+
+def measure(arguments, cache, cores, most_bytes=None):
     """The command's output, wall seconds, CPU seconds and peak resident bytes."""
     limit = most_bytes and partial(resource.setrlimit, resource.RLIMIT_DATA, (most_bytes,) * 2)
     start = time.perf_counter()
     with subprocess.Popen(
-        [sys.executable, "-m", "soundmind", *arguments],
+        [*launcher(cores), *arguments],
         env=os.environ | {"SOUNDMIND_CACHE": str(cache)},
         stdout=subprocess.PIPE,
         preexec_fn=limit,
@@ -89,10 +96,11 @@ def run(case, given):
         cache, out = Path(temporary) / "cache", Path(temporary) / "run"
         shutil.copytree(cache_folder("encoders"), cache / "encoders")
         if given.inspect:
-            output, *costs = measure(["inspect", data, "--json", *case.options], cache, None)
+            command = ["inspect", data, "--json", *case.options]
+            output, *costs = measure(command, cache, given.cores)
         else:
             command = ["train", data, "-o", out, "--model", given.model, *case.options]
-            _, *costs = measure(command, cache, case.most_bytes)
+            _, *costs = measure(command, cache, given.cores, case.most_bytes)
             output = (out / "results.json").read_text()
         cached_bytes = sum(path.stat().st_size for path in cache.glob("windows/*"))
     return json.loads(output), cached_bytes, *costs
@@ -104,6 +112,7 @@ def main():
     parser.add_argument("cases", nargs="*", metavar="case", help=", ".join(CASES))
     parser.add_argument("--model", default="auto")
     parser.add_argument("--inspect", action="store_true", help="time `inspect` instead")
+    parser.add_argument("--cores", type=int, help="start the threads of a larger machine")
     given = parser.parse_intermixed_args()
     if unknown := set(given.cases) - set(CASES):
         parser.error(f"There is no case {', '.join(unknown)}. Choose from {', '.join(CASES)}.")
