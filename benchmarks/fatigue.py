@@ -17,7 +17,7 @@ from soundmind.evaluation.study import Study
 from soundmind.frontend.steps import versions
 from soundmind.learn.crbm import ConvolutionalRBM
 from soundmind.learn.ensemble import RidgeEnsemble, View
-from soundmind.learn.fatigue_maps import FatigueMaps
+from soundmind.learn.fatigue.maps import FatigueMaps
 from soundmind.recipes.auto_eeg import AutoEeg
 from soundmind.recipes.fatigue_crbm import FatigueCrbm
 from soundmind.workflows.preparation import prepare

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 from PIL import Image, ImageDraw, ImageFilter
 from safetensors.torch import save_file
 
-from soundmind.nets.mobilenet import MobileNetV3Small
+from soundmind.nets.pretrained.mobilenet import MobileNetV3Small
 
 READING = {"rate": simulated.EEG_RATE, "channel_names": simulated.CHANNELS}
 

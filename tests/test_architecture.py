@@ -9,7 +9,17 @@ import soundmind
 
 ROOT = Path(soundmind.__file__).parent
 LAYERS = [
-    *("errors", "findings", "progress", "storage", "cache", "jobs", "recording", "graphs"),
+    *(
+        "errors",
+        "findings",
+        "phrases",
+        "progress",
+        "storage",
+        "cache",
+        "jobs",
+        "recording",
+        "graphs",
+    ),
     *("signal", "features", "io", "data", "frontend", "runtime", "nets", "learn", "recipes"),
     *("evaluation", "report", "workflows", "apps", "cli"),
 ]

@@ -1,6 +1,5 @@
 """The errors that users can act on. Each message gives the file, the cause and the fix."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from types import ModuleType
@@ -8,9 +7,6 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-# Control characters, those that turn the direction of writing, and a file name's undecodable bytes.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class SoundmindError(Exception):
@@ -59,11 +55,6 @@ def all_or_raise(attempts: Iterable[R | InputError]) -> list[R]:
     results = list(attempts)
     raise_together([str(result) for result in results if isinstance(result, InputError)])
     return [result for result in results if not isinstance(result, InputError)]
-
-
-def printable(text: str) -> str:
-    """Labels and file names stay text: a terminal would obey the control characters in them."""
-    return _UNPRINTABLE.sub(" ", text)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -11,11 +11,11 @@ from torch import nn
 from soundmind.errors import InputError, SplitError
 from soundmind.frontend.windows import Windows
 from soundmind.graphs import Graph
-from soundmind.learn import trainer as trainer_module
-from soundmind.learn.network import NetworkLearner
+from soundmind.learn.networks import trainer as trainer_module
+from soundmind.learn.networks.learner import NetworkLearner
+from soundmind.learn.networks.trainer import Trainer, draw_rows
+from soundmind.learn.networks.training import Training
 from soundmind.learn.sides import inner_sides
-from soundmind.learn.trainer import Trainer, draw_rows
-from soundmind.learn.training import Training
 from soundmind.nets.network import Network, PlainNetwork
 
 

@@ -8,9 +8,9 @@ from torch import nn
 
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import remembered
-from soundmind.learn import training_state
-from soundmind.learn.trainer import Trainer
-from soundmind.learn.training import Training
+from soundmind.learn.networks import training_state
+from soundmind.learn.networks.trainer import Trainer
+from soundmind.learn.networks.training import Training
 from soundmind.nets.network import PlainNetwork
 
 

@@ -11,9 +11,9 @@ from safetensors.torch import save_file
 import soundmind
 from soundmind import WeightsError
 from soundmind.graphs import Graph
-from soundmind.nets import embeddings
-from soundmind.nets.convnext import ConvNeXt
-from soundmind.nets.whisper import WhisperEncoder
+from soundmind.nets.pretrained import embeddings
+from soundmind.nets.pretrained.convnext import ConvNeXt
+from soundmind.nets.pretrained.whisper import WhisperEncoder
 from soundmind.recipes.pretrained import Weights, frozen_encoder
 
 QUICK = Path(__file__).parents[1] / "recipes" / "quick" / "auto.py"

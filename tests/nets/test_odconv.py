@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch.nn.functional import conv2d
 
-from soundmind.nets.cbam import CBAM
-from soundmind.nets.odconv import ODConv
-from soundmind.nets.text_cnn import TokenVectors
-from soundmind.nets.voice_augmentation import vary_voice
+from soundmind.nets.speech.augmentation import vary_voice
+from soundmind.nets.speech.cbam import CBAM
+from soundmind.nets.speech.odconv import ODConv
+from soundmind.nets.speech.text_cnn import TokenVectors
 
 
 @pytest.mark.parametrize("size", [(3, 3), (1, 5), (5, 3)])

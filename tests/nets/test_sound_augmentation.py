@@ -1,6 +1,6 @@
 import torch
 
-from soundmind.nets.sound_augmentation import VarySound, crop, interrupt
+from soundmind.nets.sound.augmentation import VarySound, crop, interrupt
 
 RATE = 8000
 TONES = torch.sin(2 * torch.pi * 1000 * torch.arange(RATE) / RATE).expand(64, 1, -1)

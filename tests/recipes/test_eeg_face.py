@@ -12,9 +12,9 @@ import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.evaluation.faces import face_findings
 from soundmind.evaluation.study import Study
-from soundmind.learn.matching import Matcher, similarity, template_of
+from soundmind.learn.identity.matching import Matcher, similarity, template_of
 from soundmind.nets.eeg_face import ReluRecurrence
-from soundmind.nets.mobilenet import MobileNetV3Small
+from soundmind.nets.pretrained.mobilenet import MobileNetV3Small
 from soundmind.recipes import eeg_face
 from soundmind.recipes.recipe import Encoders
 from soundmind.recipes.registry import build_recipe

@@ -6,7 +6,7 @@ from tiny_sound import SHRUNK, TRAINING, convnext_weights
 
 import soundmind
 from soundmind.errors import InputError, WeightsError
-from soundmind.learn.network import NetworkLearner
+from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.nets.network import Shape
 from soundmind.recipes.registry import build_recipe
 from soundmind.workflows.preparation import prepare

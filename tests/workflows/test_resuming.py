@@ -19,8 +19,8 @@ import soundmind
 from soundmind import InputError
 from soundmind.evaluation import resuming, scheduling
 from soundmind.evaluation.fit import Fit
-from soundmind.learn import training_state
-from soundmind.learn.trainer import Trainer
+from soundmind.learn.networks import training_state
+from soundmind.learn.networks.trainer import Trainer
 from soundmind.recipes.registry import build_recipe
 from soundmind.workflows.run_folder import staged_run
 

@@ -11,7 +11,7 @@ from typer import Option, Typer
 import soundmind
 from soundmind.cli import display
 from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
-from soundmind.errors import printable
+from soundmind.phrases import printable
 
 if TYPE_CHECKING:
     from soundmind.apps.live.session import Update

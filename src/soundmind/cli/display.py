@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from soundmind.errors import printable
+from soundmind.phrases import printable
 
 if TYPE_CHECKING:
     from soundmind.runtime.model import Prediction

@@ -9,7 +9,8 @@ from typer import Argument, Option, Typer
 import soundmind
 from soundmind.cli import display
 from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
-from soundmind.errors import InputError, printable
+from soundmind.errors import InputError
+from soundmind.phrases import printable
 
 if TYPE_CHECKING:
     from soundmind.runtime.events import Event

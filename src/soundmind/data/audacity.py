@@ -4,9 +4,10 @@ from pathlib import Path
 
 from soundmind.data.cells import read_numbers
 from soundmind.data.files import text_beside
-from soundmind.data.listing import Listing, Row, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.errors import InputError
 from soundmind.io.delimited import read_rows
+from soundmind.phrases import examples
 from soundmind.recording import Annotation
 
 

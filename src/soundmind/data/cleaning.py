@@ -7,8 +7,9 @@ from pathlib import Path
 
 from soundmind.data.cells import read_numbers, spelling_key
 from soundmind.data.columns import SPLITS
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.people import person_key
+from soundmind.phrases import counted, examples
 
 
 def clean_rows(listing: Listing) -> None:

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from soundmind.data.cells import spelling_key
 from soundmind.data.columns import match_columns
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.io.marks import annotated_gaps
+from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation, Recording
 
 

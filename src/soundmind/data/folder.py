@@ -12,7 +12,7 @@ from soundmind.data.layouts.catalogues import list_catalogue
 from soundmind.data.layouts.deap import list_deap
 from soundmind.data.layouts.dresden import list_dresden
 from soundmind.data.layouts.file_names import RAVDESS_SILENT_VIDEO
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.paths import fill_from_paths
 from soundmind.data.pattern import Pattern
@@ -21,6 +21,7 @@ from soundmind.data.sheets import EXCEL_SUFFIXES, Sheet
 from soundmind.data.table import list_table, locate_columns, open_table
 from soundmind.errors import InputError
 from soundmind.io import TEXT_SUFFIXES, is_recording, looks_like_signal_table
+from soundmind.phrases import counted, examples
 
 _LAYOUTS = (list_bids, list_catalogue, list_deap, list_dresden)
 

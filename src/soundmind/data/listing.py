@@ -7,6 +7,7 @@ from pathlib import Path
 
 from soundmind.errors import raise_together
 from soundmind.findings import Finding
+from soundmind.phrases import examples
 from soundmind.recording import Annotation, Recording
 
 MOST_LISTED_ALIKE = 20
@@ -72,13 +73,3 @@ class Listing:
                     f"{alike[first]} The same goes for {len(others):,} more: {examples(others)}."
                 )
         raise_together(lines)
-
-
-def examples(names: Iterable[str], most: int = 3) -> str:
-    """The first few distinct names, for a message."""
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:most]) + (" and others" if len(distinct) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -14,7 +14,7 @@ from soundmind.data.dataset import Dataset, Item
 from soundmind.data.folder import complete_rows, is_table, list_folder
 from soundmind.data.items import cut_recordings, make_item, open_recordings, open_row
 from soundmind.data.layouts.catalogues import catalogue_root
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.memory import frame_as_sheet, list_items, list_trials, set_column
 from soundmind.data.montage import common_channels
 from soundmind.data.options import DataOptions
@@ -23,6 +23,7 @@ from soundmind.data.table import list_table, open_table
 from soundmind.data.targets import choose_target, cut_scores, refuse_non_classes
 from soundmind.data.transcripts import attach_transcripts
 from soundmind.errors import InputError
+from soundmind.phrases import counted, examples
 
 
 def load_dataset(

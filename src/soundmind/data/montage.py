@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from soundmind.data.dataset import Item
-from soundmind.data.listing import Listing, counted, examples
+from soundmind.data.listing import Listing
 from soundmind.errors import InputError
+from soundmind.phrases import counted, examples
 from soundmind.signal.electrodes import select
 
 

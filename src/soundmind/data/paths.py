@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 
 from soundmind.data.columns import SPLITS
 from soundmind.data.layouts.file_names import apply_naming_schemes
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.pattern import Pattern
 from soundmind.data.people import PERSON, SESSION, people_in, session_in
 from soundmind.errors import InputError
+from soundmind.phrases import counted, examples
 
 _FOLD = re.compile(r"fold[-_ ]?([0-9]+)", re.IGNORECASE)
 _PART = re.compile(r"[-_ ]+part[-_ ]?[0-9]+$", re.IGNORECASE)

@@ -1,10 +1,11 @@
 """A table of people without paths, such as `subject,diagnosis`, joined to their recordings."""
 
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.people import person_key
 from soundmind.data.sheets import Sheet
 from soundmind.data.table import named_cells
+from soundmind.phrases import counted, examples
 
 
 def join_people(sheet: Sheet, options: DataOptions, listing: Listing) -> bool:

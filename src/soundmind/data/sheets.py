@@ -7,9 +7,9 @@ from pathlib import Path
 
 from soundmind.data.cells import NUMBER, as_text
 from soundmind.data.columns import column_key
-from soundmind.data.listing import examples
 from soundmind.errors import InputError
 from soundmind.io.delimited import ENCODING, read_rows
+from soundmind.phrases import examples
 
 EXCEL_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 _LONGEST_TITLE_ROWS = 30

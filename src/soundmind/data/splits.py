@@ -18,9 +18,9 @@ from soundmind.data.groups import (
     link_groups,
     unit,
 )
-from soundmind.data.listing import counted, examples
 from soundmind.errors import InputError, SplitError, raise_together
 from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
 from soundmind.recording import Array
 
 FOLDS = 5

@@ -9,9 +9,10 @@ from pathlib import PurePosixPath
 
 from soundmind.data.columns import SPLITS
 from soundmind.data.dataset import Item
-from soundmind.data.listing import Listing, counted, examples
+from soundmind.data.listing import Listing
 from soundmind.data.pattern import Pattern
 from soundmind.data.people import PERSON
+from soundmind.phrases import counted, examples
 
 _COUNTER = re.compile(
     r"(.*[-_ ])?(clip|take|rec|recording|file|sample|trial|run|seg|segment|chunk|part|block|fold"

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from soundmind.data.columns import COLUMNS, column_key, is_known, match_columns
 from soundmind.data.files import Finder
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import Sheet, read_sheet
 from soundmind.errors import InputError
 from soundmind.io import is_recording
+from soundmind.phrases import counted, examples
 from soundmind.recording import Recording
 
 

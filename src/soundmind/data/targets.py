@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from soundmind.data.cells import read_numbers
 from soundmind.data.columns import column_key
-from soundmind.data.listing import Listing, Row, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.errors import InputError
+from soundmind.phrases import examples
 
 
 def choose_target(listing: Listing, column: str) -> None:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from soundmind.data.audacity import read_label_track
 from soundmind.data.files import text_beside
-from soundmind.data.listing import Listing, counted
+from soundmind.data.listing import Listing
 from soundmind.errors import InputError
 from soundmind.io.delimited import ENCODING
+from soundmind.phrases import counted
 from soundmind.recording import Recording
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from soundmind.data.listing import counted, examples
 from soundmind.evaluation.study import Study
 from soundmind.findings import Finding
 from soundmind.frontend.windows import Windows
+from soundmind.phrases import counted, examples
 
 
 def face_findings(study: Study) -> list[Finding]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from soundmind.data.groups import labels_are_people
 from soundmind.evaluation.study import Study
-from soundmind.learn.face_sides import FACE_ARRAYS
+from soundmind.learn.identity.face_sides import FACE_ARRAYS
 from soundmind.recording import Array
 
 

@@ -14,7 +14,7 @@ from soundmind.evaluation.study import Study
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import Record, remembered
 from soundmind.jobs.processes import in_processes
-from soundmind.learn.training import Training
+from soundmind.learn.networks.training import Training
 from soundmind.progress import announce, core_count, in_parallel
 
 # Torch, its exporter and the activations of the largest network here.
@@ -63,7 +63,7 @@ def _processes_and_threads(study: Study, fits: int) -> tuple[int, int]:
     import psutil
     import torch
 
-    from soundmind.learn.devices import choose_device
+    from soundmind.learn.networks.devices import choose_device
 
     recipe, cores = study.recipe, min(torch.get_num_threads(), core_count())
     on_cpu = isinstance(recipe, Training) and choose_device(recipe.device).type == "cpu"
@@ -81,7 +81,7 @@ def _portable(fit: Fit) -> Fit:
 
 
 def _with_torch(threads: int, fit: Fit) -> Record:
-    from soundmind.learn.devices import cpu_threads
+    from soundmind.learn.networks.devices import cpu_threads
 
     with cpu_threads(threads), threadpool_limits(1, "blas"):
         return fit.run()

@@ -15,7 +15,7 @@ from soundmind.frontend.sentences import without_sentences_of
 from soundmind.frontend.windows import Windows, read_rows, rows_by
 from soundmind.jobs.checkpoints import Checkpoints
 from soundmind.jobs.cluster import Cluster
-from soundmind.learn.face_sides import keep_faces_apart
+from soundmind.learn.identity.face_sides import keep_faces_apart
 from soundmind.learn.learner import Learner
 from soundmind.recipes.recipe import Encoders, Recipe
 from soundmind.recording import Array

@@ -17,13 +17,13 @@ from soundmind.errors import InputError
 from soundmind.frontend.windows import Windows
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.learn.learner import Learner
-from soundmind.learn.training import Training
+from soundmind.learn.networks.training import Training
 from soundmind.recording import Array
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from soundmind.learn.trainer import Augmentation
+    from soundmind.learn.networks.trainer import Augmentation
     from soundmind.nets.network import Shape
 
 _INPUT = "samples"
@@ -152,8 +152,8 @@ class NetworkClassifier(_LearnerClassifier):
         return tags
 
     def _learner(self) -> Learner:
-        from soundmind.learn.network import NetworkLearner
-        from soundmind.learn.trainer import Trainer
+        from soundmind.learn.networks.learner import NetworkLearner
+        from soundmind.learn.networks.trainer import Trainer
 
         settings = self.get_params(deep=False)
         training = Training(

@@ -9,7 +9,7 @@ from soundmind.data.splits import deal_groups
 from soundmind.errors import SplitError
 from soundmind.frontend.sentences import has_text, without_sentences_of
 from soundmind.frontend.windows import Windows
-from soundmind.learn.training import Training
+from soundmind.learn.networks.training import Training
 
 Sides: TypeAlias = tuple[Windows, Windows]
 """Training and validation windows."""

@@ -9,7 +9,14 @@ from soundmind.data.dataset import Dataset
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
-from soundmind.learn.training import BatchSize, Dropout, Epochs, LearningRate, Members, Smoothing
+from soundmind.learn.networks.training import (
+    BatchSize,
+    Dropout,
+    Epochs,
+    LearningRate,
+    Members,
+    Smoothing,
+)
 from soundmind.recipes.network import EegNetworkRecipe
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from soundmind.recipes.text import text_fields
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
 
-# The class of `nets.embeddings` that each setting's weights go into.
+# The class of `nets.pretrained.embeddings` that each setting's weights go into.
 _EMBEDDINGS = {
     "normal": {"whisper": "WhisperEmbedding", "convnext": "ConvNeXtEmbedding"},
     "high": {
@@ -67,8 +67,8 @@ class AutoSound(SoundRecipe):
         if not front_end.side_steps:
             return sound
 
-        from soundmind.learn.ngrams import NgramRidge
-        from soundmind.learn.text_fusion import TextFusion
+        from soundmind.learn.text.fusion import TextFusion
+        from soundmind.learn.text.ngrams import NgramRidge
 
         texts = {"n-grams": NgramRidge(folds=FOLDS, seed=seed)}
         return TextFusion(sound if front_end.encoders else None, texts, folds=FOLDS, seed=seed)

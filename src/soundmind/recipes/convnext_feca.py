@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from soundmind.errors import WeightsError
-from soundmind.learn.training import Epochs
+from soundmind.learn.networks.training import Epochs
 from soundmind.recipes.pretrained import Weights
 from soundmind.recipes.recipe import Encoders, Listed, WeightsName
 from soundmind.recipes.sound_network import (
@@ -22,8 +22,8 @@ from soundmind.recipes.sound_network import (
 if TYPE_CHECKING:
     from torch import nn
 
-    from soundmind.nets.convnext import ConvNeXt
-    from soundmind.nets.sound_network import Body
+    from soundmind.nets.pretrained.convnext import ConvNeXt
+    from soundmind.nets.sound.network import Body
 
 _PAPER = {**PAPER_TRAINING, "blocks": "residual"}
 
@@ -66,7 +66,7 @@ class ConvNeXtRecipe(SoundNetworkRecipe):
         return Encoders(credits=(Weights(self.weights, "weights").credit(),))
 
     def body(self, rows: int) -> "Body":
-        from soundmind.nets.convnext_feca import ConvNeXtBody, ResidualBody
+        from soundmind.nets.sound.convnext_feca import ConvNeXtBody, ResidualBody
 
         if self.blocks == "residual":
             return ResidualBody(self.channels, self.attention)
@@ -78,8 +78,8 @@ class ConvNeXtRecipe(SoundNetworkRecipe):
         )
 
     def _convnext(self) -> "ConvNeXt":
-        from soundmind.nets.convnext import ConvNeXt
-        from soundmind.nets.weights import load_published
+        from soundmind.nets.pretrained.convnext import ConvNeXt
+        from soundmind.nets.pretrained.weights import load_published
 
         if self.earlier and (stored := self.earlier.tensors("network.")):
             return ConvNeXt.sized_for(stored)
@@ -115,7 +115,7 @@ class ConvNeXtFeca(ConvNeXtRecipe):
     """Whether FECA rebuilds the map with its phase, or from the magnitude alone."""
 
     def attention(self, channels: int, shrink: int) -> "nn.Module":
-        from soundmind.nets.feca import Feca
+        from soundmind.nets.sound.feca import Feca
 
         return Feca(channels, scales=self.scales, phase=self.phase, shrink=shrink)
 

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import step, versions
-from soundmind.learn.training import (
+from soundmind.learn.networks.training import (
     BatchSize,
     Dropout,
     Epochs,
@@ -93,8 +93,8 @@ class EegFaceRecipe(Training, EegRecipe):
         )
 
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
-        from soundmind.learn.eeg_face import EegFaceLearner
-        from soundmind.learn.trainer import Trainer
+        from soundmind.learn.identity.eeg_face import EegFaceLearner
+        from soundmind.learn.networks.trainer import Trainer
         from soundmind.nets.eeg_augmentation import vary_phase
         from soundmind.nets.eeg_face import Sizes
         from soundmind.signal.mesh import mesh_weights

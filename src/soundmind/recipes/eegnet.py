@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import PositiveInt
 
-from soundmind.learn.training import BatchSize, Dropout, Epochs, LearningRate, Members
+from soundmind.learn.networks.training import BatchSize, Dropout, Epochs, LearningRate, Members
 from soundmind.recipes.network import EegNetworkRecipe
 
 if TYPE_CHECKING:

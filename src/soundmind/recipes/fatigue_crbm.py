@@ -7,7 +7,7 @@ from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
 from soundmind.frontend.windows import Windows
-from soundmind.learn.fatigue_settings import FatigueSettings
+from soundmind.learn.fatigue.settings import FatigueSettings
 from soundmind.recipes.eeg import EegRecipe
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class FatigueCrbm(FatigueSettings, EegRecipe):
         return self.conditioning(dataset, steps=versions("fatigue"), cleaning_opening_s=opening_s)
 
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
-        from soundmind.learn.fatigue import FatigueLearner
+        from soundmind.learn.fatigue.learner import FatigueLearner
 
         return FatigueLearner(self, seed=seed)
 
@@ -50,7 +50,7 @@ class FatigueCrbm(FatigueSettings, EegRecipe):
     ) -> list[dict[str, Any]]:
         if not self.study:
             return []
-        from soundmind.learn.fatigue_study import RegionStudy, regions_of
+        from soundmind.learn.fatigue.study import RegionStudy, regions_of
 
         study = RegionStudy(self, regions_of(front_end.channels), folds, seed)
         return [study.features_table(), *([study.crbm_table()] if self.crbm_filters else [])]

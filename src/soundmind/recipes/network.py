@@ -6,7 +6,7 @@ for the `samples` step, and writes `network`:
     class Small(NetworkRecipe, SoundRecipe):
         name: ClassVar[str] = "small"
 
-        epochs: Epochs = 20  # The names in `learn.training` keep a setting's limits and help.
+        epochs: Epochs = 20  # The types in `learn.networks.training` keep the limits and help.
 
         def front_end(self, dataset):
             return self.conditioning(steps=versions("samples"))
@@ -27,7 +27,7 @@ from typing import TYPE_CHECKING
 from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
-from soundmind.learn.training import Training
+from soundmind.learn.networks.training import Training
 from soundmind.recipes.eeg import EegRecipe
 from soundmind.recipes.recipe import Recipe
 
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
     from soundmind.frontend.windows import Windows
     from soundmind.learn.learner import Learner
-    from soundmind.learn.trainer import Trainer
+    from soundmind.learn.networks.trainer import Trainer
     from soundmind.nets.network import Shape
 
 
@@ -46,12 +46,12 @@ class NetworkRecipe(Training, Recipe):
         """A new one, from (windows, channels, samples) to logits."""
 
     def trainer(self, front_end: FrontEnd) -> "Trainer":
-        from soundmind.learn.trainer import Trainer
+        from soundmind.learn.networks.trainer import Trainer
 
         return Trainer(self)
 
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
-        from soundmind.learn.network import NetworkLearner
+        from soundmind.learn.networks.learner import NetworkLearner
         from soundmind.nets.network import Shape
 
         def build(train: "Windows") -> "nn.Module":
@@ -77,7 +77,7 @@ class EegNetworkRecipe(NetworkRecipe, EegRecipe):
         return self.conditioning(dataset, steps=versions("samples"))
 
     def trainer(self, front_end: FrontEnd) -> "Trainer":
-        from soundmind.learn.trainer import Trainer
+        from soundmind.learn.networks.trainer import Trainer
         from soundmind.nets.eeg_augmentation import lose_electrodes
 
         return Trainer(self, augmentations={"samples": lose_electrodes})

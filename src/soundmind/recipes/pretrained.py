@@ -90,7 +90,7 @@ class Weights:
 
 
 def frozen_encoder(embedding: str, weights: Weights) -> bytes:
-    """The graph of `FaceEmbedding` or a class in `nets.embeddings`. Only making it needs torch."""
+    """The graph of `FaceEmbedding` or of `nets.pretrained.embeddings`. Making it needs torch."""
     path = (
         cache_folder("encoders") / f"{embedding}-{_EXPORT_VERSION}-{weights.credit().revision}.onnx"
     )
@@ -102,8 +102,8 @@ def frozen_encoder(embedding: str, weights: Weights) -> bytes:
 
 
 def _export(embedding: str, weights: Weights) -> bytes:
-    from soundmind.nets import embeddings
-    from soundmind.nets.mobilenet import FaceEmbedding
+    from soundmind.nets.pretrained import embeddings
+    from soundmind.nets.pretrained.mobilenet import FaceEmbedding
 
     kind = FaceEmbedding if embedding == "FaceEmbedding" else getattr(embeddings, embedding)
     try:

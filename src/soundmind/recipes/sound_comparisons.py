@@ -7,8 +7,8 @@ from pydantic import Field
 from soundmind.recipes.sound_network import SoundNetworkRecipe
 
 if TYPE_CHECKING:
-    from soundmind.nets.sound_blocks import Size
-    from soundmind.nets.sound_network import Body
+    from soundmind.nets.sound.blocks import Size
+    from soundmind.nets.sound.network import Body
 
 
 class _Sized(SoundNetworkRecipe):
@@ -18,7 +18,7 @@ class _Sized(SoundNetworkRecipe):
     """The share of the published number of blocks."""
 
     def size(self) -> "Size":
-        from soundmind.nets.sound_blocks import Size
+        from soundmind.nets.sound.blocks import Size
 
         return Size(self.width, self.depth)
 
@@ -29,7 +29,7 @@ class Cnn10Recipe(_Sized):
     name: ClassVar[str] = "cnn10"
 
     def body(self, rows: int) -> "Body":
-        from soundmind.nets.cnn10 import Cnn10
+        from soundmind.nets.sound.cnn10 import Cnn10
 
         return Cnn10(rows, self.size())
 
@@ -40,7 +40,7 @@ class ResNetSeRecipe(_Sized):
     name: ClassVar[str] = "resnet-se"
 
     def body(self, rows: int) -> "Body":
-        from soundmind.nets.resnet_se import ResNetSe
+        from soundmind.nets.sound.resnet_se import ResNetSe
 
         return ResNetSe(rows, self.size())
 
@@ -51,7 +51,7 @@ class EcapaTdnnRecipe(_Sized):
     name: ClassVar[str] = "ecapa-tdnn"
 
     def body(self, rows: int) -> "Body":
-        from soundmind.nets.ecapa_tdnn import EcapaTdnn
+        from soundmind.nets.sound.ecapa_tdnn import EcapaTdnn
 
         return EcapaTdnn(rows, self.size())
 
@@ -62,7 +62,7 @@ class ERes2NetRecipe(_Sized):
     name: ClassVar[str] = "eres2net"
 
     def body(self, rows: int) -> "Body":
-        from soundmind.nets.eres2net import ERes2Net
+        from soundmind.nets.sound.eres2net import ERes2Net
 
         return ERes2Net(rows, self.size())
 
@@ -73,7 +73,7 @@ class ERes2NetV2Recipe(_Sized):
     name: ClassVar[str] = "eres2netv2"
 
     def body(self, rows: int) -> "Body":
-        from soundmind.nets.eres2net import ERes2Net
+        from soundmind.nets.sound.eres2net import ERes2Net
 
         return ERes2Net(rows, self.size(), second_version=True)
 
@@ -84,7 +84,7 @@ class CamPlusPlusRecipe(_Sized):
     name: ClassVar[str] = "campplus"
 
     def body(self, rows: int) -> "Body":
-        from soundmind.nets.campplus import CamPlusPlus
+        from soundmind.nets.sound.campplus import CamPlusPlus
 
         return CamPlusPlus(rows, self.size())
 

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
-from soundmind.learn.training import BatchSize, Dropout, InnerFolds, Patience, Smoothing
+from soundmind.learn.networks.training import BatchSize, Dropout, InnerFolds, Patience, Smoothing
 from soundmind.recipes.network import NetworkRecipe
 from soundmind.recipes.recipe import Encoders, Listed, WeightsName
 from soundmind.recipes.sound import SoundRecipe
@@ -19,9 +19,9 @@ from soundmind.recipes.transfer import EarlierModel
 if TYPE_CHECKING:
     from torch import nn
 
-    from soundmind.learn.trainer import Trainer
+    from soundmind.learn.networks.trainer import Trainer
     from soundmind.nets.network import Shape
-    from soundmind.nets.sound_network import Body
+    from soundmind.nets.sound.network import Body
 
 Share = Annotated[float, Field(ge=0, le=1)]
 # Named, so that a recipe can change a default and keep the limits and the help.
@@ -125,8 +125,8 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
         return self.conditioning(rate=self.resample_hz, steps=versions("samples"))
 
     def network(self, shape: "Shape") -> "nn.Module":
-        from soundmind.nets.sound_network import SoundNetwork
-        from soundmind.nets.sound_picture import SoundPicture
+        from soundmind.nets.sound.network import SoundNetwork
+        from soundmind.nets.sound.picture import SoundPicture
 
         picture = SoundPicture(
             self.features,
@@ -144,8 +144,8 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
         return SoundNetwork(picture, body, shape.classes, dropout=self.dropout, decoys=decoys)
 
     def trainer(self, front_end: FrontEnd) -> "Trainer":
-        from soundmind.learn.trainer import Trainer
-        from soundmind.nets.sound_augmentation import VarySound
+        from soundmind.learn.networks.trainer import Trainer
+        from soundmind.nets.sound.augmentation import VarySound
 
         length = round(min(self.crop_s or self.window_s, self.window_s) * front_end.rate)
         vary = VarySound(

@@ -13,7 +13,7 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
 from soundmind.frontend.steps.mels import BANDS
 from soundmind.frontend.steps.text import MOST_WORDS
-from soundmind.learn.training import (
+from soundmind.learn.networks.training import (
     BatchSize,
     Epochs,
     InnerFolds,
@@ -31,9 +31,9 @@ from soundmind.recipes.text import text_fields
 if TYPE_CHECKING:
     from soundmind.frontend.windows import Windows
     from soundmind.learn.learner import Learner
-    from soundmind.learn.trainer import Trainer
-    from soundmind.nets.speech_text import SpeechTextNetwork
-    from soundmind.nets.text_cnn import TextCNN
+    from soundmind.learn.networks.trainer import Trainer
+    from soundmind.nets.speech.network import SpeechTextNetwork
+    from soundmind.nets.speech.text_cnn import TextCNN
 
 View = Literal["cepstrum", "spectrum"]
 
@@ -123,10 +123,10 @@ class SpeechText(Training, SoundRecipe):
         return self.conditioning(steps=versions("mels") if listens else {}, **text)
 
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
-        from soundmind.learn.network import NetworkLearner
-        from soundmind.learn.ngrams import NgramRidge
-        from soundmind.learn.speech_text import JointLearner, TextLearner
-        from soundmind.learn.text_fusion import TextFusion
+        from soundmind.learn.networks.learner import NetworkLearner
+        from soundmind.learn.text.fusion import TextFusion
+        from soundmind.learn.text.networks import JointLearner, TextLearner
+        from soundmind.learn.text.ngrams import NgramRidge
 
         sound = ("mels",) if front_end.steps else ()
         text = ("words", "units") if self.characters else ("words",)
@@ -154,9 +154,9 @@ class SpeechText(Training, SoundRecipe):
         self, inputs: tuple[str, ...], training: Training, seed: int
     ) -> tuple[Callable[["Windows"], "SpeechTextNetwork"], "Trainer"]:
         """What builds member after member for these arrays, and what trains them."""
-        from soundmind.learn.trainer import Trainer
-        from soundmind.nets.speech_text import SoundBranch, SpeechTextNetwork
-        from soundmind.nets.voice_augmentation import vary_voice
+        from soundmind.learn.networks.trainer import Trainer
+        from soundmind.nets.speech.augmentation import vary_voice
+        from soundmind.nets.speech.network import SoundBranch, SpeechTextNetwork
 
         views = cycle(self.views)
 
@@ -177,8 +177,8 @@ class SpeechText(Training, SoundRecipe):
         return build, Trainer(training, inputs, {"mels": vary_voice})
 
     def _text_cnn(self, train: "Windows", array: str, seed: int) -> "TextCNN":
-        from soundmind.learn.word_vectors import read_vectors, train_vectors
-        from soundmind.nets.text_cnn import TextCNN, TokenVectors
+        from soundmind.learn.text.word_vectors import read_vectors, train_vectors
+        from soundmind.nets.speech.text_cnn import TextCNN, TokenVectors
 
         file = self.vectors if array == "words" else None
         known = (

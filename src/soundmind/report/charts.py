@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from soundmind.data.listing import counted
+from soundmind.phrases import counted
 from soundmind.report.colours import BLUE, GREY, ORANGE, SERIES
 from soundmind.report.svg import PERCENT_TICKS, Axes, round_ticks
 from soundmind.report.wording import Results, groups_noun, percent

@@ -1,6 +1,6 @@
 """A paragraph that says how the result was made, to paste into a paper."""
 
-from soundmind.data.listing import counted, examples
+from soundmind.phrases import counted, examples
 from soundmind.recipes.registry import all_recipes
 from soundmind.report.wording import Results, duration, groups_noun, modality, p_value, percent
 

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.listing import counted
+from soundmind.phrases import counted
 from soundmind.report import bars, charts, comparing, heatmaps, identities, relevance, wording
 from soundmind.report.excerpts import excerpt
 from soundmind.report.methods import comparison_methods, run_methods

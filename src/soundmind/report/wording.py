@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from soundmind.data.listing import counted
+from soundmind.phrases import counted
 
 Results: TypeAlias = Mapping[str, Any]
 

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from soundmind.errors import InputError, ModelFileError, printable
+from soundmind.errors import InputError, ModelFileError
 from soundmind.frontend import steps
 from soundmind.frontend.description import FrontEnd
+from soundmind.phrases import printable
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.front_end_check import contradiction, excess

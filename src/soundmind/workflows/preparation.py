@@ -8,11 +8,11 @@ import numpy as np
 
 from soundmind.data.dataset import Dataset
 from soundmind.data.duplicates import find_duplicates
-from soundmind.data.listing import counted, examples
 from soundmind.data.screening import Profile, screen
 from soundmind.data.splits import Plan, Split, make_split, plan_split
 from soundmind.evaluation.audit import audit_data
 from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from soundmind import __version__
-from soundmind.data.listing import counted, examples
 from soundmind.evaluation.audit import suspect_labels
 from soundmind.evaluation.faces import face_findings
 from soundmind.evaluation.folds import OutOfFold
@@ -19,6 +18,7 @@ from soundmind.evaluation.summary import summarise
 from soundmind.findings import Finding
 from soundmind.frontend.faults import Fault
 from soundmind.frontend.windows import read_rows
+from soundmind.phrases import counted, examples
 from soundmind.report.wording import GROUP_NOUNS
 from soundmind.workflows.preparation import Prepared, describe_data
 

@@ -11,7 +11,6 @@ from soundmind.data.cells import spelling_key
 from soundmind.data.dataset import Dataset
 from soundmind.data.duplicates import find_duplicates
 from soundmind.data.groups import Unseen, link_groups, unit
-from soundmind.data.listing import counted, examples
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.screening import Profile, screen
@@ -21,6 +20,7 @@ from soundmind.evaluation.audit.signals import poor_signals
 from soundmind.evaluation.summary import summarise
 from soundmind.findings import Finding
 from soundmind.frontend.stream import require_all_suitable
+from soundmind.phrases import counted, examples
 from soundmind.recording import Array
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.parts import Part

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from soundmind.data.listing import counted, examples
 from soundmind.errors import InputError
 from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
 from soundmind.recipes.recipe import Recipe
 from soundmind.workflows.preparation import Prepared, short_digest
 

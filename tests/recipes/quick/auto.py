@@ -1,8 +1,8 @@
 import torch
 from safetensors.torch import save_file
 
-from soundmind.nets.convnext import ConvNeXt
-from soundmind.nets.whisper import WhisperEncoder
+from soundmind.nets.pretrained.convnext import ConvNeXt
+from soundmind.nets.pretrained.whisper import WhisperEncoder
 
 
 def settings(modality, folder):

@@ -14,7 +14,7 @@ from soundmind.apps.gallery.senses import Sense, UnusableError, default_front_en
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.screening import screen
 from soundmind.errors import InputError, attempting, raise_together
-from soundmind.learn.matching import thinned
+from soundmind.learn.identity.matching import thinned
 from soundmind.progress import in_parallel
 from soundmind.recipes.pretrained import MOBILENET, Weights, frozen_encoder
 from soundmind.recording import Array

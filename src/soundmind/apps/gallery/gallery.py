@@ -12,10 +12,10 @@ from soundmind.apps.gallery.file import Contents, Trait, read_gallery, sole_writ
 from soundmind.apps.gallery.judge import Decision, Judge
 from soundmind.apps.gallery.samples import Sample, list_samples, sources_in
 from soundmind.apps.gallery.thresholds import FALSE_ACCEPTS, Threshold
-from soundmind.data.listing import examples
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError, all_or_raise, attempting
 from soundmind.io import read
+from soundmind.phrases import examples
 from soundmind.progress import track
 from soundmind.recipes.pretrained import MOBILENET
 from soundmind.runtime.model_file import model_path

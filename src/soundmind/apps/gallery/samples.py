@@ -13,13 +13,13 @@ from soundmind.apps.gallery.file import Trait
 from soundmind.apps.gallery.senses import trait_of
 from soundmind.data.files import files_in
 from soundmind.data.folder import is_table
-from soundmind.data.listing import examples
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.table import locate_columns, open_table
 from soundmind.errors import InputError
 from soundmind.io import is_recording, read
 from soundmind.io.pictures import Video, is_photograph, is_video
+from soundmind.phrases import examples
 from soundmind.recording import Recording
 
 _NO_NAME = re.compile(

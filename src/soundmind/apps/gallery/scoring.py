@@ -8,7 +8,7 @@ import numpy as np
 
 from soundmind.apps.gallery.file import Embedding, Rows, Trait
 from soundmind.frontend.steps import signature
-from soundmind.learn.matching import Matcher, similarity, template_of
+from soundmind.learn.identity.matching import Matcher, similarity, template_of
 from soundmind.progress import track
 from soundmind.recording import Array
 

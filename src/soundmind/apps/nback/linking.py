@@ -9,10 +9,10 @@ from pathlib import Path
 
 from soundmind.apps.nback.sitting import RESTS
 from soundmind.data.columns import is_known
-from soundmind.data.listing import counted, examples
 from soundmind.data.sheets import read_sheet, write_table
 from soundmind.errors import InputError
 from soundmind.io import read
+from soundmind.phrases import counted, examples
 from soundmind.recording import Recording
 from soundmind.storage import atomically
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from soundmind.data.cells import read_numbers, spelling_key
 from soundmind.data.columns import column_key
 from soundmind.data.events import event_codes
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import read_sheet
 from soundmind.errors import InputError, raise_together
 from soundmind.io import is_recording
+from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation
 from soundmind.signal.electrodes import canonical
 

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from soundmind.data.columns import column_key
-from soundmind.data.listing import Listing, Row, counted, examples
+from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import Sheet, read_sheet
 from soundmind.errors import InputError
 from soundmind.io import is_recording
+from soundmind.phrases import counted, examples
 
 _COLUMNS = {
     "UrbanSound8K": {"path": "slicefilename", "label": "class", "source": "fsid", "fold": "fold"},

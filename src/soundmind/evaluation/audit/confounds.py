@@ -9,12 +9,12 @@ import numpy as np
 
 from soundmind.data.dataset import Item
 from soundmind.data.groups import labels_are_people, unit
-from soundmind.data.listing import counted, examples
 from soundmind.data.splits import Plan, Split
 from soundmind.evaluation.audit.association import by_category, by_quantity, independent_units
 from soundmind.evaluation.audit.naming import files_of
 from soundmind.features.sentences import repeats, sentence_numbers
 from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
 from soundmind.recording import Array
 
 FALSE_ALARM_RATE = 0.01

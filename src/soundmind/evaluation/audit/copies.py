@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from soundmind.data.dataset import Item
-from soundmind.data.listing import counted, examples
 from soundmind.evaluation.audit.naming import files_of, place
 from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
 
 
 def copies(items: Sequence[Item], duplicates: Sequence[Sequence[int]]) -> Iterator[Finding]:

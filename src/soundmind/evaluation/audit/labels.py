@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from soundmind.data.dataset import Item
-from soundmind.data.listing import counted, examples
 from soundmind.evaluation.audit.naming import files_of, place
 from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
 from soundmind.recording import Array
 
 LEAST_FOR_ANOTHER = 0.5

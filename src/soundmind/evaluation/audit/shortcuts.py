@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from soundmind.data.listing import examples
 from soundmind.data.screening import Profile
 from soundmind.data.splits import Plan, Split
 from soundmind.evaluation.audit.association import (
@@ -16,6 +15,7 @@ from soundmind.evaluation.audit.association import (
 )
 from soundmind.evaluation.audit.naming import files_of
 from soundmind.findings import Finding
+from soundmind.phrases import examples
 
 FALSE_ALARM_RATE = 0.03
 """For all the properties together. It is shared among those that vary."""

@@ -7,10 +7,10 @@ from itertools import compress
 import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.listing import counted, examples
 from soundmind.data.screening import Profile
 from soundmind.evaluation.audit.naming import files_of
 from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
 from soundmind.recording import Array
 
 RAILED_SHARE = 0.01

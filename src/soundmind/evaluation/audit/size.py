@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from soundmind.data.groups import labels_are_people
-from soundmind.data.listing import counted, examples
 from soundmind.data.splits import Plan, Split
 from soundmind.evaluation.audit.naming import files_of
 from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
 
 ENOUGH_GROUPS = 10
 

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from soundmind.frontend.windows import Windows
 from soundmind.learn.graph_builder import GraphBuilder
-from soundmind.learn.network import NetworkLearner
+from soundmind.learn.networks.learner import NetworkLearner
+from soundmind.learn.networks.trainer import Trainer
+from soundmind.learn.networks.training import Training
 from soundmind.learn.sides import inner_sides
-from soundmind.learn.trainer import Trainer
-from soundmind.learn.training import Training
 from soundmind.nets.map_cnn import POOL, MapCnn
 from soundmind.recording import Array
 

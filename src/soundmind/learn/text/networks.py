@@ -5,7 +5,7 @@ from typing import Self
 
 from soundmind.frontend.sentences import without_sentences_of
 from soundmind.frontend.windows import Windows
-from soundmind.learn.network import NetworkLearner
+from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.sides import Sides, member_sides, text_sides
 
 _ENOUGH_JUDGED = 1000

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from soundmind.nets.network import Network
-from soundmind.nets.sound_augmentation import coloured_noise, interrupt
-from soundmind.nets.sound_picture import SoundPicture
+from soundmind.nets.sound.augmentation import coloured_noise, interrupt
+from soundmind.nets.sound.picture import SoundPicture
 
 
 class Body(nn.Module):

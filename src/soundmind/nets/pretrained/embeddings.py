@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from soundmind.features.mel import mel_filters
 from soundmind.graphs import quantised
-from soundmind.nets.convnext import ConvNeXt
 from soundmind.nets.export import to_onnx
+from soundmind.nets.pretrained.convnext import ConvNeXt
+from soundmind.nets.pretrained.weights import load_published
+from soundmind.nets.pretrained.whisper import LayerOutput, WhisperEncoder
 from soundmind.nets.spectrogram import LogMel, Power, full_scale, to_bels
-from soundmind.nets.weights import load_published
-from soundmind.nets.whisper import LayerOutput, WhisperEncoder
 
 RATE = 16_000
 _HOP = 160

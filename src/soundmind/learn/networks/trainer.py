@@ -17,9 +17,14 @@ from soundmind.errors import InputError
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import digest_of, stage_path
 from soundmind.learn.calibration import fit_sharpness
-from soundmind.learn.devices import choose_device, exact_inference, has_native_bfloat16, repeatable
-from soundmind.learn.training import Training
-from soundmind.learn.training_state import History, TrainingState
+from soundmind.learn.networks.devices import (
+    choose_device,
+    exact_inference,
+    has_native_bfloat16,
+    repeatable,
+)
+from soundmind.learn.networks.training import Training
+from soundmind.learn.networks.training_state import History, TrainingState
 from soundmind.nets.network import Network
 from soundmind.progress import announce, track
 from soundmind.recording import Array

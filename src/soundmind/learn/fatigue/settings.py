@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from soundmind.learn.networks.training import Epochs, LearningRate
 from soundmind.learn.settings import Settings
-from soundmind.learn.training import Epochs, LearningRate
 
 
 class FatigueSettings(Settings):

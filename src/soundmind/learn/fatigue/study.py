@@ -11,11 +11,11 @@ import numpy as np
 from soundmind.errors import InputError
 from soundmind.features.fatigue import FATIGUE_FEATURES
 from soundmind.frontend.windows import Windows, mean_by
-from soundmind.learn.fatigue import FatigueLearner, new_shallow
-from soundmind.learn.fatigue_maps import ARRAY
-from soundmind.learn.fatigue_settings import FatigueSettings
+from soundmind.learn.fatigue.learner import FatigueLearner, new_shallow
+from soundmind.learn.fatigue.maps import ARRAY
+from soundmind.learn.fatigue.rationing import hide_labels, thin
+from soundmind.learn.fatigue.settings import FatigueSettings
 from soundmind.learn.feature_maps import Standardised
-from soundmind.learn.rationing import hide_labels, thin
 from soundmind.learn.sides import Sides, inner_sides
 from soundmind.progress import in_parallel
 from soundmind.recording import Array

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from soundmind.nets.export import to_onnx
-from soundmind.nets.weights import load_published
+from soundmind.nets.pretrained.weights import load_published
 
 # Each block's kernel, stride, expanded width, squeezed width (0 for none) and output width.
 _STAGES = (

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from soundmind.nets import sound_blocks as blocks
-from soundmind.nets.sound_blocks import Size, basic_block, convolution
-from soundmind.nets.sound_network import Body
+from soundmind.nets.sound import blocks
+from soundmind.nets.sound.blocks import Size, basic_block, convolution
+from soundmind.nets.sound.network import Body
 
 _SEGMENT_FRAMES = 100
 _HALF_THE_ROWS = (2, 1)

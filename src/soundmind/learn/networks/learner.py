@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from soundmind.errors import InputError
 from soundmind.frontend.windows import Windows
 from soundmind.learn.calibration import fit_sharpness
-from soundmind.learn.devices import choose_device, repeatable
 from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.networks.devices import choose_device, repeatable
+from soundmind.learn.networks.trainer import Trainer
 from soundmind.learn.sides import Sides, member_sides
-from soundmind.learn.trainer import Trainer
 from soundmind.nets.export import to_onnx
 from soundmind.nets.network import Network, PlainNetwork
 from soundmind.recording import Array

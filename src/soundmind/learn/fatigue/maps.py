@@ -7,7 +7,7 @@ import numpy as np
 from soundmind.features.fatigue import FATIGUE_FEATURES
 from soundmind.frontend.windows import Windows
 from soundmind.learn.crbm import ConvolutionalRBM
-from soundmind.learn.fatigue_settings import FatigueSettings
+from soundmind.learn.fatigue.settings import FatigueSettings
 from soundmind.learn.feature_maps import Standardised
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.selection import PearsonPcaSelector

@@ -5,9 +5,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from soundmind.nets import sound_blocks as blocks
-from soundmind.nets.sound_blocks import Size, convolution
-from soundmind.nets.sound_network import Body
+from soundmind.nets.sound import blocks
+from soundmind.nets.sound.blocks import Size, convolution
+from soundmind.nets.sound.network import Body
 
 
 class _Fusion(nn.Module):

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
-from soundmind.learn.face_sides import keep_faces_apart
-from soundmind.learn.matching import SHARPNESS, Matcher, template_of
-from soundmind.learn.network import NetworkLearner
+from soundmind.learn.identity.face_sides import keep_faces_apart
+from soundmind.learn.identity.matching import SHARPNESS, Matcher, template_of
+from soundmind.learn.networks.learner import NetworkLearner
+from soundmind.learn.networks.trainer import Trainer
 from soundmind.learn.sides import member_sides
-from soundmind.learn.trainer import Trainer
 from soundmind.nets.eeg_face import EegFace, Sizes
 from soundmind.nets.network import Shape
 from soundmind.recording import Array

@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from soundmind.nets.sound_blocks import Size, convolution
-from soundmind.nets.sound_network import Body
+from soundmind.nets.sound.blocks import Size, convolution
+from soundmind.nets.sound.network import Body
 
 
 class Cnn10(Body):

@@ -8,16 +8,16 @@ from sklearn.utils import gen_batches
 
 from soundmind.frontend.windows import Windows
 from soundmind.learn.calibration import fit_sharpness
-from soundmind.learn.fatigue_maps import ARRAY, FatigueMaps
-from soundmind.learn.fatigue_settings import FatigueSettings
+from soundmind.learn.fatigue.map_classifier import MapClassifier
+from soundmind.learn.fatigue.maps import ARRAY, FatigueMaps
+from soundmind.learn.fatigue.rationing import hide_labels, thin
+from soundmind.learn.fatigue.settings import FatigueSettings
+from soundmind.learn.fatigue.shallow import Forest, Neighbours, Shallow, Svm
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
-from soundmind.learn.map_classifier import MapClassifier
-from soundmind.learn.rationing import hide_labels, thin
+from soundmind.learn.networks.training import Training
 from soundmind.learn.self_training import SelfTraining
-from soundmind.learn.shallow import Forest, Neighbours, Shallow, Svm
 from soundmind.learn.sides import inner_sides
-from soundmind.learn.training import Training
 from soundmind.recording import Array
 from soundmind.runtime.decisions import softmax
 

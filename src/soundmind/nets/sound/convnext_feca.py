@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 
 from torch import Tensor, nn
 
-from soundmind.nets.convnext import ConvNeXt
-from soundmind.nets.sound_blocks import basic_block, convolution, residual_stages
-from soundmind.nets.sound_network import Body
+from soundmind.nets.pretrained.convnext import ConvNeXt
+from soundmind.nets.sound.blocks import basic_block, convolution, residual_stages
+from soundmind.nets.sound.network import Body
 
 Attention: TypeAlias = Callable[[int, int], nn.Module]
 """Makes a block's attention from its channels and from how much to shrink its map for it."""

@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
-from soundmind.nets import sound_blocks as blocks
-from soundmind.nets.sound_blocks import Size, convolution
-from soundmind.nets.sound_network import Body
+from soundmind.nets.sound import blocks
+from soundmind.nets.sound.blocks import Size, convolution
+from soundmind.nets.sound.network import Body
 
 
 def _bottleneck(inputs: int, outputs: int, stride: int, stage: int) -> nn.Module:

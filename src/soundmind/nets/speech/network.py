@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from soundmind.features.mel import cosine_basis
 from soundmind.nets.blocks import full_precision
-from soundmind.nets.cbam import CBAM
 from soundmind.nets.network import Network
-from soundmind.nets.odconv import ODConv
-from soundmind.nets.text_cnn import TextCNN
+from soundmind.nets.speech.cbam import CBAM
+from soundmind.nets.speech.odconv import ODConv
+from soundmind.nets.speech.text_cnn import TextCNN
 
 _WIDTHS = (16, 32, 64, 64)
 _MOST_MASKED = 0.15

@@ -1,0 +1,1 @@
+"""The learner of `fatigue-crbm`, its stages, and its study of regions and features."""

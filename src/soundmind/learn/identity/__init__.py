@@ -1,0 +1,1 @@
+"""Telling people apart: templates, and the learner of `eeg-face`."""

@@ -1,0 +1,1 @@
+"""The learners that read text, and their fusion with the sound."""

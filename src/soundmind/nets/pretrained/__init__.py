@@ -1,0 +1,1 @@
+"""Networks that load published weights, and the frozen encoders made of them."""

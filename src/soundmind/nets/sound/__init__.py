@@ -1,0 +1,1 @@
+"""Networks on a spectrogram: what they share, and a body for each recipe."""

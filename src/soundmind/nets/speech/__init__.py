@@ -1,0 +1,1 @@
+"""The network of `speech-text`, and its parts."""

@@ -1,0 +1,22 @@
+"""Counts, lists and users' text, as messages give them."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters, those that turn the direction of writing, and a file name's undecodable bytes.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def examples(names: Iterable[str], most: int = 3) -> str:
+    """The first few distinct names, for a message."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + (" and others" if len(distinct) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def printable(text: str) -> str:
+    """Labels and file names stay text: a terminal would obey the control characters in them."""
+    return _UNPRINTABLE.sub(" ", text)
