@@ -1,5 +1,6 @@
 """The errors that users can act on. Each message gives the file, the cause and the fix."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from types import ModuleType
@@ -62,7 +63,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        # This interpreter's pip finds soundmind installed, and fetches only the extra's libraries.
         raise SoundmindError(
-            f"This needs {error.name}, which comes with the {extra} extra. In soundmind's folder, "
-            f"run: pip install '.[{extra}]'"
+            f"This needs {error.name}, which comes with the {extra} extra. Run: "
+            f'{sys.executable} -m pip install "soundmind[{extra}]"'
         ) from error
