@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.linalg import null_space
 from sklearn.linear_model import Ridge
 
 from soundmind.frontend.windows import Windows
@@ -14,7 +13,7 @@ from soundmind.learn import gram, ridge
 from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.classifier import Classifier
 from soundmind.learn.ensemble import RidgeEnsemble, View
-from soundmind.learn.ridge import Owned, ridge_paths
+from soundmind.learn.ridge import Basis, ridge_paths
 from soundmind.runtime.decisions import softmax
 
 
@@ -57,16 +56,18 @@ def test_held_out_predictions_are_those_of_a_refit_without_the_group(
 
 @pytest.mark.parametrize("pieces", [nullcontext, in_small_pieces])
 @given(st.integers(8, 40), st.integers(2, 20), st.integers(2, 8), st.integers(0, 99))
-def test_a_group_is_left_out_together_with_what_it_owns(pieces, rows, columns, groups, seed):
+def test_a_group_is_left_out_together_with_its_features(pieces, rows, columns, groups, seed):
     rng = np.random.default_rng(seed)
     design, targets = rng.standard_normal((rows, columns)), rng.standard_normal((rows, 2))
     group = rng.permutation(np.r_[:groups, (groups * rng.random(rows - groups) ** 3).astype(int)])
-    owned = Owned(rng.standard_normal((columns // 2, columns)), rng.choice(group, columns // 2))
+    overlap = np.cov(rng.standard_normal((columns, 3 * columns)))
+    basis = Basis(overlap, rng.choice(group, columns // 2))
     with pieces():
-        _, held_out = ridge_paths(design.__getitem__, targets, group, [0.3], owned)
+        _, held_out = ridge_paths(design.__getitem__, targets, group, [0.3], basis)
     for number in range(groups):
         left_out = group == number
-        free = design @ null_space(owned.directions[owned.groups == number])
+        kept = np.setdiff1d(np.arange(columns), np.flatnonzero(basis.groups == number))
+        free = design[:, kept] @ np.linalg.inv(np.linalg.cholesky(overlap[kept][:, kept])).T
         peer = Ridge(0.3, fit_intercept=False).fit(free[~left_out], targets[~left_out])
         np.testing.assert_allclose(
             held_out[left_out, :, 0], peer.predict(free[left_out]), atol=1e-7

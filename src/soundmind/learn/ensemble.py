@@ -12,7 +12,7 @@ from soundmind.learn.calibration import fit_sharpness, log_loss
 from soundmind.learn.feature_maps import Landmarks, Standardised, table
 from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
-from soundmind.learn.ridge import Owned, ridge_paths
+from soundmind.learn.ridge import ridge_paths
 from soundmind.recording import Array
 from soundmind.runtime.decisions import softmax
 
@@ -110,21 +110,21 @@ def _fit_members(
     """Coefficients, whose last row is the intercept, and held-out scores: see `ridge_paths`."""
     roots = np.sqrt(windows.weights()).astype(np.float32)[:, None]
     targets = np.eye(windows.n_classes, dtype=np.float32)[windows.label] - 1 / windows.n_classes
+    columns = feature_map.width + 1
+    mapped, basis = feature_map.__call__, None
+    if isinstance(feature_map, Landmarks):
+        # Left in the model, a group's own landmarks push its held-out scores the wrong way.
+        mapped, basis = feature_map.of_training, feature_map.basis(columns)
 
     def design(rows: Array) -> Array:
-        block, done = np.ones((len(rows), feature_map.width + 1), np.float32), 0
+        block, done = np.ones((len(rows), columns), np.float32), 0
         for batch in windows.take(rows).batches():
-            block[done : done + len(batch), :-1] = feature_map(batch)
+            block[done : done + len(batch), :-1] = mapped(batch)
             done += len(batch)
         block *= roots[rows]
         return block
 
-    owned = None
-    if isinstance(feature_map, Landmarks):
-        # Left in the model, a group's own landmarks push its held-out scores the wrong way.
-        directions, groups = feature_map.owned
-        owned = Owned(np.pad(directions, [(0, 0), (0, 1)]), groups)
-    coefficients, held_out = ridge_paths(design, targets * roots, windows.group, penalties, owned)
+    coefficients, held_out = ridge_paths(design, targets * roots, windows.group, penalties, basis)
     return coefficients, held_out / roots[..., None]
 
 

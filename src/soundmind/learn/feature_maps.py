@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from soundmind.frontend.windows import Windows, mean_by
-from soundmind.learn.gram import Factor, times_upper
 from soundmind.learn.graph_builder import GraphBuilder
-from soundmind.learn.ridge import Owned
+from soundmind.learn.ridge import Basis
 from soundmind.recording import Array
 
 _MOST_Z = 4.0
@@ -57,7 +56,8 @@ class Standardised:
 class Landmarks:
     """Nystroem's approximation of a Gaussian kernel, whose cost is linear in the rows.
 
-    The landmarks are the items' mean rows, filled up with single rows.
+    A column is the similarity to one landmark. Those are the items' mean rows, filled up with
+    single rows.
     """
 
     def __init__(
@@ -79,17 +79,27 @@ class Landmarks:
         self._groups = np.concatenate([averaged.one_per_item().group, singles.group])
         self._squares = _squares(self._landmarks)
         self.width = len(self._landmarks)
-
-        overlap = self._similarity(self._landmarks) + _JITTER * np.eye(self.width)
-        self._whitening = Factor(np.linalg.cholesky(overlap), self._landmarks.dtype).into_root()
+        self._overlap = self._similarity(self._landmarks)
+        self._landmark_of_row = dict(
+            zip(singles.rows.tolist(), range(len(items), self.width), strict=True)
+        )
 
     def __call__(self, windows: Windows) -> Array:
-        return times_upper(self._similarity(self._standardised(windows)), self._whitening)
+        return self._similarity(self._standardised(windows))
 
-    @property
-    def owned(self) -> Owned:
-        """Each landmark's weight in terms of the columns, and the group that it came from."""
-        return Owned(self._whitening, self._groups)
+    def of_training(self, windows: Windows) -> Array:
+        """The same for rows that it was fitted on, where those that are landmarks are known."""
+        own = np.array([self._landmark_of_row.get(row, -1) for row in windows.rows.tolist()])
+        columns = self._overlap[own]
+        columns[own < 0] = self(windows.take(own < 0))
+        return columns
+
+    def basis(self, columns: int) -> Basis:
+        """For a design whose first columns are these, and whose others have a plain penalty."""
+        overlap = np.eye(columns)
+        overlap[: self.width, : self.width] = self._overlap
+        overlap[np.diag_indices(self.width)] += _JITTER
+        return Basis(overlap, self._groups)
 
     def _item_means(self, windows: Windows) -> Array:
         items, counts = np.unique(windows.item, return_counts=True)
@@ -112,7 +122,7 @@ class Landmarks:
         partial = graph.op("Gemm", rows, -2 * self._landmarks.T, self._squares)
         distances = graph.op("Add", partial, graph.op("ReduceSumSquare", rows, graph.integers([1])))
         similarity = graph.op("Exp", graph.op("Mul", distances, -self._gamma))
-        return graph.op("MatMul", similarity, self._whitening @ coefficients)
+        return graph.op("MatMul", similarity, coefficients)
 
 
 def _squares(rows: Array) -> Array:

@@ -17,28 +17,44 @@ _LARGEST_DOUBLE = 1024
 
 
 class Gram:
-    """The sum of the outer products of rows. Only its lower triangle is filled in."""
+    """The sum of the outer products of rows. Only its lower triangle is filled in.
 
-    def __init__(self, size: int, precision: np.dtype[np.floating]) -> None:
-        self._precision = precision
-        self._lower = np.zeros((size, size), float if size <= _LARGEST_DOUBLE else precision, "F")
+    Penalties are multiples of `overlap`, or else of the identity.
+    """
+
+    def __init__(
+        self, size: int, precision: np.dtype[np.floating], overlap: Array | None = None
+    ) -> None:
+        self._precision, self._overlap = precision, overlap
+        # Columns that overlap are nearly collinear, and single precision would not tell them apart.
+        self.product_type = precision if overlap is None else np.dtype(float)
+        sum_type = float if size <= _LARGEST_DOUBLE else self.product_type
+        self._lower = np.zeros((size, size), sum_type, "F")
 
     def add(self, rows: Array) -> None:
         for start in range(0, len(self._lower), _STRIP):
-            strip = slice(start, start + _STRIP)
-            self._lower[start:, strip] += (rows[:, strip].T @ rows[:, start:]).T
+            strip, below = slice(start, start + _STRIP), slice(start + _STRIP, None)
+            # NumPy computes only half of a matrix's product with itself.
+            self._lower[strip, strip] += (rows[:, strip].T @ rows[:, strip]).T
+            self._lower[below, strip] += (rows[:, strip].T @ rows[:, below]).T
 
     def become_rest_of(self, whole: Self) -> None:
         np.subtract(whole._lower, self._lower, out=self._lower)
 
     @property
     def rounding(self) -> float:
-        """How far below zero the errors of summing may have pushed an eigenvalue."""
-        return float(np.finfo(self._precision).eps * self._lower.trace())
+        """The least penalty that errors of rounding cannot outweigh."""
+        diagonal = self._lower.diagonal()
+        # With an overlap the sums are precise, and only the rows themselves were rounded.
+        size = diagonal.sum() if self._overlap is None else diagonal.max()
+        return float(np.finfo(self._precision).eps * size)
 
     def factor(self, penalty: float, *, overwrite: bool = False) -> "Factor":
         penalised = self._lower if overwrite else self._lower.copy("F")
-        penalised[np.diag_indices_from(penalised)] += penalty
+        if self._overlap is None:
+            penalised[np.diag_indices_from(penalised)] += penalty
+        else:
+            penalised += penalty * self._overlap.T
         lower = cholesky(penalised, lower=True, overwrite_a=True, check_finite=False)
         return Factor(lower, self._precision)
 

@@ -27,16 +27,13 @@ _DUAL_ROWS_PER_FEATURE = 1.3
 _MEMORY = Allowance(3 * 2**29)
 
 
-class Owned(NamedTuple):
-    """Parts of the model that were made from one group, as a kernel's landmarks are."""
+class Basis(NamedTuple):
+    """Features that were made from the rows, as similarities to a kernel's landmarks are."""
 
-    directions: Array
-    """(parts, features). A fit without the part has no coefficient along its direction."""
+    overlap: Array
+    """(features, features). Coefficients c cost the penalty times c^T overlap c."""
     groups: Array
-
-    def by(self, groups: Array) -> "Owned":
-        theirs = np.isin(self.groups, groups)
-        return Owned(self.directions[theirs], self.groups[theirs])
+    """The group that each of the first features was made from."""
 
 
 def ridge_paths(
@@ -44,22 +41,21 @@ def ridge_paths(
     targets: Array,
     groups: Array,
     penalties: Sequence[float],
-    owned: Owned | None = None,
+    basis: Basis | None = None,
 ) -> tuple[Array, Array]:
     """Fit the design's rows to (rows, outputs) targets, once for each penalty.
 
     Returns the coefficients as (features, outputs, penalties), and as (rows, outputs, penalties)
     what a fit without a row's whole group predicts for it. The latter is exact: leaving out the
     rows g turns their residuals r into (I - H[g, g])^-1 r, where H is the hat matrix. So one
-    Cholesky factor serves every inner fold. What the group owns is left out with it.
+    Cholesky factor serves every inner fold. Features made from a group are left out with it.
     A penalty that rounding would swallow is raised.
     """
     first = design(np.arange(1))
     rows, features = len(groups), first.shape[1]
-    if rows > _DUAL_ROWS_PER_FEATURE * features or owned:
+    if rows > _DUAL_ROWS_PER_FEATURE * features or basis:
         values = 3 * features**2 + min(rows * features, _KEPT_VALUES) + 4 * _BLOCK_VALUES
-        owned = owned or Owned(first[:0], groups[:0])
-        paths = _by_features(design, targets, groups, penalties, owned)
+        paths = _by_features(design, targets, groups, penalties, features, basis)
     else:
         values = 3 * rows**2 + rows * features
         paths = _by_rows(design, targets, groups, penalties)
@@ -86,20 +82,26 @@ def _by_rows(
 
 
 def _by_features(
-    design: Design, targets: Array, groups: Array, penalties: Sequence[float], owned: Owned
+    design: Design,
+    targets: Array,
+    groups: Array,
+    penalties: Sequence[float],
+    features: int,
+    basis: Basis | None,
 ) -> Iterator[tuple[Array, Array]]:
     """The primal problem: one pass over the rows sums the normal equations, and one holds out."""
-    packed, large = _blocks(groups, owned.directions.shape[1])
+    overlap, owners = basis or (None, groups[:0])
+    packed, large = _blocks(groups, features)
     read = _keeping(design)
-    gram, moments = _normal_equations(read, targets, list(chain(packed, *large)))
+    gram, moments = _normal_equations(read, targets, list(chain(packed, *large)), overlap)
     felt = np.maximum(penalties, gram.rounding)
     held_out = np.empty((len(felt), *targets.shape))
 
     # A large group is cheaper to take out of the sums, and then it need not fit in memory.
     for blocks in large:
-        others, own_moments = _normal_equations(read, targets, blocks)
+        others, own_moments = _normal_equations(read, targets, blocks, overlap)
         others.become_rest_of(gram)
-        lost = owned.by(groups[blocks[0]]).directions
+        lost = np.flatnonzero(owners == groups[blocks[0][0]])
         refits = np.stack(
             [_refit(others.factor(each), moments - own_moments, lost) for each in felt]
         )
@@ -112,29 +114,30 @@ def _by_features(
         solution = factor.solve(moments)
         root = factor.into_root()
         for rows in packed:
-            theirs = owned.by(groups[rows])
-            residuals = _left_out(read(rows), targets[rows], groups[rows], theirs, solution, root)
+            residuals = _left_out(read(rows), targets[rows], groups[rows], owners, solution, root)
             predicted[rows] = targets[rows] - residuals
         yield solution, predicted
 
 
 def _refit(factor: Factor, moments: Array, lost: Array) -> Array:
-    """The best solution that has no coefficient along the `lost` directions."""
-    solution, responses = factor.solve(moments), factor.solve(lost.T)
-    return solution - responses @ np.linalg.solve(lost @ responses, lost @ solution)
+    """The best solution that has no coefficient for the `lost` features."""
+    solution = factor.solve(moments)
+    responses = factor.solve(np.arange(len(moments))[:, None] == lost)
+    return solution - responses @ np.linalg.solve(responses[lost], solution[lost])
 
 
 def _left_out(
-    block: Array, targets: Array, groups: Array, lost: Owned, solution: Array, root: Array
+    block: Array, targets: Array, groups: Array, owners: Array, solution: Array, root: Array
 ) -> Array:
     """The residuals of whole groups' rows, each under the fit without its group.
 
-    A lost direction enters as one more row, with a target of 0 and an infinite weight. That puts
+    A lost feature enters as one more row, with a target of 0 and an infinite weight. That puts
     a 0 where a row that is taken out has a 1 on the diagonal.
     """
-    residuals = np.vstack([targets - block @ solution, -lost.directions @ solution], dtype=float)
-    whitened = np.vstack([times_upper(block, root), times_upper(lost.directions, root)])
-    for own in _groups_by_size(np.concatenate([groups, lost.groups])):
+    lost = np.flatnonzero(np.isin(owners, groups))
+    residuals = np.vstack([targets - block @ solution, -solution[lost]], dtype=float)
+    whitened = np.vstack([times_upper(block, root), root[lost]])
+    for own in _groups_by_size(np.concatenate([groups, owners[lost]])):
         diagonal = np.eye(own.shape[1]) * (own < len(block))[:, None]
         residuals[own] = np.linalg.solve(diagonal - _inner_products(whitened[own]), residuals[own])
     return residuals[: len(block)]
@@ -170,13 +173,16 @@ def _keeping(design: Design) -> Design:
     return read
 
 
-def _normal_equations(read: Design, targets: Array, blocks: Sequence[Array]) -> tuple[Gram, Array]:
+def _normal_equations(
+    read: Design, targets: Array, blocks: Sequence[Array], overlap: Array | None
+) -> tuple[Gram, Array]:
     first = read(blocks[0])
-    gram = Gram(first.shape[1], first.dtype)
+    gram = Gram(first.shape[1], first.dtype, overlap)
     moments = np.zeros((first.shape[1], targets.shape[1]))
     for rows, block in zip(blocks, chain([first], map(read, blocks[1:])), strict=True):
-        gram.add(block)
-        moments += block.T @ targets[rows]
+        precise = block.astype(gram.product_type, copy=False)
+        gram.add(precise)
+        moments += precise.T @ targets[rows]
     return gram, moments
 
 
