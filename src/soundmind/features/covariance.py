@@ -28,12 +28,9 @@ def band_covariances(
     frequencies: Array, spectra: Array, bands_hz: Iterable[tuple[float, float]]
 ) -> Array:
     """From complex (..., channels, bins) spectra, the (..., bands, channels, channels) matrices."""
-    matrices = []
-    for low, high in bands_hz:
-        band = spectra[..., (frequencies >= low) & (frequencies < high)]
-        parts = np.concatenate([band.real, band.imag], axis=-1)
-        matrices.append(parts @ parts.swapaxes(-1, -2))
-    return np.stack(matrices, axis=-3)
+    parts = np.ascontiguousarray(spectra).view(spectra.real.dtype)
+    bands = (parts[..., slice(*2 * frequencies.searchsorted(edges))] for edges in bands_hz)
+    return np.stack([band @ band.swapaxes(-1, -2) for band in bands], axis=-3)
 
 
 def broadband_coherency(spectra: Array, *, smoothing: int = 9) -> Array:
@@ -43,9 +40,9 @@ def broadband_coherency(spectra: Array, *, smoothing: int = 9) -> Array:
     The imaginary part tells which channel leads, which volume conduction alone cannot produce.
     """
     power = (spectra.real**2 + spectra.imag**2).mean(axis=-2, keepdims=True)
-    padded = np.pad(power, [(0, 0)] * (power.ndim - 1) + [(smoothing // 2,) * 2], "edge")
-    level = np.lib.stride_tricks.sliding_window_view(padded, smoothing, axis=-1).mean(axis=-1)
-    whitened = spectra / np.sqrt(np.where(level > 0, level, 1))
+    around = np.arange(power.shape[-1]) + np.arange(smoothing)[:, None] - smoothing // 2
+    level = power.take(around, axis=-1, mode="clip").mean(axis=-2)
+    whitened = spectra * (1 / np.sqrt(np.where(level > 0, level, 1)))
     products = whitened @ _adjoint(whitened)
     # A flat channel holds only rounding errors, which must not be scaled up like a signal.
     norms = np.sqrt(np.einsum("...ii->...i", products).real + 1e-6)
