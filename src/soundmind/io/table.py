@@ -49,7 +49,7 @@ def _parse(path: Path, hints: Hints) -> Recording:
             "the electrodes' names in the header."
         )
     markers = table[_matching(MARKER_NAME, names)]
-    is_sample = _sample_rows(header, table[list(eeg)], markers)
+    is_sample = _sample_rows(header, table, list(eeg), markers)
     table = table if is_sample.all() else table[is_sample]
 
     samples = np.empty((len(eeg), len(table)))
@@ -147,11 +147,14 @@ def _eeg_columns(names: list[str], hints: Hints) -> dict[int, str]:
     return {columns[index]: name for index, name in pick_eeg(list(candidates.values())).items()}
 
 
-def _sample_rows(header: TableHeader, eeg: pd.DataFrame, markers: pd.DataFrame) -> Array:
+def _sample_rows(
+    header: TableHeader, table: pd.DataFrame, eeg: list[int], markers: pd.DataFrame
+) -> Array:
     """Mind Monitor and others give an event a row of its own, which is no sample."""
     is_sample = np.array(markers.isna().all(axis=1))
-    is_sample[~is_sample] = eeg[~is_sample].notna().any(axis=1)
-    if header.format != PLAIN and eeg.iloc[-1].isna().any():
+    if not is_sample.all():
+        is_sample[~is_sample] = table.loc[~is_sample, eeg].notna().any(axis=1)
+    if header.format != PLAIN and table[eeg].iloc[-1].isna().any():
         # The recorder was stopped in the middle of a row.
         is_sample[-1] = False
     return is_sample

@@ -47,7 +47,7 @@ def read_columns(
         with chunks:
             table = pd.concat(chunks).rename(columns=int)
     table.index += header.first_line + 1
-    return table.dropna(how="all")
+    return table.dropna(how="all") if table.iloc[:, 0].hasnans else table
 
 
 def is_numeric(column: pd.Series) -> bool:
