@@ -13,6 +13,7 @@ from soundmind.learn import gram, ridge
 from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.classifier import Classifier
 from soundmind.learn.ensemble import RidgeEnsemble, View
+from soundmind.learn.feature_maps import Landmarks
 from soundmind.learn.ridge import Basis, ridge_paths
 from soundmind.runtime.decisions import softmax
 
@@ -160,6 +161,21 @@ def test_the_kernel_learns_what_no_line_can_with_fewer_landmarks_than_rows():
     learner = RidgeEnsemble([View(("x",), (0.03,), gamma=1.5, landmarks=50)])
     predicted = learner.fit(windows.take(slice(600))).predict_proba(windows.take(slice(600, None)))
     assert (predicted.argmax(axis=1) == windows.label[600:]).mean() > 0.9
+
+
+def test_a_kernel_of_nearly_equal_landmarks_survives_a_tiny_penalty():
+    points = np.random.default_rng(0).standard_normal((1500, 2))
+    windows = as_windows((points.prod(axis=1) > 0).astype(int), x=points)
+    learner = RidgeEnsemble([View(("x",), (1e-12,), gamma=0.7)]).fit(windows)
+    assert (learner.held_out.probabilities.argmax(axis=1) == windows.label).mean() > 0.9
+
+
+def test_training_rows_that_are_landmarks_get_the_similarities_of_any_row():
+    rng, rows = np.random.default_rng(0), np.arange(120)
+    x = rng.standard_normal((120, 5), np.float32)
+    windows = Windows({"x": x}, rows, rows // 6, rows // 12, rows // 6 % 2, 2).take(rows % 3 > 0)
+    landmarks = Landmarks(windows, ("x",), gamma=1.0, count=50, rng=rng)
+    np.testing.assert_allclose(landmarks.of_training(windows), landmarks(windows), atol=1e-5)
 
 
 def test_a_rare_class_is_found_as_often_as_a_common_one():
