@@ -13,6 +13,7 @@ LAYERS = [
         "errors",
         "findings",
         "phrases",
+        "machine",
         "progress",
         "storage",
         "cache",

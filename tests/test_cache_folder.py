@@ -10,9 +10,9 @@ from soundmind.cli import app
 
 OURS = {
     "windows": "a" * 40,
-    "checkpoints": "b" * 64,
-    "encoders": "WhisperEmbedding-2-e379.onnx",
-    "running": "c" * 32,
+    "checkpoints": "b" * 64 + ".resume",
+    "encoders": f"WhisperEmbedding-2-{'e' * 40}.onnx",
+    "running": "c" * 32 + ".windows",
 }
 
 
@@ -32,7 +32,9 @@ def test_the_command_shows_and_clears_it(empty_cache):
 
 
 def test_users_own_files_in_the_folder_are_never_deleted(empty_cache, monkeypatch):
-    theirs = [empty_cache / part / name for part in OURS for name in ("epoch1.pt", "model.onnx")]
+    names = ("epoch1.pt", "resnet-50-2024.onnx", "d" * 32, ".notes.00000000.partial")
+    theirs = [empty_cache / part / name for part in OURS for name in names]
+    (empty_cache / "windows" / ("f" * 40)).mkdir()
     for path in theirs:
         path.write_text("mine")
     monkeypatch.setenv("SOUNDMIND_CACHE_GB", "0")
@@ -72,3 +74,10 @@ def test_a_limit_that_is_no_number_is_refused(text, monkeypatch):
     monkeypatch.setenv("SOUNDMIND_CACHE_GB", text)
     with pytest.raises(InputError, match="SOUNDMIND_CACHE_GB"):
         cache.trim()
+
+
+def test_a_place_that_cannot_be_a_cache_is_named(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path / "file"))
+    with pytest.raises(InputError, match=r"cannot be written.*SOUNDMIND_CACHE"):
+        cache.cache_folder("windows")

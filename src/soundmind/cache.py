@@ -9,7 +9,7 @@ import re
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 from uuid import uuid4
@@ -25,7 +25,15 @@ Part: TypeAlias = Literal["windows", "checkpoints", "encoders", "running"]
 FROM_RECORDINGS: tuple[Part, ...] = ("windows", "checkpoints", "running")
 
 _DEFAULT_LIMIT_GB = 10.0
-_OUR_NAME = re.compile(r"[0-9a-f]{32,}|\w+-\d+-[0-9a-f]+\.onnx|\..+\.[0-9a-f]{8}\.partial")
+_OUR_NAMES = {
+    part: re.compile(rf"{name}|\.{name}\.[0-9a-f]{{8}}\.partial")
+    for part, name in {
+        "windows": r"[0-9a-f]{40}",
+        "checkpoints": r"[0-9a-f]{32,64}\.resume",
+        "encoders": r"\w+Embedding-\d+-[0-9a-f]{40,64}\.onnx",
+        "running": r"[0-9a-f]{32}\.windows",
+    }.items()
+}
 # A checkpoint saves more work than features do, so it outlasts those used up to a week later.
 _GRACE_S: dict[Part, float] = {"windows": 0, "checkpoints": 7 * 86_400}
 _ABANDONED_AFTER_S = 3600
@@ -35,13 +43,18 @@ def cache_root() -> Path:
     from platformdirs import user_cache_path
 
     root = os.environ.get("SOUNDMIND_CACHE") or user_cache_path("soundmind")
-    return Path(root).expanduser().absolute()
+    return Path(os.path.expanduser(root)).absolute()  # noqa: PTH111
 
 
 def cache_folder(part: Part) -> Path:
     folder = cache_root() / part
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    with suppress(PermissionError, NotADirectoryError, FileExistsError):
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder
+    raise InputError(
+        f"The cache, {folder}, cannot be written. Set SOUNDMIND_CACHE to another folder."
+    )
 
 
 def full_cache_advice() -> str:
@@ -78,6 +91,14 @@ def clear_cache(*, keep_encoders: bool = False) -> None:
             _remove(path)
 
 
+@contextmanager
+def trimmed_afterwards() -> Iterator[None]:
+    """Only work that ends well trims, since the next run resumes from what the others leave."""
+    limit_bytes()  # A wrong limit is refused before the long work.
+    yield
+    trim()
+
+
 def trim() -> None:
     """Delete what killed runs left, then the entries used longest ago, down to the limit."""
     _remove_abandoned_scratch()
@@ -101,7 +122,7 @@ class Scratch:
     def __init__(self) -> None:
         _remove_abandoned_scratch()
         with if_disk_is_full(full_cache_advice()):
-            self.path = cache_folder("running") / uuid4().hex
+            self.path = cache_folder("running") / f"{uuid4().hex}.windows"
             lock = _lock_of(self.path)
             lock.acquire()
             self.discard = weakref.finalize(self, _discard, self.path, lock)
@@ -131,7 +152,7 @@ def _remove_abandoned_scratch() -> None:
 
 def _files(part: Part) -> Iterator[tuple[Path, os.stat_result]]:
     for path in (cache_root() / part).glob("*"):
-        if _OUR_NAME.fullmatch(path.name):
+        if _OUR_NAMES[part].fullmatch(path.name) and path.is_file():
             with suppress(FileNotFoundError):
                 yield path, path.stat()
 

@@ -1,23 +1,24 @@
 """Long work: spread over the cores, with a progress bar on standard error."""
 
-import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from soundmind.machine import core_count
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def core_count() -> int:
-    """The cores that this process may use, which on a cluster are fewer than the machine has."""
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+_blas_users = 0
 
 
 def free_cores() -> int:
@@ -62,14 +63,37 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T], description: str) -> 
     interpreter lock. BLAS is held to one thread meanwhile, so the cores are not oversubscribed
     and the results do not depend on their number.
     """
+    # Jobs that Ctrl-C finds running are finished under the limit, as their results may be kept.
+    with one_blas_thread(), ThreadPoolExecutor(core_count()) as pool:
+        try:
+            yield from track(pool.map(partial(_limited, work), jobs), description, total=len(jobs))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def one_blas_thread(*, look_for_libraries: bool = True) -> Iterator[None]:
+    """The limit belongs to the process, so it is lifted when the last thread leaves this block."""
     from threadpoolctl import threadpool_limits
 
-    pool = ThreadPoolExecutor(core_count())
+    global _blas_users
+    with _blas_lock:
+        if look_for_libraries or not _blas_users:
+            _blas_limits.append(threadpool_limits(1, "blas"))
+        _blas_users += 1
     try:
-        with threadpool_limits(1):
-            yield from track(pool.map(work, jobs), description, total=len(jobs))
+        yield
     finally:
-        pool.shutdown(cancel_futures=True)
+        with _blas_lock:
+            _blas_users -= 1
+            while _blas_limits and not _blas_users:
+                _blas_limits.pop().restore_original_limits()
+
+
+def _limited(work: Callable[[T], R], job: T) -> R:
+    """A second Ctrl-C leaves the pool's block while its threads are still at work."""
+    with one_blas_thread(look_for_libraries=False):
+        return work(job)
 
 
 def working_ahead(work: Callable[[T], R], jobs: Iterator[T]) -> Iterator[R]:
@@ -81,10 +105,8 @@ def working_ahead(work: Callable[[T], R], jobs: Iterator[T]) -> Iterator[R]:
     yield from map(work, islice(jobs, 4 if cores > 1 else None))
     if not (following := list(islice(jobs, 1))):
         return
-    from threadpoolctl import threadpool_limits
-
     pending: deque[Future[R]] = deque()
-    with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(cores) as pool:
         for job in chain(following, jobs):
             pending.append(pool.submit(work, job))
             if len(pending) > cores:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from soundmind.errors import InputError
+from soundmind.storage import stamps
 
 Array: TypeAlias = NDArray[Any]
 Modality: TypeAlias = Literal["eeg", "sound"]
@@ -24,6 +25,13 @@ class Annotation:
     start_s: float
     stop_s: float
     text: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    options: str
+    """Those of reading, which decide with the files' content what the samples are."""
+    stamps: list[tuple[int, int]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +52,8 @@ class Recording:
     """Yields samples `start` to `stop` of the whole file as (channels, samples) blocks."""
     files: tuple[Path, ...] = ()
     """Every file that the samples depend on; empty for a recording in memory."""
+    origin: Origin | None = field(default=None, repr=False)
+    """How and when the files were opened."""
     format: str = "array"
     recorded: datetime | None = None
     other_channels: tuple[str, ...] = field(default=(), repr=False)
@@ -92,6 +102,11 @@ class Recording:
         """Yield samples `start` to `stop` as consecutive (channels, samples) blocks."""
         stop = self.n_samples if stop is None else stop
         return self.fetch(self.offset + start, self.offset + stop)
+
+    def require_unchanged(self) -> None:
+        """Its header was read on opening, and would misread the samples of a newer file."""
+        if self.origin and self.origin.stamps != stamps(self.files):
+            raise InputError(f"{self.name} has changed since it was opened. Read it again.")
 
     def stretches(self) -> list[tuple[int, int]]:
         """The sample ranges between the gaps. No window may leave its stretch."""

@@ -2,16 +2,16 @@
 
 import errno
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from uuid import uuid4
 
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` if the block ends well."""
-    partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         yield partial
         partial.replace(path)
@@ -35,7 +35,6 @@ def file_digest(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def stamps(paths: Iterable[Path]) -> list[tuple[int, int, int]]:
-    """What any change to these files changes, even one that puts the old date back."""
-    statuses = (path.stat() for path in paths)
-    return [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in statuses]
+def stamps(paths: Iterable[Path]) -> list[tuple[int, int]]:
+    """Each file's size and the time at which it was written."""
+    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, paths)]

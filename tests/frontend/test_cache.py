@@ -5,7 +5,8 @@ import pytest
 import simulated
 import soundfile
 
-from soundmind import InputError, cache_usage, clear_cache, read
+from soundmind import InputError, cache_usage, clear_cache, features_table, read
+from soundmind.cache import trimmed_afterwards
 from soundmind.data.dataset import Item
 from soundmind.frontend import cache
 from soundmind.frontend.cache import extract_all
@@ -29,7 +30,8 @@ def extract(recordings, window_s=1):
         modality="sound", rate=16_000, window_s=window_s, hop_s=window_s, steps=versions("timbre")
     )
     items = [Item(recording.name, recording, None) for recording in recordings]
-    arrays, owners = extract_all(Extractor(front_end, {}), items)
+    with trimmed_afterwards():
+        arrays, owners = extract_all(Extractor(front_end, {}), items)
     return arrays["timbre"], owners.tolist()
 
 
@@ -46,8 +48,9 @@ def test_a_changed_file_or_setting_is_never_served_stale(tmp_path):
     path = tmp_path / "a.wav"
     first, _ = extract([clip(path)])
     before = path.stat()
-    changed = clip(path, "tense")
+    clip(path, "tense")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    changed = read(path)
     assert not np.allclose(extract([changed])[0], first)
     assert len(extract([changed], window_s=0.5)[0]) == 2 * len(first)
 
@@ -79,7 +82,7 @@ def test_a_file_that_changes_while_it_is_read_is_refused_and_not_kept(
         return found
 
     monkeypatch.setattr(cache, "_key", overtaken)
-    with pytest.raises(InputError, match="changed while it was read"):
+    with pytest.raises(InputError, match="has changed since"):
         extract([recording])
     assert not entries()
 
@@ -135,3 +138,41 @@ def test_one_long_file_gives_the_same_bits_on_one_core_and_on_many(tmp_path, mon
         clear_cache()
         found.append(extract(spans))
     np.testing.assert_equal(*found)
+
+
+def test_a_file_that_changed_after_its_header_was_read_is_refused(tmp_path, entries):
+    opened = clip(tmp_path / "a.wav")
+    soundfile.write(tmp_path / "a.wav", np.linspace(-1, 1, 60_000), 8000)
+    with pytest.raises(InputError, match="has changed since"):
+        extract([opened])
+    assert not entries()
+
+
+def test_other_names_for_a_files_rows_are_not_served_the_old_features(tmp_path):
+    np.save(tmp_path / "a.npy", simulated.eeg(np.random.default_rng(0), "calm"))
+    table = simulated.write_rows(tmp_path / "study.csv", [{"path": "a.npy", "label": "calm"}])
+
+    def features(names):
+        return features_table(table, rate=128, channel_names=names.split())
+
+    first, corrected = features("Fz Cz Pz ECG"), features("ECG Fz Cz Pz")
+    clear_cache()
+    assert corrected.equals(features("ECG Fz Cz Pz"))
+    assert not corrected.equals(first)
+
+
+def test_a_file_that_is_parsed_whole_is_parsed_again_though_its_date_is_put_back(tmp_path):
+    path, samples = tmp_path / "a.npz", simulated.eeg(np.random.default_rng(0), "calm")
+    np.savez(path, data=samples)
+    before, first = path.stat(), read(path, rate=128).data
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        np.savez(path, data=2 * samples)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    np.testing.assert_allclose(read(path, rate=128).data, 2 * first)
+
+
+def test_features_of_other_code_are_not_served(tmp_path, entries, monkeypatch):
+    extract([recording := clip(tmp_path / "a.wav")])
+    monkeypatch.setattr(cache, "source_digest", lambda: "edited")
+    extract([recording])
+    assert len(entries()) == 2

@@ -125,8 +125,8 @@ def test_workers_that_differ_from_this_machine_are_named(cluster, tmp_path, monk
         connected._marker.unlink()
         with pytest.raises(SoundmindError, match=r"does not see the cache.*SOUNDMIND_CACHE"):
             list(connected.map(abs, [1], "Testing"))
-        monkeypatch.setattr(cluster_module, "__version__", "9.9")
-        with pytest.raises(SoundmindError, match=r"this machine has 9\.9"):
+        monkeypatch.setattr(cluster_module, "source_digest", lambda: "edited")
+        with pytest.raises(SoundmindError, match="differs from this machine"):
             list(connected.map(abs, [1], "Testing"))
 
 
@@ -138,3 +138,17 @@ def test_an_address_without_a_scheduler_is_refused(tmp_path, monkeypatch):
             with pytest.raises(InputError, match="address that the scheduler prints"):
                 soundmind.train(**simulated.study("eeg"), output=tmp_path / "a", cluster=address)
     assert not (tmp_path / "a").exists()
+
+
+def test_the_port_of_a_worker_is_refused(cluster):
+    with connect(cluster.address) as connected:
+        address, _ = connected._client.nthreads()
+    with pytest.raises(InputError, match="No Dask scheduler answers"), connect(address):
+        pass
+
+
+def test_a_gpu_is_sought_only_where_the_fit_runs(cluster):
+    options = {"model": "eegnet", "settings": {"device": "cuda:99"}, "cluster": cluster.address}
+    with pytest.raises(InputError, match="no device cuda:99") as raised:
+        soundmind.train(**simulated.study("eeg", people=6), **options)
+    assert "_result" in [entry.name for entry in raised.traceback]

@@ -178,7 +178,7 @@ def test_a_wrong_head_and_a_missing_device_are_named():
     with pytest.raises(InputError, match="layer of 2 outputs"):
         learner(lambda train: nn.Linear(6, 5)).fit(table())
     with pytest.raises(InputError, match=r"no device cuda:99 here.*cpu"):
-        learner(device="cuda:99")
+        learner(device="cuda:99").fit(table())
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,10 @@ def fits_of(*arguments, **options):
     return len(calls)
 
 
-def test_a_run_goes_on_after_its_finished_fits_and_ends_the_same(table, tmp_path, capsys):
+def test_a_run_goes_on_after_its_finished_fits_and_ends_the_same(
+    table, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setenv("SOUNDMIND_CACHE_GB", "0")
     assert fits_of(table, tmp_path / "whole") == FITS
     interrupt(table, tmp_path / "resumed")
     assert not (tmp_path / "resumed").exists()
@@ -74,7 +77,8 @@ def test_a_comparison_does_not_fit_its_finished_models_again(table):
     with calls_of(Fit, "run", allowed=FITS + 1), pytest.raises(KeyboardInterrupt):
         soundmind.compare(table, models=["auto", "classic"])
     with calls_of(Fit, "run") as calls:
-        soundmind.compare(table, models=["auto", "classic"])
+        comparison = soundmind.compare(table, models=["auto", "classic"])
+    assert [model["time_s"] for model in comparison.results["models"]] == [None, None]
     assert [fit.recipe.name for (fit,) in calls] == ["classic"] * (FITS - 1)
 
 
@@ -220,3 +224,19 @@ def test_a_folder_that_another_run_is_writing_is_refused_at_once(table, tmp_path
         with pytest.raises(InputError, match="Another run is writing"):
             soundmind.train(table, tmp_path / "run", force=True)
         assert staging.exists()
+
+
+def test_a_file_of_the_users_is_never_replaced_and_the_run_waits_for_its_place(table, tmp_path):
+    soundmind.compare(table, tmp_path / "run", models=["auto", "classic"])
+    (tmp_path / "run" / "predictions.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"predictions\.csv is not from an earlier run"):
+        soundmind.train(table, tmp_path / "run", force=True)
+    assert (tmp_path / "run" / "predictions.csv").rename(tmp_path / "a").read_text() == "mine"
+    assert fits_of(table, tmp_path / "run", force=True) == 0
+    assert len(contents(tmp_path / "run")) == 4
+
+
+def test_a_file_that_appears_during_a_run_does_not_cost_the_run(table, tmp_path, monkeypatch):
+    monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path / "run" / "cache"))
+    soundmind.train(table, tmp_path / "run")
+    assert (tmp_path / "run" / "model.smind").exists()

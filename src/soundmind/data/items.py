@@ -88,7 +88,7 @@ def make_item(row: Row, part: Recording) -> Item:
         start=row.seconds("start"),
         stop=row.seconds("stop"),
         text=cells.get("text", "" if "transcriber" in cells else None),
-        face=Path(cells["face"]) if "face" in cells else None,
+        face=Path(cells["face"]).absolute() if "face" in cells else None,
         transcriber=cells.get("transcriber"),
         other_columns={key: cell for key, cell in row.cells.items() if key and not is_known(key)},
     )

@@ -5,12 +5,12 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-import soundmind
 from soundmind.evaluation.study import Study
 from soundmind.frontend.records import Records
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import digest_of
-from soundmind.storage import stamps
+from soundmind.jobs.code import source_digest
+from soundmind.storage import file_digest
 
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch")
 
@@ -23,7 +23,7 @@ class CheckpointNames:
             paths = recipe.local_paths().values()
             files = [file for path in paths for file in (path, *sorted(path.glob("*")))]
             settings = (recipe, study.extractor.front_end.model_dump_json(), study.seed)
-            local = stamps(filter(Path.is_file, files))
+            local = [file_digest(file) for file in files if file.is_file()]
             self._checkpoints = study.checkpoints
             self._study = digest_of(_code(), arrays.digest, local, *settings)
 
@@ -37,6 +37,4 @@ class CheckpointNames:
 
 @cache
 def _code() -> str:
-    """The source counts, since an install from git can change without a new version."""
-    sources = sorted(Path(soundmind.__file__).parent.rglob("*.py"))
-    return digest_of(*map(version, _LIBRARIES), *map(Path.read_bytes, sources))
+    return digest_of(source_digest(), *map(version, _LIBRARIES))

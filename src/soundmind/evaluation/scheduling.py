@@ -6,8 +6,6 @@ from functools import partial
 from operator import call
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.resuming import CheckpointNames
 from soundmind.evaluation.study import Study
@@ -15,7 +13,8 @@ from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import Record, remembered
 from soundmind.jobs.processes import in_processes
 from soundmind.learn.networks.training import Training
-from soundmind.progress import announce, core_count, in_parallel
+from soundmind.machine import core_count, memory_bytes
+from soundmind.progress import announce, in_parallel, one_blas_thread
 
 # Torch, its exporter and the activations of the largest network here.
 _PROCESS_BYTES = 2.5e9
@@ -60,7 +59,6 @@ def recipe_tables(study: Study, sides: Sequence[tuple[Windows, Windows]]) -> lis
 
 def _processes_and_threads(study: Study, fits: int) -> tuple[int, int]:
     """These networks are small, so a core for each fit is faster than all cores for one."""
-    import psutil
     import torch
 
     from soundmind.learn.networks.devices import choose_device
@@ -69,7 +67,7 @@ def _processes_and_threads(study: Study, fits: int) -> tuple[int, int]:
     on_cpu = isinstance(recipe, Training) and choose_device(recipe.device).type == "cpu"
     if not (on_cpu and recipe.is_built_in):
         return 1, cores
-    count = max(min(fits, cores, int(psutil.virtual_memory().total / _PROCESS_BYTES) - 1), 1)
+    count = max(min(fits, cores, int(memory_bytes() / _PROCESS_BYTES) - 1), 1)
     return count, cores // count
 
 
@@ -83,5 +81,5 @@ def _portable(fit: Fit) -> Fit:
 def _with_torch(threads: int, fit: Fit) -> Record:
     from soundmind.learn.networks.devices import cpu_threads
 
-    with cpu_threads(threads), threadpool_limits(1, "blas"):
+    with cpu_threads(threads), one_blas_thread():
         return fit.run()

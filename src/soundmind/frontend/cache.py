@@ -7,26 +7,27 @@ records depend on, so a changed file or setting never finds an old entry.
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 import numpy as np
 
-from soundmind import __version__
-from soundmind.cache import Scratch, cache_folder, full_cache_advice, limit_bytes, trim
-from soundmind.errors import InputError, raise_together
+from soundmind.cache import Scratch, cache_folder, full_cache_advice
+from soundmind.errors import InputError, attempting, raise_together
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.records import Records
 from soundmind.frontend.source import Source
 from soundmind.io.recent import holding
 from soundmind.jobs.checkpoints import digest_of
 from soundmind.jobs.cluster import Cluster
-from soundmind.progress import core_count, in_parallel, track, working_ahead
+from soundmind.jobs.code import source_digest
+from soundmind.machine import core_count
+from soundmind.progress import in_parallel, one_blas_thread, track, working_ahead
 from soundmind.recording import Array
-from soundmind.storage import atomically, file_digest, if_disk_is_full, stamps
+from soundmind.storage import atomically, file_digest, if_disk_is_full
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,7 +39,6 @@ def extract_all(
     extractor: Extractor, sources: Sequence[Source], cluster: Cluster | None = None
 ) -> tuple[Records, Array]:
     """The memory-mapped arrays of all windows, and the index of each window's source."""
-    limit_bytes()  # A wrong limit is refused before the long work.
     record = np.dtype([*extractor.layout, ("span", np.int64, ())], align=True)
     by_file = defaultdict(list)
     for index, source in enumerate(sources):
@@ -48,10 +48,11 @@ def extract_all(
     scratch, names, spans, problems = Scratch(), [], [], []
     with ExitStack() as stack:
         stack.enter_context(if_disk_is_full(full_cache_advice()))
-        stack.callback(trim)
         joined = stack.enter_context(scratch.path.open("wb"))
-        extract = partial(_entry, extractor, record, cache_folder("windows"))
+        extract = attempting(partial(_entry, extractor, record, cache_folder("windows")))
         entries = (cluster.map if cluster else _here)(extract, jobs, "Extracting features")
+        # After an error, no more files are begun.
+        stack.enter_context(closing(entries))
         for job, entry in zip(jobs, entries, strict=True):
             # Another run may trim or clear an entry before it is copied.
             while isinstance(entry, Path) and (found := _append(entry, record, joined)) is None:
@@ -67,14 +68,12 @@ def extract_all(
     return Records(scratch.path, record, digest_of(names), scratch), np.concatenate(owners)
 
 
-def _here(work: Callable[[T], R], jobs: Sequence[T], description: str) -> Iterator[R]:
+def _here(work: Callable[[T], R], jobs: Sequence[T], description: str) -> Generator[R, None, None]:
     """A core for each file, or where there are too few files for that, all cores for each."""
-    from threadpoolctl import threadpool_limits
-
     if len(jobs) > max(core_count() // 4, 1):
         yield from in_parallel(work, jobs, description)
     else:
-        with threadpool_limits(1):
+        with one_blas_thread():
             yield from map(work, track(jobs, description))
 
 
@@ -91,10 +90,10 @@ def _append(entry: Path, record: np.dtype[np.void], joined: BinaryIO) -> Array |
 
 def _entry(
     extractor: Extractor, record: np.dtype[np.void], folder: Path, spans: Sequence[Source]
-) -> Path | InputError:
+) -> Path:
     recording = spans[0].recording
-    before = stamps(recording.files)
     path = folder / _key(extractor, record, spans)
+    recording.require_unchanged()
     with suppress(FileNotFoundError, PermissionError):
         if _is_whole(path, record, len(spans)):
             # The date says when it was last used, which decides what is trimmed.
@@ -113,12 +112,7 @@ def _entry(
                     for name, array in (arrays | {"span": number}).items():
                         records[name] = array
                     file.write(records.tobytes())
-            if stamps(recording.files) != before:
-                raise InputError(
-                    f"{recording.name} changed while it was read. Run again when it is finished."
-                )
-    except InputError as error:
-        return error
+            recording.require_unchanged()
     except FileNotFoundError as error:
         # If the cache was cleared under this entry, the caller finds it gone and asks again.
         if error.filename2 != str(path):
@@ -146,14 +140,17 @@ def _is_whole(path: Path, record: np.dtype[np.void], spans: int) -> bool:
 
 def _key(extractor: Extractor, record: np.dtype[np.void], sources: Sequence[Source]) -> str:
     spans = [source.recording for source in sources]
-    places = [(s.rate, s.channels, s.offset, s.n_samples, s.gaps) for s in spans]
-    settings = (__version__, extractor.front_end.model_dump_json(), record.descr, places)
+    places = [
+        (s.origin and s.origin.options, s.rate, s.channels, s.offset, s.n_samples, s.gaps)
+        for s in spans
+    ]
+    settings = (source_digest(), extractor.front_end.model_dump_json(), record.descr, places)
     digest = hashlib.sha256(repr(settings).encode())
     for source in sources:
         digest.update(extractor.side_identity(source))
     for path in spans[0].files:
         digest.update(file_digest(path))
-    if not spans[0].files:
+    if not spans[0].origin:
         for span in spans:
             for block in span.blocks():
                 digest.update(block.tobytes())

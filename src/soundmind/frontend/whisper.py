@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 
 from soundmind.features.mel import log_mel, spectrogram
 from soundmind.graphs import Graph
-from soundmind.progress import core_count
+from soundmind.machine import core_count
 from soundmind.recording import Array
 
 _RATE, _FRAME, _HOP, _FRAMES = 16_000, 400, 160, 3000

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from soundmind.io.arrays import from_array
 from soundmind.io.channels import Hints
 from soundmind.io.checked import checked
 from soundmind.io.refusals import Refusal, naming
-from soundmind.recording import Modality, Recording
+from soundmind.recording import Modality, Origin, Recording
+from soundmind.storage import stamps
 
 TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 """A file of these kinds may be a signal, but also a label table, label track or transcript."""
@@ -54,7 +56,8 @@ def read(
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         with naming(name):
-            return checked(_open_file(Path(source).absolute(), hints), name)
+            recording = checked(_open_file(Path(source).absolute(), hints), name)
+            return replace(recording, origin=Origin(repr(hints), stamps(recording.files)))
     if isinstance(source, np.ndarray):
         with naming("The array"):
             return checked(from_array(source, hints), "The array")

@@ -36,7 +36,7 @@ _lock = threading.Condition()
 def parsed(parse: Callable[..., T], path: Path, *arguments: Hashable) -> T:
     """`parse(path, *arguments)`, reused while it is recent and the file is unchanged."""
     status = path.stat()
-    key = (parse, path, status.st_mtime_ns, status.st_size, arguments)
+    key = (parse, path, status.st_mtime_ns, status.st_ctime_ns, status.st_size, arguments)
     with _lock:
         turn = _parsing.setdefault(key, threading.Lock())
     # Threads that want the same file wait for the first; those that want another do not.

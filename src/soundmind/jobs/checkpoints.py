@@ -6,23 +6,24 @@ run has finished. One that is missing or damaged only means that its work is don
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
 
-from soundmind.cache import cache_folder
+from soundmind.cache import cache_folder, trimmed_afterwards
 from soundmind.progress import announce
 from soundmind.storage import atomically
 
 Record: TypeAlias = dict[str, Any]
 """Each value is an array, or else what JSON can hold."""
 
+_DIGITS = 32
 _PLAIN = "plain values"
 _job: ContextVar[Path | None] = ContextVar("job", default=None)
 
@@ -35,25 +36,35 @@ def digest_of(*parts: object) -> str:
             digest.update(repr((part.dtype, part.shape)).encode() + part.tobytes())
         else:
             digest.update(repr(part).encode())
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()[:_DIGITS]
 
 
 class Checkpoints:
-    """Names the checkpoints of one run, and deletes them if its block ends well."""
+    """Names the checkpoints of one run."""
 
     def __init__(self) -> None:
-        self._paths: list[Path] = []
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        for path in self._paths if error is None else ():
-            path.unlink(missing_ok=True)
+        self.paths: list[Path] = []
+        self.resumed = 0
+        """How many of them an earlier run had finished or begun."""
 
     def path(self, digest: str) -> Path:
-        self._paths.append(cache_folder("checkpoints") / digest)
-        return self._paths[-1]
+        self.resumed += digest in self._earlier
+        self.paths.append(cache_folder("checkpoints") / f"{digest}.resume")
+        return self.paths[-1]
+
+    @cached_property
+    def _earlier(self) -> set[str]:
+        return {path.name[:_DIGITS] for path in cache_folder("checkpoints").iterdir()}
+
+
+@contextmanager
+def resumable() -> Iterator[Checkpoints]:
+    """A run's checkpoints, which are deleted if this block ends well."""
+    checkpoints = Checkpoints()
+    with trimmed_afterwards():
+        yield checkpoints
+        for path in checkpoints.paths:
+            path.unlink(missing_ok=True)
 
 
 def remembered(work: Callable[[], Record], path: Path | None) -> Record:
@@ -67,7 +78,7 @@ def remembered(work: Callable[[], Record], path: Path | None) -> Record:
         finally:
             _job.reset(token)
         save(path, record)
-    for stage in path.parent.glob(f"{path.name}?*"):
+    for stage in path.parent.glob(f"{path.stem}?*{path.suffix}"):
         stage.unlink(missing_ok=True)
     return record
 
@@ -78,7 +89,7 @@ def stage_path(identify: Callable[[], str]) -> Path | None:
     `identify` gives a digest that tells it from the other stages of that work.
     """
     job = _job.get()
-    return job and job.with_name(job.name + identify())
+    return job and job.with_stem(job.stem + identify())
 
 
 def save(path: Path, record: Mapping[str, Any]) -> None:

@@ -1,22 +1,24 @@
 """Jobs on a Dask cluster whose workers share this machine's cache folder."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from threading import Thread
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from soundmind import __version__
 from soundmind.cache import Scratch
 from soundmind.errors import InputError, SoundmindError, import_extra
-from soundmind.progress import announce, track
+from soundmind.jobs.code import source_digest
+from soundmind.progress import announce, one_blas_thread, track
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CONNECT_S = 10
+_CONNECT_S, _LOOK_S = 10, 2
 
 
 @contextmanager
@@ -31,30 +33,47 @@ def connect(address: str | None) -> Iterator["Cluster | None"]:
     if not (isinstance(address, str) and address.strip()):
         raise InputError(f"{address!r} is no address of a cluster. {advice}")
     try:
-        client = distributed.Client(address.strip(), timeout=_CONNECT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
+        client = _in_time(
+            partial(distributed.Client, address.strip(), timeout=_CONNECT_S, set_as_default=False)
+        )
+    except Exception as error:  # What answers at a wrong port can cause any.
         raise InputError(f"No Dask scheduler answers at {address}. {advice}") from error
-    marker = Scratch()
-    try:
-        with client:
-            if not client.nthreads():
-                announce(f"Waiting for a worker to join {address}.")
+    with client:
+        marker = Scratch()
+        try:
             yield Cluster(client, marker.path)
-    finally:
-        marker.discard()
+        finally:
+            marker.discard()
+
+
+def _in_time(work: Callable[[], R]) -> R:
+    """Dask's own timeout does not cover a port that accepts and then says nothing."""
+    outcome: Future[R] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    Thread(target=attempt, daemon=True).start()
+    return outcome.result(1.5 * _CONNECT_S)
 
 
 class Cluster:
     def __init__(self, client: Any, marker: Path) -> None:
         self._client, self._marker = client, marker
 
-    def map(self, work: Callable[[T], R], jobs: Sequence[T], description: str) -> Iterator[R]:
+    def map(
+        self, work: Callable[[T], R], jobs: Sequence[T], description: str
+    ) -> Generator[R, None, None]:
         """Yield `work(job)` for each job in order. Each worker is sent `work` once."""
         import cloudpickle
         import dask
         from distributed import KilledWorker
+        from distributed.comm.core import CommClosedError
 
-        client, checks, name = self._client, (__version__, self._marker), uuid4().hex
+        client, checks, name = self._client, (source_digest(), self._marker), uuid4().hex
         try:
             # Scattered data would be lost with its worker; what the scheduler holds is not.
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
@@ -67,24 +86,40 @@ class Cluster:
                     checks=checks,
                 )
             for future in track(futures, description):
-                yield future.result()
+                yield self._result(future)
         except KilledWorker as error:
             raise SoundmindError(
                 "Every worker that took up one of the jobs died. Give the workers more memory, and "
                 "run the same command again to resume."
             ) from error
-        except CancelledError as error:
+        except (CancelledError, CommClosedError) as error:
             raise SoundmindError(
                 "The connection to the cluster was lost. Run the same command again to resume."
             ) from error
 
+    def _result(self, future: Any) -> Any:
+        has_said = False
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(_LOOK_S)
+            if not (future.done() or has_said or self._has_workers()):
+                announce("Waiting for a worker to join the cluster.")
+                has_said = True
+        return future.result()
 
-def _load(pickled: bytes, version: str, marker: Path) -> Any:
+    def _has_workers(self) -> bool:
+        # A lost scheduler shows in the job's own outcome.
+        with suppress(Exception):
+            return bool(self._client.nthreads())
+        return True
+
+
+def _load(pickled: bytes, source: str, marker: Path) -> Any:
     # Asked for each job, because workers can join at any time.
-    if version != __version__:
+    if source != source_digest():
         raise SoundmindError(
-            f"A worker has soundmind {__version__} and this machine has {version}. Install the "
-            "same version everywhere."
+            "A worker's soundmind differs from this machine's. Install the same one everywhere, "
+            "and start the workers again."
         )
     if not marker.exists():
         raise SoundmindError(
@@ -95,9 +130,6 @@ def _load(pickled: bytes, version: str, marker: Path) -> Any:
 
 
 def _run(job: bytes, work: Callable[[Any], R], checks: tuple[str, Path]) -> R:
-    from threadpoolctl import threadpool_limits
-
     loaded = _load(job, *checks)
-    # As in a local run. It is not undone, since the worker's other threads may be at work.
-    threadpool_limits(1)
-    return work(loaded)
+    with one_blas_thread():
+        return work(loaded)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from soundmind.cache import cache_folder
+from soundmind.cache import cache_folder, full_cache_advice
 from soundmind.errors import WeightsError
 from soundmind.frontend.transcriber import REVISIONS as WHISPER_REVISIONS
 from soundmind.progress import announce
 from soundmind.recipes.hub import FILE, download
 from soundmind.runtime.model_file import Credit
-from soundmind.storage import atomically, file_digest
+from soundmind.storage import atomically, file_digest, if_disk_is_full
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -96,7 +96,7 @@ def frozen_encoder(embedding: str, weights: Weights) -> bytes:
     )
     if not path.exists():
         announce(f"Preparing {weights.source}. This is done once: a download, then under a minute.")
-        with atomically(path) as partial:
+        with if_disk_is_full(full_cache_advice()), atomically(path) as partial:
             partial.write_bytes(_export(embedding, weights))
     return path.read_bytes()
 

@@ -43,7 +43,7 @@ def model_rows(results: Results) -> list[tuple[str, ...]]:
             model["name"],
             percent(model["balanced_accuracy"]["value"]),
             "{low:.1%} to {high:.1%}".format(**model["balanced_accuracy"]),
-            duration(model["time_s"]),
+            "resumed" if model["time_s"] is None else duration(model["time_s"]),
             size(model["model_bytes"]),
         )
         for model in results["models"]

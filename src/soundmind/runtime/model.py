@@ -10,7 +10,8 @@ import numpy as np
 from soundmind.errors import InputError, all_or_raise, attempting
 from soundmind.frontend.extractor import Extractor
 from soundmind.graphs import Graph
-from soundmind.progress import core_count, in_parallel, track
+from soundmind.machine import core_count
+from soundmind.progress import in_parallel, track
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Verdict, decide, decide_each, novelty
 from soundmind.runtime.model_file import ModelFile, damaged, model_path, read_model_file

@@ -18,7 +18,7 @@ from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.evaluation.comparison import Ranking, rank
 from soundmind.evaluation.study import Study
-from soundmind.jobs.checkpoints import Checkpoints
+from soundmind.jobs.checkpoints import resumable
 from soundmind.jobs.cluster import connect
 from soundmind.progress import announce
 from soundmind.recipes.recipe import Recipe
@@ -85,7 +85,7 @@ def compare(
     """
     data_options = DataOptions.of(options)
     folder = _folder(output, force=force)
-    with Checkpoints() as checkpoints, folder as staging, connect(cluster) as workers:
+    with resumable() as checkpoints, folder as staging, connect(cluster) as workers:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
         recipes = _recipes(models, dataset.modality, preset, settings or {})
         for recipe in recipes.values():
@@ -104,13 +104,13 @@ def compare(
         for number, (name, own) in enumerate(zip(recipes, prepared, strict=True), 1):
             recipe = recipes[name]
             announce(f"Model {number} of {len(recipes)}: {recipe.name}")
-            started = time.perf_counter()
+            started, resumed = time.perf_counter(), checkpoints.resumed
             own = refuse_inherited_items(own, recipe)
             study = Study.prepare(
                 own.plan, own.split, recipe, seed, cluster=workers, checkpoints=checkpoints
             )
             runs[name] = run_study(own, study, data_options, command=command)
-            elapsed_s = time.perf_counter() - started
+            elapsed_s = time.perf_counter() - started if checkpoints.resumed == resumed else None
             rows.append(_save(name, runs[name], elapsed_s, Path(staging), number))
 
         results = _results(list(runs.values()), rows, prepared, seed)
@@ -180,7 +180,9 @@ def _require_the_same_folds(prepared: Sequence[Prepared]) -> None:
         )
 
 
-def _save(name: str, run: Run, elapsed_s: float, staging: Path, number: int) -> dict[str, Any]:
+def _save(
+    name: str, run: Run, elapsed_s: float | None, staging: Path, number: int
+) -> dict[str, Any]:
     """Write a model's own run, and return its row of the results."""
     folder = staging / "-".join([str(number), *re.findall(r"\w+", name[:50])])
     folder.mkdir()

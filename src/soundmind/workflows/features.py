@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from soundmind.cache import trimmed_afterwards
 from soundmind.data.dataset import Dataset
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
@@ -73,7 +74,8 @@ def features_table(
     path = None if output is None else _checked(Path(output).expanduser(), force=force)
     dataset = load_dataset(data, DataOptions.of(options), labels=labels, subjects=subjects)
     front_end = _front_end(dataset, features, clean, settings)
-    arrays, owners = extract_all(Extractor(front_end, {}), dataset.items)
+    with trimmed_afterwards():
+        arrays, owners = extract_all(Extractor(front_end, {}), dataset.items)
 
     values = np.hstack([arrays[name] for name in front_end.steps])
     starts_s = np.array([item.start or 0.0 for item in dataset.items])

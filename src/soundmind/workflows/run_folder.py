@@ -41,8 +41,6 @@ def staged_run(folder: Path, *, force: bool) -> Iterator[Path]:
             for name in _names_in(staging):
                 with (staging / name).open("r+b") as written:
                     os.fsync(written.fileno())
-            # Asked again, since users may have put files here in the meantime.
-            _require_room(folder, force=force)
             staging.rename(finished)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
@@ -74,7 +72,13 @@ def _alone_in(folder: Path) -> Iterator[None]:
 def _move_in(finished: Path, folder: Path) -> None:
     """results.json moves last, so this can be stopped anywhere and done again."""
     if (finished / RESULTS).exists():
-        earlier = set(_files_of_run(folder) or ()) & set(_names_in(folder))
+        listed, present = _files_of_run(folder), set(_names_in(folder))
+        earlier = present & ({RESULTS, *listed} if listed is not None else set())
+        if theirs := sorted(present.intersection(_names_in(finished)) - earlier):
+            raise InputError(
+                f"{folder / theirs[0]} is not from an earlier run, so it is not replaced. Move it "
+                f"away and run again. Until then the new run is in {finished}."
+            )
         for name in earlier - {RESULTS, *(_files_of_run(finished) or ())}:
             (folder / name).unlink()
             # This stops at the first folder that is not empty, at the latest the run's own.

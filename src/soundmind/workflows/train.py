@@ -21,7 +21,7 @@ from soundmind.evaluation.random_split import RandomSplit
 from soundmind.evaluation.scheduling import recipe_tables, run_fits
 from soundmind.evaluation.study import Study
 from soundmind.findings import Finding
-from soundmind.jobs.checkpoints import Checkpoints
+from soundmind.jobs.checkpoints import resumable
 from soundmind.jobs.cluster import connect
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
@@ -105,7 +105,7 @@ def train(
     if not isinstance(output, str | PathLike | None):
         raise InputError("The second argument is the folder to write. Pass labels as labels=...")
     folder = nullcontext() if output is None else staged_run(Path(output).expanduser(), force=force)
-    with Checkpoints() as checkpoints, folder as staging, connect(cluster) as workers:
+    with resumable() as checkpoints, folder as staging, connect(cluster) as workers:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
         recipe = build_recipe(model, dataset.modality, preset=preset, settings=settings)
         prepared = prepare(

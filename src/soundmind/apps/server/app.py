@@ -22,7 +22,7 @@ from soundmind.apps.server.sockets import converse
 from soundmind.apps.server.uploads import RECORDING_SUFFIXES, predict_upload
 from soundmind.errors import InputError, SoundmindError
 from soundmind.frontend.extractor import takes_text_alone
-from soundmind.progress import core_count
+from soundmind.machine import core_count
 from soundmind.runtime.model import Model, Prediction
 from soundmind.runtime.parts import Options
 

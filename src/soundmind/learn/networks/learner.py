@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -46,7 +47,11 @@ class NetworkLearner(Learner):
     ) -> None:
         self._build, self._trainer, self._seed = build, trainer, seed
         self._checkpoints = checkpoints
-        self._device = choose_device(trainer.training.device)
+
+    @cached_property
+    def _device(self) -> torch.device:
+        """Not sought before it is needed: the machine that hands out fits may have no GPU."""
+        return choose_device(self._trainer.training.device)
 
     def fit(self, windows: Windows) -> Self:
         """Rows without a label are left out."""
