@@ -7,8 +7,9 @@ they hold the interpreter lock, and folds run in threads.
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, get_lapack_funcs
+from scipy.linalg import cho_solve
 
+from soundmind.learn.lapack import cholesky, invert_triangle
 from soundmind.recording import Array
 
 _STRIP = 256
@@ -55,8 +56,12 @@ class Gram:
             penalised[np.diag_indices_from(penalised)] += penalty
         else:
             penalised += penalty * self._overlap.T
-        lower = cholesky(penalised, lower=True, overwrite_a=True, check_finite=False)
-        return Factor(lower, self._precision)
+        cholesky(penalised)
+        for start in range(0, len(penalised), _STRIP):
+            strip = slice(start, start + _STRIP)
+            penalised[:start, strip] = 0
+            penalised[strip, strip] = np.tril(penalised[strip, strip])
+        return Factor(penalised, self._precision)
 
 
 class Factor:
@@ -74,8 +79,8 @@ class Factor:
 
     def into_root(self) -> Array:
         """The upper triangle U for which U U^T is the matrix's inverse. It replaces the factor."""
-        invert = get_lapack_funcs("trtri", (self._lower,))
-        inverse, _ = invert(self._lower, lower=True, overwrite_c=True)
+        inverse = self._lower
+        invert_triangle(inverse)
         del self._lower
         return inverse.T.astype(self._precision, copy=False)
 
