@@ -69,3 +69,23 @@ processes.in_processes([lambda: (print(os.getpid(), flush=True), time.sleep(100)
         parent.kill()
         # The pipe closes only when the helper has ended too.
         assert parent.communicate(timeout=60)[0] == b""
+
+
+def test_a_helper_that_grows_is_kept(tmp_path):
+    parent, taken = os.getpid(), tmp_path / "taken"
+    taken.touch()
+
+    def job():
+        if os.getpid() == parent:
+            deadline = time.monotonic() + 60
+            while taken.read_text() != ".." and time.monotonic() < deadline:
+                time.sleep(0.01)
+        else:
+            sys.ballast = b"x" * 400_000_000
+            # The executor looks at a process's memory at most once a second.
+            time.sleep(1.1)
+            with taken.open("a") as file:
+                file.write(".")
+        return os.getpid()
+
+    assert len(set(in_processes([job] * 3, "Testing", count=2))) == 2

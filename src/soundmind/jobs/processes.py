@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
@@ -20,6 +21,8 @@ R = TypeVar("R")
 
 # Starting a helper takes about this long, so shorter work is not worth one.
 PATIENCE_S = 2.0
+# The executor would take a network's memory for a leak, warn, and start the helper anew.
+_MAY_GROW = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
 def in_processes(
@@ -74,9 +77,10 @@ class _Team(Generic[R]):
             if self._stopped.is_set() or not self._waiting:
                 return
             # Unlike the standard library's, this executor does not run the user's script again.
-            helper = ProcessPoolExecutor(1)
+            setup = partial(_become_helper, os.getpid(), self._preload)
+            helper = ProcessPoolExecutor(1, initializer=setup, env=_MAY_GROW)
             self._helpers.append(helper)
-            ready = helper.submit(_become_helper, os.getpid(), self._preload)
+            ready = helper.submit(os.getpid)
         # The queue runs empty, or the helper is killed or shut down.
         with suppress(IndexError, RuntimeError, CancelledError):
             ready.result()
