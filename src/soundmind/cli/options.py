@@ -41,7 +41,7 @@ def reading_options(
         str | None, Option(metavar="A,B,...", help="The channels of files that name none.")
     ] = None,
 ) -> dict[str, Any]:
-    return {"rate": rate, "channel_names": _listed(channel_names)}
+    return {"rate": rate, "channel_names": listed(channel_names)}
 
 
 def data_options(
@@ -66,13 +66,13 @@ def data_options(
     ] = None,
 ) -> dict[str, Any]:
     return {
-        "channels": _listed(channels),
+        "channels": listed(channels),
         "pattern": pattern,
         "columns": pairs(column or (), "--column") or None,
         "label": label,
         "cut": cut,
         "epoch": _span(epoch),
-        "events": pairs(_listed(events) or (), "--events") or None,
+        "events": pairs(listed(events) or (), "--events") or None,
     }
 
 
@@ -148,7 +148,7 @@ def pairs(texts: Iterable[str], option: str) -> dict[str, str]:
     return {key.strip(): value.strip() for _, key, _, value in parts}
 
 
-def _listed(text: str | None) -> list[str] | None:
+def listed(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
 

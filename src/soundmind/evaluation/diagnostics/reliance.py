@@ -135,6 +135,5 @@ def _right_probability(study: Study, graph: Graph, test: Windows, signals: list[
             arrays[name][rows] = array
     # One window at a time, as a network's activations for all would not fit in memory.
     shown = ({name: arrays[name][[row]] for name in graph.inputs} for row in range(len(test)))
-    return np.vstack([graph(one)["probabilities"] for one in shown])[
-        np.arange(len(test)), test.label
-    ]
+    probabilities = np.vstack([graph(one)["probabilities"] for one in shown])
+    return probabilities[np.arange(len(test)), test.label]
