@@ -104,7 +104,7 @@ def _files(source: Source) -> list[Path]:
 
 
 def _file_id(path: Path) -> int:
-    return _content_id(path.resolve(), *stamps([path]))
+    return _content_id(path.resolve(), (*stamps([path]), path.stat().st_ctime_ns))
 
 
 @lru_cache(4096)
