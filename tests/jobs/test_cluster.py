@@ -1,5 +1,6 @@
 """Against a real scheduler and two worker processes on loopback."""
 
+import gc
 import json
 import os
 import socket
@@ -140,11 +141,22 @@ def test_an_address_without_a_scheduler_is_refused(tmp_path, monkeypatch):
     assert not (tmp_path / "a").exists()
 
 
-def test_the_port_of_a_worker_is_refused(cluster):
+@pytest.mark.parametrize("port", ["closed", "silent", "a worker's"])
+def test_a_refused_connection_leaves_nothing_running(cluster, monkeypatch, port):
+    """A client that is left to the collector can deadlock the start of the next one."""
     with connect(cluster.address) as connected:
-        address, _ = connected._client.nthreads()
-    with pytest.raises(InputError, match="No Dask scheduler answers"), connect(address):
-        pass
+        worker, _ = connected._client.nthreads()
+    before = set(threading.enumerate())
+    monkeypatch.setattr(cluster_module, "_CONNECT_S", 0.2)
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        if port == "silent":
+            own.listen()
+        address = worker if port == "a worker's" else f"tcp://127.0.0.1:{own.getsockname()[1]}"
+        with pytest.raises(InputError, match="No Dask scheduler answers"), connect(address):
+            pass
+        assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - before]
+    gc.collect()  # A finaliser that fails does so here, and not in some later test.
 
 
 def test_a_gpu_is_sought_only_where_the_fit_runs(cluster):

@@ -2,11 +2,9 @@
 
 import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager, suppress
-from functools import partial
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from threading import Thread
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -27,18 +25,7 @@ def connect(address: str | None) -> Iterator["Cluster | None"]:
     if address is None:
         yield None
         return
-    distributed = import_extra("distributed", "cluster")
-    advice = "Give the address that the scheduler prints, as in tcp://10.0.0.5:8786."
-    # Given none, Dask would start a cluster of its own or take one from its configuration.
-    if not (isinstance(address, str) and address.strip()):
-        raise InputError(f"{address!r} is no address of a cluster. {advice}")
-    try:
-        client = _in_time(
-            partial(distributed.Client, address.strip(), timeout=_CONNECT_S, set_as_default=False)
-        )
-    except Exception as error:  # What answers at a wrong port can cause any.
-        raise InputError(f"No Dask scheduler answers at {address}. {advice}") from error
-    with client:
+    with _client(address) as client:
         marker = Scratch()
         try:
             yield Cluster(client, marker.path)
@@ -46,18 +33,33 @@ def connect(address: str | None) -> Iterator["Cluster | None"]:
             marker.discard()
 
 
-def _in_time(work: Callable[[], R]) -> R:
-    """Dask's own timeout does not cover a port that accepts and then says nothing."""
-    outcome: Future[R] = Future()
+@contextmanager
+def _client(address: str) -> Iterator[Any]:
+    """A connected client, which is closed whole even if it never connects.
 
-    def attempt() -> None:
+    One that Dask's constructor gives up on closes itself whenever it is collected, and deadlocks
+    the client that may be starting at that moment.
+    """
+    distributed = import_extra("distributed", "cluster")
+    advice = "Give the address that the scheduler prints, as in tcp://10.0.0.5:8786."
+    # Given none, Dask would start a cluster of its own or take one from its configuration.
+    if not (isinstance(address, str) and address.strip()):
+        raise InputError(f"{address!r} is no address of a cluster. {advice}")
+
+    class Client(distributed.Client):  # type: ignore[name-defined]
+        def start(self, **options: Any) -> None:
+            # `close` leaves the loop's thread running once a connection has failed or is lost.
+            cleanup.callback(self._loop_runner.stop)
+            cleanup.callback(self.close)
+            # `timeout` does not cover a port that accepts and then says nothing.
+            super().start(callback_timeout=1.5 * _CONNECT_S, **options)
+
+    with ExitStack() as cleanup:
         try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    Thread(target=attempt, daemon=True).start()
-    return outcome.result(1.5 * _CONNECT_S)
+            client = Client(address.strip(), timeout=_CONNECT_S, set_as_default=False)
+        except Exception as error:  # What answers at a wrong port can cause any.
+            raise InputError(f"No Dask scheduler answers at {address}. {advice}") from error
+        yield client
 
 
 class Cluster:
