@@ -159,6 +159,17 @@ def test_a_refused_connection_leaves_nothing_running(cluster, monkeypatch, port)
     gc.collect()  # A finaliser that fails does so here, and not in some later test.
 
 
+def test_a_lost_scheduler_gives_one_message_and_no_traceback(tmp_path, caplog):
+    with ExitStack() as stack:
+        own = Cluster(tmp_path, stack)
+        with connect(own.address) as connected:
+            # Without workers the job waits, and that is when the scheduler goes.
+            connected._has_workers = own.scheduler.kill
+            with pytest.raises(SoundmindError, match="connection to the cluster was lost"):
+                list(connected.map(abs, [1], "Testing"))
+    assert not [record for record in caplog.records if record.exc_info]
+
+
 def test_a_gpu_is_sought_only_where_the_fit_runs(cluster):
     options = {"model": "eegnet", "settings": {"device": "cuda:99"}, "cluster": cluster.address}
     with pytest.raises(InputError, match="no device cuda:99") as raised:

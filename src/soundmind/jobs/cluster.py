@@ -1,5 +1,7 @@
 """Jobs on a Dask cluster whose workers share this machine's cache folder."""
 
+import asyncio
+import logging
 import pickle
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -54,7 +56,14 @@ def _client(address: str) -> Iterator[Any]:
             # `timeout` does not cover a port that accepts and then says nothing.
             super().start(callback_timeout=1.5 * _CONNECT_S, **options)
 
+    def is_news(record: logging.LogRecord) -> bool:
+        """Dask logs a traceback when closing cancels its search for a lost scheduler."""
+        return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
     with ExitStack() as cleanup:
+        log = logging.getLogger("distributed.client")
+        log.addFilter(is_news)
+        cleanup.callback(log.removeFilter, is_news)
         try:
             client = Client(address.strip(), timeout=_CONNECT_S, set_as_default=False)
         except Exception as error:  # What answers at a wrong port can cause any.
