@@ -8,6 +8,7 @@ from pathlib import Path
 
 import identities
 import numpy as np
+import onnx
 import pytest
 import simulated
 from identities import READING, eeg, write
@@ -203,6 +204,40 @@ def test_a_damaged_or_newer_file_is_named_and_never_overwritten(gallery, tmp_pat
         with pytest.raises(InputError, match=cause):
             enrolled(tmp_path / name, [0])
         assert (tmp_path / name).read_bytes() == before
+
+
+def _tensor_elsewhere(members):
+    model = onnx.load_from_string(members["face.onnx"])
+    model.graph.initializer.add(name="outside", data_location=onnx.TensorProto.EXTERNAL)
+    members["face.onnx"] = model.SerializeToString()
+
+
+def _front_end_with(**changes):
+    def change(members):
+        manifest = json.loads(members["manifest.json"])
+        manifest["embeddings"]["eeg"]["front_end"] |= changes
+        members["manifest.json"] = json.dumps(manifest)
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (_tensor_elsewhere, "not safe to open: face.onnx keeps a tensor in another file"),
+        (_front_end_with(rate=8000), "not safe to open: its front end resamples EEG to over"),
+        (_front_end_with(sections=[[1, 0, 0, 1, 0, 2]]), "damaged"),
+    ],
+)
+def test_what_a_model_file_may_not_hold_a_gallery_may_not_either(tmp_path, change, cause):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "fixtures" / "version-1.gallery") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    change(members)
+    with zipfile.ZipFile(tmp_path / "changed", "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    with pytest.raises(InputError, match=cause):
+        Gallery(tmp_path / "changed").identify(eeg(2, 1), **READING)
 
 
 def test_a_models_own_people_do_not_set_its_threshold(tmp_path):

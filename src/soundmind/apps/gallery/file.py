@@ -19,6 +19,8 @@ from soundmind.errors import InputError
 from soundmind.frontend import steps
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
+from soundmind.runtime.front_end_check import contradiction, excess
+from soundmind.runtime.graph_check import hazard
 from soundmind.runtime.model_file import Credit
 from soundmind.storage import atomically
 
@@ -121,7 +123,7 @@ def read_gallery(path: Path) -> Contents:
                     for trait, counts in manifest.row_counts.items()
                 },
                 {key: _array(archive, f"strangers/{'+'.join(key)}") for key in manifest.calibrated},
-                archive.read("face.onnx") if "face" in manifest.embeddings else None,
+                _face_encoder(path, archive) if "face" in manifest.embeddings else None,
             )
     except InputError:
         raise
@@ -139,11 +141,27 @@ def _manifest(path: Path, text: bytes) -> _Manifest:
     manifest = _Manifest.model_validate_json(text)
     if manifest.embeddings.keys() != manifest.row_counts.keys():
         raise ValueError("a trait lacks its embedding or its rows")
-    for embedding in manifest.embeddings.values():
-        for name, version in (embedding.front_end.steps if embedding.front_end else {}).items():
-            if not steps.exists(name, version):
-                raise newer
+    for front_end in filter(None, (own.front_end for own in manifest.embeddings.values())):
+        if not all(steps.exists(name, version) for name, version in front_end.steps.items()):
+            raise newer
+        if cause := excess(front_end):
+            raise _unsafe(path, f"its front end {cause}")
+        if cause := contradiction(front_end):
+            raise ValueError(f"its front end {cause}")
     return manifest
+
+
+def _face_encoder(path: Path, archive: zipfile.ZipFile) -> bytes:
+    serialised = archive.read("face.onnx")
+    if cause := hazard(serialised):
+        raise _unsafe(path, f"face.onnx {cause}")
+    return serialised
+
+
+def _unsafe(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path} is not safe to open: {cause}. soundmind writes no such gallery, so do not use it."
+    )
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> Array:
