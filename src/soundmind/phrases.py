@@ -1,7 +1,7 @@
-"""Counts, lists and users' text, as messages give them."""
+"""Counts, lists and users' text, as messages give them and as users type them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control characters, those that turn the direction of writing, and a file name's undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -11,6 +11,13 @@ def examples(names: Iterable[str], most: int = 3) -> str:
     """The first few distinct names, for a message."""
     distinct = list(dict.fromkeys(names))
     return ", ".join(distinct[:most]) + (" and others" if len(distinct) > most else "")
+
+
+def listed(names: Sequence[str] | None) -> tuple[str, ...] | None:
+    """Names that come in a sequence, or in one text with commas between."""
+    if isinstance(names, str):
+        return tuple(filter(None, map(str.strip, names.split(","))))
+    return None if names is None else tuple(names)
 
 
 def counted(count: int, noun: str) -> str:

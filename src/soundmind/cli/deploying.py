@@ -10,7 +10,7 @@ from typer import Option, Typer
 
 import soundmind
 from soundmind.cli import display
-from soundmind.cli.options import AsJson, ModelPath, listed, reading_options, taking
+from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
 from soundmind.phrases import printable
 
 if TYPE_CHECKING:
@@ -104,8 +104,7 @@ def stream(
     from soundmind.apps.live.streaming import stream
 
     options |= {"lsl": lsl, "device": device, "file": file, "speed": speed, "publish": publish}
-    options["channels"] = listed(channels)
-    updates = stream(model, every_s=every, alert=alert, hold_s=hold, **options)
+    updates = stream(model, every_s=every, alert=alert, hold_s=hold, channels=channels, **options)
     with suppress(KeyboardInterrupt):
         for update in updates:
             _show(update, as_json=as_json)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from soundmind.errors import InputError
+from soundmind.phrases import listed
 
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A folder, a table or one labelled recording.")
@@ -146,10 +147,6 @@ def pairs(texts: Iterable[str], option: str) -> dict[str, str]:
         if not (key.strip() and equals):
             raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
     return {key.strip(): value.strip() for _, key, _, value in parts}
-
-
-def listed(text: str | None) -> list[str] | None:
-    return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
 
 def _span(text: str | None) -> tuple[float, float] | None:

@@ -56,7 +56,7 @@ def predict(
     if not files and (timeline or text is None):
         raise InputError("Name one or more recordings after the model.")
     loaded = soundmind.load(model)
-    options |= {"channels": channels.split(",") if channels else None, "text": text, "face": face}
+    options |= {"channels": channels, "text": text, "face": face}
     parts = loaded.open(files or [None], **options)
     show = partial(display.show_prediction, as_json=as_json)
     if not finds_events:

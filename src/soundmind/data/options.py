@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from soundmind.data.cells import as_text
 from soundmind.errors import InputError
+from soundmind.phrases import listed
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,8 @@ class DataOptions:
                 f"There is no option {unknown[0]}. Data is read with {', '.join(known)}. People go "
                 "in subjects=, and a model's settings in settings={...}."
             )
-        names = ("channel_names", "channels")
-        listed = {k: v.split(",") for k, v in options.items() if k in names and isinstance(v, str)}
-        return cls(**{**options, **listed})
+        names = {name: listed(options.get(name)) for name in ("channel_names", "channels")}
+        return cls(**{**options, **names})
 
     def event_classes(self) -> dict[str, str]:
         """`events`, with codes and classes as text."""

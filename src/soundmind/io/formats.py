@@ -14,6 +14,7 @@ from soundmind.io.arrays import from_array
 from soundmind.io.channels import Hints
 from soundmind.io.checked import checked
 from soundmind.io.refusals import Refusal, naming
+from soundmind.phrases import listed
 from soundmind.recording import Modality, Origin, Recording
 from soundmind.storage import stamps
 
@@ -52,7 +53,7 @@ def read(
     """
     if isinstance(source, Recording):
         return source
-    hints = Hints(rate, None if channel_names is None else tuple(channel_names), modality)
+    hints = Hints(rate, listed(channel_names), modality)
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         with naming(name):

@@ -13,6 +13,7 @@ from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.learn.settings import Settings
+from soundmind.phrases import listed
 from soundmind.recording import Modality
 from soundmind.runtime.model_file import Credit
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 def _listed(value: Any) -> Any:
     if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
+        return listed(value)
     return [] if value is None else [value] if isinstance(value, int | float) else value
 
 

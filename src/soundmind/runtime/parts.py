@@ -12,6 +12,7 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.stream import require_suitable
 from soundmind.io import read
+from soundmind.phrases import listed
 from soundmind.recording import Recording
 from soundmind.runtime.model_file import Manifest, Trials
 from soundmind.signal.electrodes import select
@@ -56,7 +57,7 @@ def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> lis
             channel_names=options.get("channel_names"),
             modality=front_end.modality,
         )
-        if channels := options.get("channels"):
+        if channels := listed(options.get("channels")):
             is_eeg = recording.modality == "eeg"
             recording = recording.pick(select(recording.channels, channels) if is_eeg else channels)
         require_suitable(front_end, recording)

@@ -19,6 +19,7 @@ from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.steps import step, versions
 from soundmind.frontend.windows import mean_by
+from soundmind.phrases import listed
 from soundmind.progress import track
 from soundmind.recipes.fatigue_crbm import CLEANING_OPENING_S
 from soundmind.recipes.registry import build_recipe
@@ -122,8 +123,7 @@ def _front_end(
     settings: Mapping[str, Any] | None,
 ) -> FrontEnd:
     known = FEATURE_SETS[dataset.modality]
-    names = features.split(",") if isinstance(features, str) else features or known[:1]
-    names = [name.strip() for name in names]
+    names = listed(features) or known[:1]
     if unknown := [name for name in names if name not in known]:
         raise InputError(
             f"There are no features called {unknown[0]!r} for these recordings. "

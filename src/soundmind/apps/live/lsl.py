@@ -14,6 +14,7 @@ from soundmind.apps.live.stamps import StampWatch
 from soundmind.errors import InputError, SoundmindError, import_extra
 from soundmind.io.channels import Hints, microvolts_per
 from soundmind.io.refusals import naming
+from soundmind.phrases import listed
 from soundmind.recording import Array, Modality
 
 _TYPES = {"eeg": "EEG", "sound": "Audio"}
@@ -30,7 +31,7 @@ def read_lsl(
 ) -> Iterator[Event]:
     """Follow the stream of that name or source ID, or the only one of the modality, forever."""
     pylsl = _pylsl()
-    hints = Hints(channel_names=None if channel_names is None else tuple(channel_names))
+    hints = Hints(channel_names=listed(channel_names))
     identity, last_heard = None, None
     yield Absent(f"Looking for an LSL stream {name or 'of type ' + _TYPES[modality]}.")
     while True:

@@ -15,6 +15,7 @@ from soundmind.frontend.faults import Fault
 from soundmind.frontend.stream import SHORTEST_STRETCH, Batch, Stream, channel_order
 from soundmind.io.channels import pick_eeg
 from soundmind.io.limits import MAX_RATE_HZ
+from soundmind.phrases import listed
 from soundmind.recording import Array, Recording, channel_rows
 from soundmind.runtime.front_end_check import MOST_WINDOWS_PER_SAMPLE
 from soundmind.runtime.model import Model, Prediction
@@ -68,7 +69,7 @@ class Session:
             raise InputError(refusal)
         if channels and model.manifest.front_end.modality == "eeg":
             raise InputError("A model of EEG finds its own channels. Leave out --channels.")
-        self._model, self._channels = model, channels
+        self._model, self._channels = model, listed(channels)
         self._front_end = _with_hop(model.manifest.front_end, every_s)
         self._alarm = None if alert is None else Alarm(alert, hold_s, model.classes)
         self._source = Opened("", 1.0, ())

@@ -99,8 +99,9 @@ def create_app(model: Model, access: Access | None = None, limits: Limits | None
                 raise InputError(f"The request has no file. {_FORM_ADVICE}")
             # As if it were the transcript that it would be in a file.
             file = UploadFile(io.BytesIO(text.encode(errors="replace")), filename="text.txt")
-        options = Options(rate=rate, channel_names=_listed(channel_names), text=text)
-        options["channels"] = _listed(channels)
+        options = Options(
+            rate=rate, channel_names=channel_names or None, channels=channels, text=text
+        )
         answer = partial(predict_upload, options=options, timeline=timeline, signal=signal)
         return await work(lambda: JSONResponse(answer(model, limits, file, face)))
 
@@ -111,10 +112,6 @@ def create_app(model: Model, access: Access | None = None, limits: Limits | None
     for route, path in PAGE.items():
         app.add_route(route, _serving(path), include_in_schema=False)
     return app
-
-
-def _listed(names: str | None) -> list[str] | None:
-    return [name.strip() for name in names.split(",")] if names else None
 
 
 def _serving(path: Path) -> Callable[[Request], Response]:
