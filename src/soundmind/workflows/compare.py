@@ -17,7 +17,6 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.evaluation.comparison import Ranking, rank
-from soundmind.evaluation.study import Study
 from soundmind.jobs.checkpoints import resumable
 from soundmind.jobs.cluster import connect
 from soundmind.progress import announce
@@ -27,8 +26,7 @@ from soundmind.recording import Modality
 from soundmind.report import comparing, render_comparison
 from soundmind.workflows.preparation import Prepared, prepare
 from soundmind.workflows.run_folder import staged_run, write_results
-from soundmind.workflows.train import Run, run_study, write_run
-from soundmind.workflows.transfer import refuse_inherited_items
+from soundmind.workflows.train import Run, run_recipe, write_run
 
 # A value may hold commas, as `band=4,30` does, so only one before `KEY=` starts a new setting.
 _BEFORE_A_SETTING = re.compile(r",(?=\s*\w+\s*=)")
@@ -105,11 +103,15 @@ def compare(
             recipe = recipes[name]
             announce(f"Model {number} of {len(recipes)}: {recipe.name}")
             started, resumed = time.perf_counter(), checkpoints.resumed
-            own = refuse_inherited_items(own, recipe)
-            study = Study.prepare(
-                own.plan, own.split, recipe, seed, cluster=workers, checkpoints=checkpoints
+            runs[name] = run_recipe(
+                own,
+                recipe,
+                data_options,
+                seed=seed,
+                cluster=workers,
+                checkpoints=checkpoints,
+                command=command,
             )
-            runs[name] = run_study(own, study, data_options, command=command)
             elapsed_s = time.perf_counter() - started if checkpoints.resumed == resumed else None
             rows.append(_save(name, runs[name], elapsed_s, Path(staging), number))
 

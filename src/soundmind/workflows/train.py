@@ -21,8 +21,8 @@ from soundmind.evaluation.random_split import RandomSplit
 from soundmind.evaluation.scheduling import recipe_tables, run_fits
 from soundmind.evaluation.study import Study
 from soundmind.findings import Finding
-from soundmind.jobs.checkpoints import resumable
-from soundmind.jobs.cluster import connect
+from soundmind.jobs.checkpoints import Checkpoints, resumable
+from soundmind.jobs.cluster import Cluster, connect
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
 from soundmind.recording import Array
@@ -116,24 +116,36 @@ def train(
             keep_unlabelled=recipe.uses_unlabelled,
             uses_text=recipe.uses_text(dataset),
         )
-        prepared = refuse_inherited_items(prepared, recipe)
-        study = Study.prepare(
-            prepared.plan, prepared.split, recipe, seed, cluster=workers, checkpoints=checkpoints
+        run = run_recipe(
+            prepared,
+            recipe,
+            data_options,
+            seed=seed,
+            cluster=workers,
+            checkpoints=checkpoints,
+            full_report=full_report,
+            command=command,
         )
-        run = run_study(prepared, study, data_options, full_report=full_report, command=command)
         if staging:
             write_run(run, staging)
     return run
 
 
-def run_study(
+def run_recipe(
     prepared: Prepared,
-    study: Study,
+    recipe: Recipe,
     options: DataOptions,
     *,
+    seed: int,
+    cluster: Cluster | None,
+    checkpoints: Checkpoints,
     full_report: bool = False,
     command: str | None = None,
 ) -> Run:
+    prepared = refuse_inherited_items(prepared, recipe)
+    study = Study.prepare(
+        prepared.plan, prepared.split, recipe, seed, cluster=cluster, checkpoints=checkpoints
+    )
     folds, shuffled = CrossValidation(study, exports=full_report), RandomSplit(study)
     refits = {
         person: Fit.of(study, study.with_inner_groups(study.windows.of_items(cohort)), exports=True)
