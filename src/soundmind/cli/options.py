@@ -42,7 +42,7 @@ def reading_options(
         str | None, Option(metavar="A,B,...", help="The channels of files that name none.")
     ] = None,
 ) -> dict[str, Any]:
-    return {"rate": rate, "channel_names": listed(channel_names)}
+    return {"rate": rate, "channel_names": channel_names}
 
 
 def data_options(
@@ -67,7 +67,7 @@ def data_options(
     ] = None,
 ) -> dict[str, Any]:
     return {
-        "channels": listed(channels),
+        "channels": channels,
         "pattern": pattern,
         "columns": pairs(column or (), "--column") or None,
         "label": label,

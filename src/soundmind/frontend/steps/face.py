@@ -20,7 +20,7 @@ from soundmind.graphs import Graph
 from soundmind.io.pictures import Video, is_video, picture_files, read_photograph
 from soundmind.progress import announce
 from soundmind.recording import Array
-from soundmind.storage import file_digest, stamps
+from soundmind.storage import file_digest
 
 VERSION = 1
 
@@ -104,7 +104,8 @@ def _files(source: Source) -> list[Path]:
 
 
 def _file_id(path: Path) -> int:
-    return _content_id(path.resolve(), (*stamps([path]), path.stat().st_ctime_ns))
+    status = path.stat()
+    return _content_id(path.resolve(), (status.st_size, status.st_ctime_ns, status.st_mtime_ns))
 
 
 @lru_cache(4096)
