@@ -147,7 +147,8 @@ def test_a_refused_connection_leaves_nothing_running(cluster, monkeypatch, port)
     with connect(cluster.address) as connected:
         worker, _ = connected._client.nthreads()
     before = set(threading.enumerate())
-    monkeypatch.setattr(cluster_module, "_CONNECT_S", 0.2)
+    if port != "a worker's":  # That one must be refused for its answer, not for being slow.
+        monkeypatch.setattr(cluster_module, "_CONNECT_S", 0.2)
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         if port == "silent":
