@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from soundmind.errors import InputError
+from soundmind.findings import Finding
 from soundmind.storage import stamps
 
 Array: TypeAlias = NDArray[Any]
@@ -70,6 +71,8 @@ class Recording:
     """Where each trial starts, in seconds after its event."""
     offset: int = 0
     """Where this span starts in its file, in samples."""
+    findings: tuple[Finding, ...] = field(default=(), repr=False)
+    """What reading put right or passed over. Each message goes on from the file's name."""
 
     @classmethod
     def blank(cls, name: str) -> Self:

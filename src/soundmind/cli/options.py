@@ -41,8 +41,14 @@ def reading_options(
     channel_names: Annotated[
         str | None, Option(metavar="A,B,...", help="The channels of files that name none.")
     ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Of text that is not UTF-8, such as cp1252 or gbk.")
+    ] = None,
+    stream: Annotated[
+        str | None, Option(metavar="NAME", help="The stream to read from an XDF file of several.")
+    ] = None,
 ) -> dict[str, Any]:
-    return {"rate": rate, "channel_names": channel_names}
+    return {"rate": rate, "channel_names": channel_names, "encoding": encoding, "stream": stream}
 
 
 def data_options(

@@ -20,7 +20,7 @@ from soundmind.recording import Recording
 def open_row(row: Row, options: DataOptions) -> Recording:
     in_memory = not isinstance(row.origin, Path)
     try:
-        recording = read(row.origin, rate=options.rate, channel_names=options.channel_names)
+        recording = read(row.origin, **options.reading())
     except InputError as error:
         if in_memory:
             raise InputError(f"{row.path}: {error}") from error

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from soundmind.data.cells import as_text
 from soundmind.errors import InputError
+from soundmind.io import Reading
 from soundmind.phrases import listed
 
 
@@ -35,6 +36,12 @@ class DataOptions:
     """Where an item starts and stops, in seconds after its event."""
     events: Mapping[str, str] | Mapping[int, str] | None = None
     """Event code -> class. Other events are left out."""
+    encoding: str | None = None
+    """Of tables, annotations and side files that are not UTF-8, such as `cp1252` or `gbk`."""
+    stream: str | None = None
+    """The name of the stream to read from an XDF file that holds several."""
+    skip_unreadable: bool = False
+    """Leave out the files that cannot be read, with a finding."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -50,6 +57,15 @@ class DataOptions:
     def event_classes(self) -> dict[str, str]:
         """`events`, with codes and classes as text."""
         return {as_text(code): as_text(name) for code, name in (self.events or {}).items()}
+
+    def reading(self) -> Reading:
+        """The options that say how to read one file."""
+        return Reading(
+            rate=self.rate,
+            channel_names=self.channel_names,
+            encoding=self.encoding,
+            stream=self.stream,
+        )
 
     def reading_options(self) -> str:
         """`rate` and `channel_names` as the command takes them."""

@@ -20,6 +20,10 @@ class Hints:
     rate: float | None = None
     channel_names: tuple[str, ...] | None = None
     modality: Modality | None = None
+    encoding: str | None = None
+    stream: str | None = None
+    label_column: str | None = None
+    channels: tuple[str, ...] | None = None
 
     def rate_or(self, stated: float | None) -> float:
         """The rate that the file states, or else the user's."""

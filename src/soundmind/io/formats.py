@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -38,12 +38,25 @@ _READERS = {suffix: reader for reader, group in _SUFFIXES_BY_READER.items() for 
 _HEADERS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
 
 
+class Reading(TypedDict, total=False):
+    """The options of `read` that every command passes on."""
+
+    rate: float | None
+    channel_names: Sequence[str] | None
+    encoding: str | None
+    stream: str | None
+
+
 def read(
     source: Any,
     *,
     rate: float | None = None,
     channel_names: Sequence[str] | None = None,
     modality: Modality | None = None,
+    encoding: str | None = None,
+    stream: str | None = None,
+    label_column: str | None = None,
+    channels: Sequence[str] | None = None,
 ) -> Recording:
     """Open a file, an array, or an MNE Raw or Epochs. A Recording is returned as it is.
 
@@ -53,7 +66,9 @@ def read(
     """
     if isinstance(source, Recording):
         return source
-    hints = Hints(rate, listed(channel_names), modality)
+    hints = Hints(
+        rate, listed(channel_names), modality, encoding, stream, label_column, listed(channels)
+    )
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         with naming(name):

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from soundmind.data.transcripts import is_transcript, read_transcript, transcript_beside
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.stream import require_suitable
-from soundmind.io import read
+from soundmind.io import Reading, read
 from soundmind.phrases import listed
 from soundmind.recording import Recording
 from soundmind.runtime.model_file import Manifest, Trials
@@ -32,10 +32,7 @@ class Part:
         return self.trial is None and self.start is None
 
 
-class Options(TypedDict, total=False):
-    rate: float | None
-    """In Hz, for sources that state none."""
-    channel_names: Sequence[str] | None
+class Options(Reading, total=False):
     channels: Sequence[str] | None
     """The channels to use. An EEG model finds its own, so this is for sound."""
     text: str | None
@@ -56,6 +53,8 @@ def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> lis
             rate=options.get("rate"),
             channel_names=options.get("channel_names"),
             modality=front_end.modality,
+            encoding=options.get("encoding"),
+            stream=options.get("stream"),
         )
         if channels := listed(options.get("channels")):
             is_eeg = recording.modality == "eeg"

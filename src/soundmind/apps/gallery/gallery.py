@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from soundmind.apps.gallery.file import Contents, Trait, read_gallery, sole_writer, write_gallery
 from soundmind.apps.gallery.judge import Decision, Judge
@@ -14,7 +14,7 @@ from soundmind.apps.gallery.samples import Sample, list_samples, sources_in
 from soundmind.apps.gallery.thresholds import FALSE_ACCEPTS, Threshold
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError, all_or_raise, attempting
-from soundmind.io import read
+from soundmind.io import Reading, read
 from soundmind.phrases import examples
 from soundmind.progress import track
 from soundmind.recipes.pretrained import MOBILENET
@@ -31,15 +31,13 @@ class Enrolment:
     """The recordings and pictures that were not fit to enrol, each with the reason."""
 
 
-class Probing(TypedDict, total=False):
+class Probing(Reading, total=False):
     face: FilePath | None
     """A photograph, a folder of them or a video of the same person."""
     voice: FilePath | None
     threshold: float | None
     """In place of the gallery's own."""
     false_accepts: float
-    rate: float | None
-    channel_names: Sequence[str] | None
 
 
 class Gallery:
@@ -131,7 +129,7 @@ class Gallery:
         if unknown := options.keys() - Probing.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
         judge = self._judge()
-        reading = {"rate": options.get("rate"), "channel_names": options.get("channel_names")}
+        reading = {name: options.get(name) for name in Reading.__annotations__}
         parts = sources_in(source, **reading)
         if face := options.get("face"):
             parts.append(Path(face).expanduser())

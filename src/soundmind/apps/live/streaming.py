@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from os import PathLike
+from typing import Unpack
 
 from soundmind.apps.live.lsl import Publisher, read_lsl
 from soundmind.apps.live.microphone import read_microphone
@@ -9,7 +10,7 @@ from soundmind.apps.live.replay import replay
 from soundmind.apps.live.session import Session, Update
 from soundmind.errors import InputError
 from soundmind.frontend.stream import require_suitable
-from soundmind.io import read
+from soundmind.io import Reading, read
 from soundmind.runtime.model import Model, load
 
 
@@ -24,9 +25,8 @@ def stream(
     alert: str | None = None,
     hold_s: float = 10.0,
     publish: str | None = None,
-    rate: float | None = None,
-    channel_names: Sequence[str] | None = None,
     channels: Sequence[str] | None = None,
+    **reading: Unpack[Reading],
 ) -> Iterator[Update]:
     """Predictions and notices from an LSL stream, a microphone `device` or a replayed `file`.
 
@@ -43,15 +43,13 @@ def stream(
         raise InputError("The model takes EEG, which no microphone gives. Use --lsl or --file.")
     if file is not None:
         try:
-            recording = read(
-                file, rate=rate, channel_names=channel_names, modality=front_end.modality
-            )
+            recording = read(file, modality=front_end.modality, **reading)
             require_suitable(front_end, recording)
         except InputError as error:
             raise model.manifest.with_reading_hint(error) from None
         source = replay(recording, speed=speed)
     elif lsl is not None or front_end.modality == "eeg":
-        source = read_lsl(front_end.modality, lsl, channel_names=channel_names)
+        source = read_lsl(front_end.modality, lsl, channel_names=reading.get("channel_names"))
     else:
         source = read_microphone(device)
     publisher = Publisher(publish, model.classes) if publish else None

@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Unpack
 
 from soundmind.apps.nback.sitting import RESTS
 from soundmind.data.columns import is_known
 from soundmind.data.sheets import read_sheet, write_table
 from soundmind.errors import InputError
-from soundmind.io import read
+from soundmind.io import Reading, read
 from soundmind.phrases import counted, examples
 from soundmind.recording import Recording
 from soundmind.storage import atomically
@@ -46,8 +47,7 @@ def link_recording(
     subject: str,
     *,
     started: datetime | None = None,
-    rate: float | None = None,
-    channel_names: Sequence[str] | None = None,
+    **reading: Unpack[Reading],
 ) -> Linked:
     """Put a row for each of this person's rests within the recording into the study's table.
 
@@ -55,7 +55,7 @@ def link_recording(
     zone it is local time. The table's earlier rows for this recording and person are replaced.
     """
     rests = _rests_of(study, subject)
-    recording = read(eeg, rate=rate, channel_names=channel_names)
+    recording = read(eeg, **reading)
     spans = _placed(rests, recording, started)
     path = str(eeg.resolve())
     with suppress(ValueError):  # Windows has no relative path to another drive.
