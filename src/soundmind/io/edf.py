@@ -8,6 +8,8 @@ file without a mark. The tests compare us with both.
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from soundmind.io.channels import Hints, other_channels, pick_eeg
 from soundmind.io.edf_header import Header, Signal, read_header
 from soundmind.io.limits import BLOCK_VALUES, block_ranges, check_size
 from soundmind.io.marks import MARKER_NAME, annotated_gaps, marker_events
-from soundmind.io.refusals import Refusal, cut_short
+from soundmind.io.refusals import Refusal, cut_short, naming
 from soundmind.recording import Annotation, Array, Recording
 
 _SLOWEST_EEG_HZ = 50
@@ -27,7 +29,7 @@ _ANNOTATION_LIST = re.compile(rb"([+-]\d+\.?\d*)(?:\x15(\d*\.?\d*))?\x14([^\0]*)
 
 def open_file(path: Path, hints: Hints) -> Recording:
     header = read_header(path)
-    signals = [signal for signal in header.signals if signal.length and not signal.is_annotations]
+    signals = _sampled(header)
     if not signals:
         raise Refusal(
             "holds annotations and no signal. Give the recording that they belong to instead."
@@ -43,7 +45,7 @@ def open_file(path: Path, hints: Hints) -> Recording:
     rate = float(f"{length / header.record_s:.6g}")
     check_size(len(eeg), header.n_records * length, rate)
 
-    annotations, resumptions = _annotations(header, rate)
+    annotations, resumptions = _annotations(header, rate, hints.encoding)
     gaps = [(record * length, record * length) for record in resumptions]
     gaps += annotated_gaps(annotations, rate)
     for signal in signals:
@@ -63,6 +65,28 @@ def open_file(path: Path, hints: Hints) -> Recording:
         gaps=tuple(gaps),
         annotations=tuple(annotations),
     )
+
+
+def holds_only_annotations(path: Path) -> bool:
+    """Whether this is an EDF+ or BDF+ file with no signal, such as a hypnogram."""
+    try:
+        return path.suffix.lower() in (".edf", ".bdf") and not _sampled(read_header(path))
+    except (Refusal, OSError):
+        # What is wrong with it is for the reader to say.
+        return False
+
+
+def read_annotations(
+    path: Path, encoding: str | None = None
+) -> tuple[list[Annotation], datetime | None]:
+    """The annotations of a file with no signal, and the start from which their times count."""
+    with naming(str(path)):
+        header = replace(read_header(path), is_continuous=True)
+        return _annotations(header, 1, encoding)[0], header.recorded
+
+
+def _sampled(header: Header) -> list[Signal]:
+    return [signal for signal in header.signals if signal.length and not signal.is_annotations]
 
 
 def _fetch(
@@ -126,7 +150,9 @@ def _codes(header: Header, signal: Signal) -> Iterator[Array]:
             yield np.rint(digital * signal.gain_uv + signal.offset_uv).astype(int)
 
 
-def _annotations(header: Header, rate: float) -> tuple[list[Annotation], list[int]]:
+def _annotations(
+    header: Header, rate: float, encoding: str | None
+) -> tuple[list[Annotation], list[int]]:
     """The annotations, timed by the samples that are there, and the records that follow a pause."""
     marks = []
     # Each piece of the recording: its first record, and that record's time on the file's clock.
@@ -156,7 +182,7 @@ def _annotations(header: Header, rate: float) -> tuple[list[Annotation], list[in
         Annotation(
             without_pauses(onset_s),
             without_pauses(onset_s + float(duration or 0)),
-            text.decode(errors="replace").strip(),
+            text.decode(encoding or "utf-8").strip(),
         )
         for onset_s, duration, text in marks
     ]

@@ -1,6 +1,7 @@
 """Which reader opens which file."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -35,6 +36,10 @@ _SUFFIXES_BY_READER = {
     | {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".flv", ".mpg", ".mpeg", ".wmv", ".ogv"},
 }
 _READERS = {suffix: reader for reader, group in _SUFFIXES_BY_READER.items() for suffix in group}
+# MNE's names for the FIF files that hold no recording.
+_FIF_COMPANION = re.compile(
+    r"[-_](eve|annot|ave|cov|ica|proj|trans|fwd|inv|src|bem|sol|fiducials)\.fif(\.gz)?$", re.I
+)
 _HEADERS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
 
 
@@ -95,7 +100,8 @@ def is_recording(path: str | os.PathLike[str]) -> bool:
     if _suffix(path) == ".dat":
         # BrainVision and many others use .dat too; DEAP's files are s01.dat to s32.dat.
         return path.stem[:1] == "s" and path.stem[1:].isdigit()
-    return _suffix(path) in _READERS and not path.name.startswith(".")
+    is_companion = path.name.startswith(".") or _FIF_COMPANION.search(path.name)
+    return _suffix(path) in _READERS and not is_companion
 
 
 def _suffix(path: Path) -> str:

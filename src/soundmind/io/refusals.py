@@ -28,7 +28,8 @@ def naming(name: str) -> Iterator[None]:
         raise InputError(f"{name} {refusal}") from None
     except UnicodeDecodeError as error:
         raise InputError(
-            f"{name} is not UTF-8 text. Save it as UTF-8; in Excel that is 'CSV UTF-8'."
+            f"{name} is not {error.encoding.upper().removesuffix('-SIG')} text. Name its encoding "
+            "with --encoding, such as cp1252, gbk or utf-16, or save it as UTF-8."
         ) from error
     except PermissionError as error:
         raise InputError(f"{name} may not be read by this user. Check its permissions.") from error
