@@ -52,8 +52,16 @@ def test_corner_cases(tmp_path, text, rows):
 @pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-16-le"])
 def test_other_encodings_are_named(tmp_path, encoding):
     (tmp_path / "a.csv").write_text("path,label\na.wav,高兴", encoding)
-    with pytest.raises(InputError, match=r"a\.csv is not UTF-8.*CSV UTF-8"):
+    with pytest.raises(InputError, match=r"a\.csv is not UTF-8.*--encoding.*cp1252.*gbk.*utf-16"):
         read_rows(tmp_path / "a.csv")
+    assert read_rows(tmp_path / "a.csv", encoding)[1] == ["a.wav", "高兴"]
+
+
+@pytest.mark.parametrize("encoding", ["ansi-ish", "hex"])
+def test_an_encoding_that_does_not_exist(tmp_path, encoding):
+    (tmp_path / "a.csv").write_text("path,label")
+    with pytest.raises(InputError, match=f"no encoding called '{encoding}'"):
+        read_rows(tmp_path / "a.csv", encoding)
 
 
 cells = st.text('ab好 ,;|"\n', min_size=1, max_size=6).map(str.strip).filter(bool)

@@ -1,19 +1,23 @@
-"""Delimited text as people save it: the separator, the decimal mark, title rows and blank rows."""
+"""Text as people save it: the encoding, separator, decimal mark, title rows and blank rows."""
 
+import codecs
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
 
+from soundmind.errors import InputError
 from soundmind.io.refusals import Refusal, naming
 
 ENCODING = "utf-8-sig"
 SPACES = " "
 """As a separator, any run of spaces."""
 
+_USUAL_ENCODINGS = "cp1252 (Western Windows), gbk (Chinese Windows) or utf-16"
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**16
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf)", re.I)
@@ -31,14 +35,37 @@ class Dialect:
     """The first rows that are not blank, titles too, by their line counted from 0."""
 
 
-def read_rows(path: str | Path) -> list[list[str]]:
+@contextmanager
+def decoding(encoding: str | None) -> Iterator[str]:
+    """Give the codec for the user's `encoding`, and refuse text inside that is not written in it.
+
+    Nothing is guessed, because a wrong encoding turns two names into one without any error.
+    """
+    try:
+        is_utf8 = codecs.lookup(encoding or "utf-8").name == "utf-8"
+        "".encode(encoding or "utf-8")  # Codecs such as hex and zip are not for text.
+    except (LookupError, UnicodeError):
+        raise InputError(
+            f"There is no encoding called {encoding!r}. Give --encoding a name such as "
+            f"{_USUAL_ENCODINGS}."
+        ) from None
+    try:
+        yield encoding if encoding and not is_utf8 else "utf-8-sig"
+    except UnicodeError:
+        raise Refusal(
+            f"is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, usually "
+            f"{_USUAL_ENCODINGS}, or save it as UTF-8."
+        ) from None
+
+
+def read_rows(path: str | Path, encoding: str | None = None) -> list[list[str]]:
     """A small table's rows from its header on, all equally long, without the blank ones.
 
     Cells are trimmed and stay text, but a decimal comma becomes a point.
     """
-    with naming(str(path)):
-        dialect = sniff(Path(path))
-        with Path(path).open(encoding=ENCODING) as file:
+    with naming(str(path)), decoding(encoding) as codec:
+        dialect = sniff(first_lines(Path(path), codec))
+        with Path(path).open(encoding=codec) as file:
             rows = [row for _, row in _split(file, dialect.separator)]
     narrowest = dialect.width if dialect.width > 1 else min(2, max(map(len, rows), default=0))
     rows = list(dropwhile(lambda row: len(row) < narrowest and not is_number(row[0]), rows))
@@ -48,12 +75,15 @@ def read_rows(path: str | Path) -> list[list[str]]:
     return [row + [""] * (width - len(row)) for row in rows]
 
 
-def sniff(path: Path) -> Dialect:
-    """Work out a file's dialect from its first lines."""
-    with path.open(encoding=ENCODING) as file:
-        lines = file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
+def first_lines(path: Path, codec: str, errors: str = "strict") -> list[str]:
+    with path.open(encoding=codec, errors=errors) as file:
+        return file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
+
+
+def sniff(lines: Sequence[str]) -> Dialect:
+    """Work out a file's dialect from its first lines, inside `decoding`."""
     if any("\0" in line for line in lines):
-        raise Refusal("is not UTF-8 text. Save it as UTF-8; in Excel that is 'CSV UTF-8'.")
+        raise UnicodeError("UTF-16 decodes as UTF-8 or cp1252 too, with a NUL after each letter")
     # Of equally good separators the first wins: commas also occur inside numbers and names.
     separator = max(("\t", ";", "|", SPACES, ","), key=lambda each: _fitness(lines, each))
     if not _fitness(lines, separator):

@@ -11,6 +11,7 @@ import pandas as pd
 from soundmind.io.arrays import from_eeg
 from soundmind.io.channels import Hints, microvolts_per, other_channels, pick_eeg
 from soundmind.io.clocks import clock_breaks, counter_breaks, is_unix_time, measured_rate
+from soundmind.io.delimited import decoding, first_lines
 from soundmind.io.limits import check_size
 from soundmind.io.marks import LABEL_NAME, MARKER_NAME, label_stretches, marker_events, runs
 from soundmind.io.recent import unpinned
@@ -39,9 +40,10 @@ def open_file(path: Path, hints: Hints) -> Recording:
 
 
 def _parse(path: Path, hints: Hints) -> Recording:
-    header = read_table_header(path)
+    with decoding(hints.encoding) as codec:
+        header = read_table_header(first_lines(path, codec))
+        table, names = _named_columns(path, codec, header, hints)
     decimal = header.dialect.decimal
-    table, names = _named_columns(path, header, hints)
     eeg = _eeg_columns(names, hints)
     if not eeg:
         raise Refusal(
@@ -90,7 +92,9 @@ def _not_signals(names: list[str]) -> set[int]:
     return {column for pattern in _NOT_SIGNALS for column in _matching(pattern, names)}
 
 
-def _named_columns(path: Path, header: TableHeader, hints: Hints) -> tuple[pd.DataFrame, list[str]]:
+def _named_columns(
+    path: Path, codec: str, header: TableHeader, hints: Hints
+) -> tuple[pd.DataFrame, list[str]]:
     """The columns that matter, and for every column a name that says what it is."""
     names = list(header.names or [UNNAMED] * header.width)
     if set(names) == {UNNAMED} and len(hints.channel_names or ()) == len(names):
@@ -99,7 +103,7 @@ def _named_columns(path: Path, header: TableHeader, hints: Hints) -> tuple[pd.Da
     # A table with a row for each channel is refused before the slow part.
     check_size(len(signals), len(header.dialect.opening), rate=1)
     others = _not_signals(names)
-    table = read_columns(path, header, {0, *signals, *others}, _matching(LABEL_NAME, names))
+    table = read_columns(path, codec, header, {0, *signals, *others}, _matching(LABEL_NAME, names))
     if header.format == PLAIN:
         for column in signals:
             says_nothing = not (is_electrode(names[column]) or re.search(r"\d", names[column]))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from soundmind.io.clocks import is_unix_time
-from soundmind.io.delimited import ENCODING, SPACES
+from soundmind.io.delimited import SPACES
 from soundmind.io.refusals import Refusal
 from soundmind.io.table_header import TableHeader
 from soundmind.recording import Array
@@ -21,11 +21,11 @@ _SECONDS_PER = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "Â
 
 
 def read_columns(
-    path: Path, header: TableHeader, wanted: Collection[int], as_text: Collection[int]
+    path: Path, codec: str, header: TableHeader, wanted: Collection[int], as_text: Collection[int]
 ) -> pd.DataFrame:
     """The wanted columns without the blank rows, indexed by line from 1. Empty cells are NaN."""
     separator = header.dialect.separator
-    with path.open(encoding=ENCODING) as file:
+    with path.open(encoding=codec) as file:
         for _ in range(header.first_line):
             file.readline()
         chunks = pd.read_csv(

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from soundmind.io.clocks import is_unix_time
-from soundmind.io.delimited import SPACES, Dialect, is_number, sniff
+from soundmind.io.delimited import SPACES, Dialect, decoding, first_lines, is_number, sniff
 from soundmind.io.refusals import Refusal
 from soundmind.signal.electrodes import eeg_indices, is_electrode
 
@@ -55,10 +55,14 @@ class TableHeader:
     """The headset's, which can be set otherwise."""
 
 
-def looks_like_signal_table(path: str | os.PathLike[str]) -> bool:
+def looks_like_signal_table(path: str | os.PathLike[str], encoding: str | None = None) -> bool:
     """Whether a text file starts like samples, not like a label table, label track or prose."""
     try:
-        header = read_table_header(Path(path))
+        # Only digits count here. A signal in another encoding must reach the reader, which
+        # refuses it by name, and not be passed over as prose.
+        with decoding(encoding) as codec:
+            lines = first_lines(Path(path), codec, errors="ignore")
+        header = read_table_header([line.replace("\0", "") for line in lines])
     except (Refusal, OSError, ValueError, csv.Error):
         return False
     rows = [row for line, row in header.dialect.opening.items() if line >= header.first_line]
@@ -77,8 +81,8 @@ def looks_like_signal_table(path: str | os.PathLike[str]) -> bool:
     return len(rows) >= 8
 
 
-def read_table_header(path: Path) -> TableHeader:
-    dialect = sniff(path)
+def read_table_header(lines: list[str]) -> TableHeader:
+    dialect = sniff(lines)
     rows = dialect.opening
     first_line = next((line for line, row in rows.items() if _is_samples(row, dialect.width)), None)
     if first_line is None:
