@@ -71,6 +71,9 @@ def data_options(
     events: Annotated[
         str | None, Option(metavar="CODE=CLASS,...", help="The events to use, and their classes.")
     ] = None,
+    skip_unreadable: Annotated[
+        bool, Option("--skip-unreadable", help="Go on without the files that cannot be read.")
+    ] = False,
 ) -> dict[str, Any]:
     return {
         "channels": channels,
@@ -80,6 +83,7 @@ def data_options(
         "cut": cut,
         "epoch": _span(epoch),
         "events": pairs(listed(events) or (), "--events") or None,
+        "skip_unreadable": skip_unreadable,
     }
 
 

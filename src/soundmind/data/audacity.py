@@ -26,11 +26,11 @@ def attach_label_track(row: Row, listing: Listing) -> None:
         listing.unlisted.pop(beside, None)
 
 
-def read_label_track(path: Path) -> tuple[Annotation, ...]:
+def read_label_track(path: Path, encoding: str | None = None) -> tuple[Annotation, ...]:
     """The lines of start, stop and label. Empty if the file has no such line."""
     lines = {
         number: [*cells, "", ""]
-        for number, cells in enumerate(read_rows(path), 1)
+        for number, cells in enumerate(read_rows(path, encoding), 1)
         # A backslash starts the frequency range of the label above it.
         if cells[0] != "\\"
     }

@@ -1,26 +1,37 @@
 """From clean rows to items: each file is opened once, and each row takes its part of it."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from soundmind.data.columns import is_known
+from soundmind.data.columns import column_key, is_known
 from soundmind.data.dataset import Item
 from soundmind.data.events import Cutter
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError, attempting
-from soundmind.io import read
+from soundmind.findings import Finding
+from soundmind.io import TEXT_SUFFIXES, read
 from soundmind.io.recent import holding
+from soundmind.phrases import examples
 from soundmind.progress import in_parallel
 from soundmind.recording import Recording
+
+SKIP_HINT = "To go on without the files that cannot be read, pass --skip-unreadable."
 
 
 def open_row(row: Row, options: DataOptions) -> Recording:
     in_memory = not isinstance(row.origin, Path)
     try:
-        recording = read(row.origin, **options.reading())
+        recording = read(
+            row.origin,
+            label_column=own_label_column(row, options),
+            channels=options.channels,
+            **options.reading(),
+        )
     except InputError as error:
         if in_memory:
             raise InputError(f"{row.path}: {error}") from error
@@ -29,6 +40,14 @@ def open_row(row: Row, options: DataOptions) -> Recording:
     # EEG channels are picked later, once it is known which all recordings have.
     picks_sound = options.channels and recording.modality == "sound"
     return recording.pick(options.channels or ()) if picks_sound else recording
+
+
+def own_label_column(row: Row, options: DataOptions) -> str | None:
+    """The column to predict, if no label table has it and the recording is a table that may."""
+    column = options.label_column
+    is_table = isinstance(row.origin, Path) and row.origin.suffix.lower() in TEXT_SUFFIXES
+    is_own = column and is_table and row.events is None and column_key(column) not in row.cells
+    return column if is_own else None
 
 
 def open_recordings(listing: Listing, options: DataOptions) -> None:
@@ -44,17 +63,56 @@ def open_recordings(listing: Listing, options: DataOptions) -> None:
             return open_row(row, options)
 
     rows = list({row.path: row for row in listing.rows if row.path not in listing.opened}.values())
+    failed = {}
     for row, result in zip(rows, in_parallel(attempt, rows, "Opening recordings"), strict=True):
         if isinstance(result, InputError):
-            listing.reject(row, str(result))
+            failed[row] = str(result)
         else:
             listing.opened[row.path] = result
+    if options.skip_unreadable and listing.opened:
+        listing.findings += unreadable({row.path: cause for row, cause in failed.items()})
+        listing.rows = [row for row in listing.rows if row.path in listing.opened]
+    else:
+        for row, cause in failed.items():
+            listing.reject(row, cause)
+    listing.findings += _gathered(
+        replace(finding, message=f"{path} {finding.message}", files=(path,))
+        for path, recording in listing.opened.items()
+        for finding in recording.findings
+    )
+    for row in listing.rows:
+        if own_label_column(row, options):
+            # The column that the user names outranks a class folder.
+            row.cells.pop("label", None)
+
+
+def unreadable(causes: Mapping[str, str]) -> list[Finding]:
+    """A finding for each file that is left out, from its path and the error that it gave."""
+    return [
+        Finding("unreadable", f"Left out a file that cannot be read: {cause}", (path,))
+        for path, cause in causes.items()
+    ]
+
+
+def _gathered(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for all those that differ only in their file and their numbers."""
+    alike = defaultdict(list)
+    for finding in findings:
+        wording = re.sub(r"[\d.,]+|s\b", "", finding.message.removeprefix(finding.files[0]))
+        alike[finding.kind, wording].append(finding)
+    gathered = []
+    for first, *others in alike.values():
+        paths = tuple(dict.fromkeys(finding.files[0] for finding in (first, *others)))
+        more = f" Likewise in {len(paths) - 1:,} more: {examples(paths[1:])}." if paths[1:] else ""
+        gathered.append(replace(first, message=first.message + more, files=paths))
+    return gathered
 
 
 def cut_recordings(listing: Listing, options: DataOptions) -> list[Recording]:
     """Replace the rows by one for each item, and return the part of a recording that each is."""
     cutter = Cutter(options)
     rows = [row for row in listing.rows if row.path in listing.opened]
+    could_skip = 0 < len(rows) < len(listing.rows)
     rows_in_file = Counter(row.path for row in rows)
     listing.rows, parts = [], []
     for row in rows:
@@ -68,7 +126,10 @@ def cut_recordings(listing: Listing, options: DataOptions) -> list[Recording]:
                 listing.rows.append(piece)
         except InputError as error:
             listing.reject(row, str(error))
-    listing.raise_problems()
+    try:
+        listing.raise_problems()
+    except InputError as error:
+        raise InputError(f"{error}\n{SKIP_HINT}" if could_skip else str(error)) from None
     cutter.report(listing)
     return parts
 

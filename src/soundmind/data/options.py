@@ -7,6 +7,7 @@ from math import isfinite
 from typing import Any, Self
 
 from soundmind.data.cells import as_text
+from soundmind.data.columns import column_key
 from soundmind.errors import InputError
 from soundmind.io import Reading
 from soundmind.phrases import listed
@@ -53,6 +54,12 @@ class DataOptions:
             )
         names = {name: listed(options.get(name)) for name in ("channel_names", "channels")}
         return cls(**{**options, **names})
+
+    @property
+    def label_column(self) -> str | None:
+        """The column to predict, whether `label` or `columns` names it."""
+        mapped = {column_key(ours): theirs for ours, theirs in (self.columns or {}).items()}
+        return self.label or mapped.get("label")
 
     def event_classes(self) -> dict[str, str]:
         """`events`, with codes and classes as text."""

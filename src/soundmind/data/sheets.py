@@ -8,7 +8,7 @@ from pathlib import Path
 from soundmind.data.cells import NUMBER, as_text
 from soundmind.data.columns import column_key
 from soundmind.errors import InputError
-from soundmind.io.delimited import ENCODING, read_rows
+from soundmind.io.delimited import read_rows
 from soundmind.phrases import examples
 
 EXCEL_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
@@ -35,10 +35,10 @@ class Sheet:
         return {number: dict(zip(keys, row, strict=True)) for number, row in self.rows.items()}
 
 
-def read_sheet(path: Path, is_known: Callable[[str], bool]) -> Sheet:
+def read_sheet(path: Path, is_known: Callable[[str], bool], encoding: str | None = None) -> Sheet:
     """Read the table whose header has the most known column names, past any title above it."""
     is_excel = path.suffix.lower() in EXCEL_SUFFIXES
-    pages = _excel_pages(path) if is_excel else [read_rows(path)]
+    pages = _excel_pages(path) if is_excel else [read_rows(path, encoding)]
     tops = [
         (page, index)
         for page in pages
@@ -64,7 +64,7 @@ def read_sheet(path: Path, is_known: Callable[[str], bool]) -> Sheet:
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a CSV file in which a spreadsheet finds no formula. `read_sheet` undoes the guard."""
     # Without the byte-order mark Excel garbles Chinese.
-    with path.open("w", encoding=ENCODING, newline="") as file:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
         for row in (header, *rows):
             texts = ("" if cell is None else str(cell) for cell in row)

@@ -7,7 +7,8 @@ from soundmind.data.audacity import read_label_track
 from soundmind.data.files import text_beside
 from soundmind.data.listing import Listing
 from soundmind.errors import InputError
-from soundmind.io.delimited import ENCODING
+from soundmind.io.delimited import decoding
+from soundmind.io.refusals import naming
 from soundmind.phrases import counted
 from soundmind.recording import Recording
 
@@ -16,26 +17,25 @@ def is_transcript(source: object) -> bool:
     return isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".txt"
 
 
-def read_transcript(path: Path) -> str:
-    try:
-        return " ".join(path.read_text(encoding=ENCODING).split())
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+def read_transcript(path: Path, encoding: str | None = None) -> str:
+    with naming(str(path)), decoding(encoding) as codec:
+        text = path.read_text(codec)
+        if "\0" in text:
+            raise UnicodeError("UTF-16 decodes as UTF-8 or cp1252 too, with NULs between letters")
+    return " ".join(text.split())
 
 
-def transcript_beside(recording: Recording) -> str | None:
+def transcript_beside(recording: Recording, encoding: str | None = None) -> str | None:
     """None if there is no such file, or if it is an Audacity label track."""
     if recording.modality != "sound" or not recording.files:
         return None
     if not (beside := text_beside(recording.files[0])):
         return None
-    text = read_transcript(beside)
-    return None if text[:1].isdigit() and read_label_track(beside) else text
+    text = read_transcript(beside, encoding)
+    return None if text[:1].isdigit() and read_label_track(beside, encoding) else text
 
 
-def attach_transcripts(listing: Listing) -> None:
+def attach_transcripts(listing: Listing, encoding: str | None = None) -> None:
     """Give one to each row that is a whole file and has no text of its own."""
     found = 0
     for row in listing.rows:
@@ -44,7 +44,7 @@ def attach_transcripts(listing: Listing) -> None:
         ):
             continue
         try:
-            text = transcript_beside(listing.opened[row.path])
+            text = transcript_beside(listing.opened[row.path], encoding)
         except InputError as error:
             listing.reject(row, str(error))
             continue
