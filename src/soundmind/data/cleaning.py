@@ -8,7 +8,7 @@ from pathlib import Path
 from soundmind.data.cells import read_numbers, spelling_key
 from soundmind.data.columns import SPLITS
 from soundmind.data.listing import Listing, Row
-from soundmind.data.people import person_key
+from soundmind.data.people import id_key
 from soundmind.phrases import counted, examples
 
 
@@ -90,7 +90,7 @@ def _note_similar_subjects(listing: Listing) -> None:
     """`007` and `7` stay two people, but a spreadsheet may have made the one from the other."""
     alike = defaultdict(list)
     for subject in dict.fromkeys(filter(None, (row.cells.get("subject") for row in listing.rows))):
-        alike[person_key(subject)].append(subject)
+        alike[id_key(subject)].append(subject)
     if similar := [" and ".join(names) for names in alike.values() if len(names) > 1]:
         listing.note(
             "layout",

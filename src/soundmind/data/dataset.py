@@ -49,6 +49,10 @@ class Dataset:
     """The chosen EEG channels that every item has, in the first item's order. Empty for sound."""
     epoch: tuple[float, float] | None = None
     """If items were cut around events: where they start and stop, in seconds after theirs."""
+    inferred: frozenset[str] = frozenset()
+    """Which of `subject` and `source` nobody stated: they come from what repeats in the names."""
+    questions: Mapping[str, str] = field(default_factory=dict)
+    """For `label` or `subject`, if the data can be read in several ways: how to choose one."""
 
     @property
     def modality(self) -> Modality:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Sequence
-
-from soundmind.data.cells import spelling_key
+from unicodedata import normalize
 
 # The word starts a name, follows a separator or digit, or is the hump of `restSubject07`.
 _WORD_START = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
@@ -18,6 +17,8 @@ _CONTROL = re.compile(rf"{_WORD_START}(?i:(?:control|ctrl|healthy|hc)[-_ ]*(?P<n
 SESSION = re.compile(
     rf"{_WORD_START}(?i:(?:session|sess|ses)[-_ ]*(?P<number>[0-9]+)|ses-(?P<name>[^\W_]+))"
 )
+_LEADING_WORD = re.compile(rf"(?:{_PERSON_WORDS})(?:id)?")
+_RUN = re.compile(r"\d+|[^\d\s_.,:#'/\\()\u2010-\u2015-]+")
 
 
 def people_in(paths: Sequence[str]) -> list[str | None]:
@@ -30,7 +31,7 @@ def people_in(paths: Sequence[str]) -> list[str | None]:
     if _is_one(named) and (named[0]["name"] or "").isalpha():
         return [None] * len(paths)  # Such as subject_data/.
     spellings: dict[str, str] = {}
-    people = [spellings.setdefault(person_key(m[0][0]), m[0][0]) if m else None for m in found]
+    people = [spellings.setdefault(id_key(m[0][0]), m[0][0]) if m else None for m in found]
     # Alone, control1 could be a condition. Beside patient1 it is a person.
     if any(key.startswith("patient") for key in spellings):
         for index, path in enumerate(paths):
@@ -44,14 +45,27 @@ def session_in(path: str) -> str | None:
     return match and (match["name"] or str(int(match["number"])))
 
 
-def person_key(name: str) -> str:
-    """Equal for `sub-01`, `Subject 1` and `001`."""
-    match = PERSON.fullmatch(name)
-    key = spelling_key(match["number"] or match["name"] or match["code"] if match else name)
+def id_key(text: str) -> str:
+    """The form that all spellings of one id share.
+
+    Case, separators, leading zeros and a word such as `subject` in front make no difference.
+
+    >>> id_key("P-01") == id_key("p1"), id_key("sub-001") == id_key("1")
+    (True, True)
+    """
+    runs = _RUN.findall(
+        re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", normalize("NFKC", text).casefold().strip())
+    )
     # Patients are often numbered apart from the healthy subjects beside them.
-    series = "patient" if match and name.casefold().startswith("patient") else ""
-    return series + (str(int(key)) if key.isdecimal() else key)
+    if len(runs) > 1 and runs[0] != "patient" and _LEADING_WORD.fullmatch(runs[0]):
+        runs = runs[2:] if runs[1] == "id" and runs[2:] else runs[1:]
+    key = ""
+    for run in runs:
+        # Two numbers stay two: 1-12 is not 11-2.
+        between = "-" if run.isdecimal() and key[-1:].isdecimal() else ""
+        key += between + (run.lstrip("0") or "0")
+    return key or text.strip()
 
 
 def _is_one(matches: Sequence[re.Match[str]]) -> bool:
-    return len({person_key(match[0]) for match in matches}) == 1
+    return len({id_key(match[0]) for match in matches}) == 1

@@ -2,7 +2,7 @@
 
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
-from soundmind.data.people import person_key
+from soundmind.data.people import id_key
 from soundmind.data.sheets import Sheet
 from soundmind.data.table import named_cells
 from soundmind.phrases import counted, examples
@@ -15,10 +15,10 @@ def join_people(sheet: Sheet, options: DataOptions, listing: Listing) -> bool:
     """
     # Rows that name nobody are notes or totals.
     entries = [cells for _, cells in named_cells(sheet, options, Listing()) if cells["subject"]]
-    people = {person_key(cells["subject"]): cells for cells in entries}
+    people = {id_key(cells["subject"]): cells for cells in entries}
     found = {row: cells for row in listing.rows if (cells := _entry(row, people))}
     # With several rows for a person, the table describes something else, such as trials.
-    if not found or any(cells != people[person_key(cells["subject"])] for cells in entries):
+    if not found or any(cells != people[id_key(cells["subject"])] for cells in entries):
         return False
     gives_labels = not any(row.cells.get("label") or row.events for row in listing.rows)
     for row, cells in found.items():
@@ -36,4 +36,4 @@ def join_people(sheet: Sheet, options: DataOptions, listing: Listing) -> bool:
 def _entry(row: Row, people: dict[str, dict[str, str]]) -> dict[str, str] | None:
     subject = row.cells.get("subject")
     names = [subject] if subject else row.path.rsplit(".", 1)[0].split("/")
-    return next((people[key] for key in map(person_key, names) if key in people), None)
+    return next((people[key] for key in map(id_key, names) if key in people), None)
