@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and noticing that one has changed."""
+"""Writing a file whole or not at all, never over another unasked, and noticing a change."""
 
 import errno
 import hashlib
@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from soundmind.errors import InputError
 
 
 @contextmanager
@@ -17,6 +19,26 @@ def atomically(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_free(path: Path, *, force: bool) -> None:
+    """Refuse a name that is taken. Call this before the long work too, so that none is lost."""
+    if file := next(filter(Path.is_file, path.parents), None):
+        raise InputError(f"{file} is a file, not a folder. Give -o another name.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, so no file can be written there.")
+    if os.path.lexists(path) and not force:
+        raise InputError(f"{path} exists. Give -o another name, or pass --force to replace it.")
+
+
+@contextmanager
+def output_file(path: Path, *, force: bool) -> Iterator[Path]:
+    """`atomically` for a file that users named: only with `force` does it replace another."""
+    require_free(path, force=force)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomically(path) as partial:
+        yield partial
+        require_free(path, force=force)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ from soundmind.progress import track
 from soundmind.recipes.fatigue_crbm import CLEANING_OPENING_S
 from soundmind.recipes.registry import build_recipe
 from soundmind.recording import Array, Modality
-from soundmind.storage import atomically
+from soundmind.storage import output_file, require_free
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,8 +102,7 @@ def features_table(
     if per == "window":
         table = table.take(np.argsort(owners, kind="stable")).reset_index(drop=True)
     if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomically(path) as partial:
+        with output_file(path, force=force) as partial:
             write_table(partial, list(table.columns), _cells(table, len(about)))
     return table
 
@@ -111,8 +110,7 @@ def features_table(
 def _checked(path: Path, *, force: bool) -> Path:
     if path.suffix.lower() != ".csv" or path.is_dir():
         raise InputError(f"The features are written as CSV. Give -o a file's name, not {path}.")
-    if path.exists() and not force:
-        raise InputError(f"{path} exists. Give -o another name, or pass --force to replace it.")
+    require_free(path, force=force)
     return path
 
 
