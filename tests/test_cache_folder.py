@@ -1,5 +1,6 @@
 import json
 import os
+import tempfile
 
 import pytest
 from runs import cached_files
@@ -80,4 +81,27 @@ def test_a_place_that_cannot_be_a_cache_is_named(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path / "file"))
     with pytest.raises(InputError, match=r"cannot be written.*SOUNDMIND_CACHE"):
+        cache.cache_folder("windows")
+
+
+@pytest.fixture
+def no_home(tmp_path, monkeypatch):
+    """A file stands where the home folder should, which stops even root."""
+    (home := tmp_path / "home").touch()
+    monkeypatch.delenv("SOUNDMIND_CACHE")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: home / name)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home / "hub"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+
+def test_without_a_home_folder_a_temporary_one_serves(no_home, tmp_path):
+    root = cache.cache_folder("windows").parent
+    assert root.parent == tmp_path
+    assert cache.download_folder().parent == root
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows keeps users' temporary files apart")
+def test_a_temporary_folder_that_others_can_enter_is_not_used(no_home):
+    cache.cache_root().chmod(0o777)
+    with pytest.raises(InputError, match="SOUNDMIND_CACHE"):
         cache.cache_folder("windows")

@@ -6,6 +6,7 @@ with names of our own making are ever deleted, since users choose the folder.
 
 import os
 import re
+import stat
 import time
 import weakref
 from collections.abc import Iterator
@@ -42,19 +43,49 @@ _ABANDONED_AFTER_S = 3600
 def cache_root() -> Path:
     from platformdirs import user_cache_path
 
-    root = os.environ.get("SOUNDMIND_CACHE") or user_cache_path("soundmind")
-    return Path(os.path.expanduser(root)).absolute()  # noqa: PTH111
+    if chosen := os.environ.get("SOUNDMIND_CACHE"):
+        return Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111
+    usual = user_cache_path("soundmind")
+    return usual if _can_write(usual) else _stand_in() or usual
+
+
+def download_folder() -> Path | None:
+    """Where weights go if Hugging Face's own cache cannot be written, and else None."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return None if _can_write(Path(HF_HUB_CACHE)) else cache_root() / "weights"
+
+
+def _can_write(folder: Path) -> bool:
+    """Whether it can be written, or made, which is left until it is needed."""
+    nearest = next(filter(os.path.exists, (folder, *folder.parents)), folder)
+    return os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK)  # noqa: PTH112
+
+
+def _stand_in() -> Path | None:
+    """A folder among the temporary files, for containers and clusters with a read-only home."""
+    import tempfile
+
+    # Windows has no user numbers, and gives each user a folder of temporary files.
+    user = os.getuid() if hasattr(os, "getuid") else None
+    with suppress(OSError):
+        folder = Path(tempfile.gettempdir(), f"soundmind-cache-{user or 0}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+        # Anyone can make a folder of this name first, to read our features or to plant others.
+        if user is None or (status.st_uid, stat.filemode(status.st_mode)[4:]) == (user, "------"):
+            return folder
+    return None
 
 
 def cache_folder(part: Part) -> Path:
     folder = cache_root() / part
-    with suppress(PermissionError, NotADirectoryError, FileExistsError):
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            return folder
-    raise InputError(
-        f"The cache, {folder}, cannot be written. Set SOUNDMIND_CACHE to another folder."
-    )
+    if not _can_write(folder):
+        raise InputError(
+            f"The cache, {folder}, cannot be written. Set SOUNDMIND_CACHE to another folder."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def full_cache_advice() -> str:

@@ -17,11 +17,12 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from soundmind.recording import Array
+from soundmind.signal.batches import compiled_kernel
 
 _WORD_BITS = 64
 
 
-@njit(cache=True, nogil=True)
+@compiled_kernel()
 def sample_entropies(rows: Array, sorters: Array, order: int, tolerance: float) -> Array:
     templates = rows.shape[1] - order
     entropies = np.empty(len(rows))
@@ -35,7 +36,7 @@ def sample_entropies(rows: Array, sorters: Array, order: int, tolerance: float) 
     return entropies
 
 
-@njit(cache=True, nogil=True)
+@compiled_kernel()
 def approximate_entropies(rows: Array, sorters: Array, order: int, tolerance: float) -> Array:
     entropies = np.empty(len(rows))
     for row in range(len(rows)):

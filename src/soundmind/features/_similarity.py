@@ -7,6 +7,7 @@ from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 
 from soundmind.recording import Array
+from soundmind.signal.batches import compiled_kernel
 
 # 2^x from -1/2 to 1/2, good to 3e-7, highest power first. The library's exp does not vectorise.
 _EXP2 = tuple(
@@ -21,7 +22,7 @@ _LANES = 64
 _FAR_AWAY = 1e15
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled_kernel(fastmath=True)
 def total_similarity(rows: Array, lags: tuple[int, ...], templates: int, tolerance: float) -> Array:
     """The sum of exp(-d² / tolerance) over the pairs of the first `templates` of each row.
 

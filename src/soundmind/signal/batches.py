@@ -6,6 +6,7 @@ used: their fallback threading layer aborts the process when two threads enter i
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +15,26 @@ from soundmind.errors import InputError
 from soundmind.progress import free_cores
 from soundmind.recording import Array
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 CACHED_VALUES = 2**16
 """So many, and what is made of them, stay in the processor's cache from one pass to the next."""
 
 # A smaller chunk is done before a thread has started.
 _FEWEST_CHUNK_SAMPLES = 2**13
+
+
+def compiled_kernel(**options: Any) -> Callable[[Function], Function]:
+    """Numba's `njit` without the interpreter lock, keeping the machine code where it can."""
+    from numba import njit
+
+    def compiled(function: Function) -> Function:
+        try:
+            return njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:  # Neither the package's folder nor the home folder can be written.
+            return njit(nogil=True, **options)(function)
+
+    return compiled
 
 
 def checked_signals(x: ArrayLike, purpose: str, *, min_samples: int) -> Array:

@@ -12,13 +12,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from scipy.ndimage import uniform_filter1d
 
 from soundmind.errors import InputError
 from soundmind.recording import Array
-from soundmind.signal.batches import checked_signals, map_rows
+from soundmind.signal.batches import checked_signals, compiled_kernel, map_rows
 from soundmind.signal.ica import fast_ica
 from soundmind.signal.sifting import emd
 
@@ -119,7 +118,7 @@ def _amplitude(parts: Array, rate: float) -> Array:
     return np.sqrt(power.clip(min=0))
 
 
-@njit(cache=True, nogil=True)
+@compiled_kernel()
 def _sort_half_waves(modes: Array, slow_samples: float, fast_samples: float) -> Array:
     """Sum the long half-waves and the short ones of (rows, modes, samples): (rows, 2, samples).
 

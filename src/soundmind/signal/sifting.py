@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from soundmind.errors import InputError
 from soundmind.recording import Array
-from soundmind.signal.batches import checked_signals, map_rows
+from soundmind.signal.batches import checked_signals, compiled_kernel, map_rows
 
 
 def emd(
@@ -39,7 +39,7 @@ def emd(
     return map_rows(decompose, signals)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled_kernel(error_model="numpy")
 def _peel_modes(parts: Array, tolerance: float, max_sifts: int) -> None:
     """Move one mode after another out of the residue, which is the last row of each signal."""
     n = parts.shape[2]
