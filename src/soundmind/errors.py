@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from types import ModuleType
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,6 +30,10 @@ class WeightsError(SoundmindError):
     """Pretrained weights that cannot be had."""
 
 
+OnFailure: TypeAlias = Callable[[InputError], object] | None
+"""Is given the error of each file that cannot be used, so that work goes on with the others."""
+
+
 def raise_together(problems: Sequence[str], kind: type[InputError] = InputError) -> None:
     """Raise one error that lists every problem, so that all can be mended in one go."""
     distinct = list(dict.fromkeys(problems))
@@ -51,10 +55,15 @@ def attempting(work: Callable[[T], R]) -> Callable[[T], R | InputError]:
     return attempt
 
 
-def all_or_raise(attempts: Iterable[R | InputError]) -> list[R]:
-    """The results of `attempting`, unless any is an error."""
+def all_or_raise(attempts: Iterable[R | InputError], on_failure: OnFailure = None) -> list[R]:
+    """The results of `attempting`. Its errors go to `on_failure`, or else are raised as one."""
     results = list(attempts)
-    raise_together([str(result) for result in results if isinstance(result, InputError)])
+    errors = [result for result in results if isinstance(result, InputError)]
+    if on_failure is None:
+        raise_together(list(map(str, errors)))
+    else:
+        for error in errors:
+            on_failure(error)
     return [result for result in results if not isinstance(result, InputError)]
 
 

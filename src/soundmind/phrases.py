@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-# Control characters, those that turn the direction of writing, and a file name's undecodable bytes.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, and those that turn the direction of writing.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def examples(names: Iterable[str], most: int = 3) -> str:
@@ -24,6 +24,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def encodable(text: str) -> str:
+    r"""The bytes of a file's name that are not UTF-8 become escapes, as in `caf\udce9.wav`.
+
+    JSON reads such an escape back as the name that Python opens.
+    """
+    return text.encode(errors="backslashreplace").decode()
+
+
 def printable(text: str) -> str:
     """Labels and file names stay text: a terminal would obey the control characters in them."""
-    return _UNPRINTABLE.sub(" ", text)
+    return _UNPRINTABLE.sub(" ", encodable(text))

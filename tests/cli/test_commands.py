@@ -1,11 +1,14 @@
 import json
+import os
 import subprocess
 import sys
 
+import deployed
 import pytest
 import simulated
 
 from soundmind.cli import display
+from soundmind.runtime.model_file import write_model_file
 
 
 def test_the_demo_says_that_it_is_simulated(command, tmp_path):
@@ -66,7 +69,7 @@ def test_models_lists_settings_with_their_defaults(command):
 
 def test_a_name_reaches_the_terminal_as_text(capsys):
     display.say("a\x1b[2Jb\u202ec\udcffd 猫 👩\u200d🔧")
-    assert capsys.readouterr().out == "a [2Jb c d 猫 👩\u200d🔧\n"
+    assert capsys.readouterr().out == "a [2Jb c\\udcffd 猫 👩\u200d🔧\n"
 
 
 def test_all_bad_files_are_listed_at_once(command, tmp_path):
@@ -93,3 +96,16 @@ def test_bad_input_exits_with_2_and_a_message(command, arguments, message):
     status, out, err = command(*arguments)
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
+    write_model_file(tmp_path / "model.smind", deployed.eeg_file(classes=("平静", "紧张")))
+    simulated.write_edf(tmp_path / "a.edf", deployed.eeg_of(("calm", 4)))
+    ended = subprocess.run(
+        [sys.executable, "-m", "soundmind", "predict", ".", "a.edf", "--json"],
+        capture_output=True,
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        check=True,
+    )
+    assert '"label": "平静"' in ended.stdout.decode()

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -60,6 +61,10 @@ def _root(
 def main() -> None:
     # The last collection of garbage would walk every library, which outlasts a prediction.
     atexit.register(gc.freeze)
+    # Redirected on Windows, they would take the local code page, which lacks most letters.
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="soundmind")
     except (SoundmindError, OSError) as error:

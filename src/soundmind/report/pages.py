@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.phrases import counted
+from soundmind.phrases import counted, encodable
 from soundmind.report import bars, charts, comparing, heatmaps, identities, relevance, wording
 from soundmind.report.excerpts import excerpt
 from soundmind.report.methods import comparison_methods, run_methods
@@ -39,7 +39,8 @@ def _shown(item: Item, window_s: list[float], front_end: dict[str, Any]) -> Mark
 
 
 def _render(template: str, results: dict[str, Any], **more: Any) -> str:
-    return environment().get_template(template).render(results, results=results, **more)
+    page = environment().get_template(template).render(results, results=results, **more)
+    return encodable(page)
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from soundmind.errors import InputError
+from soundmind.phrases import encodable
 from soundmind.storage import if_disk_is_full
 
 RESULTS = "results.json"
@@ -94,7 +95,7 @@ def write_results(staging: Path, results: dict[str, Any]) -> None:
     """Call this last: it lists the other files, as those that `--force` may replace."""
     content = results | {"files": _names_in(staging)}
     text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
-    (staging / RESULTS).write_text(text + "\n", encoding="utf-8")
+    (staging / RESULTS).write_text(encodable(text) + "\n", encoding="utf-8")
 
 
 def _names_in(folder: Path) -> list[str]:
