@@ -49,6 +49,8 @@ class Dataset:
     """The chosen EEG channels that every item has, in the first item's order. Empty for sound."""
     epoch: tuple[float, float] | None = None
     """If items were cut around events: where they start and stop, in seconds after theirs."""
+    skip_unreadable: bool = False
+    """Whether a file that fails when it is read through is left out, with a finding."""
     inferred: frozenset[str] = frozenset()
     """Which of `subject` and `source` nobody stated: they come from what repeats in the names."""
     questions: Mapping[str, str] = field(default_factory=dict)

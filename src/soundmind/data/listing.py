@@ -26,6 +26,12 @@ class Row:
     """Where a table has this row, as `labels.csv, row 3`."""
     events: tuple[Annotation, ...] | None = None
     """From a file beside the recording. They replace the recording's own."""
+    gaps: tuple[Annotation, ...] = ()
+    """The bad stretches and joins that a file beside the recording marks."""
+    eeg_channels: tuple[str, ...] = ()
+    """Those that a file beside the recording states to be EEG."""
+    bad_channels: tuple[str, ...] = ()
+    """Those that it marks as bad."""
     fallback_label: str | None = None
     """A weak guess, for when neither the cells nor the recording give a label."""
 
@@ -45,7 +51,9 @@ class Listing:
     opened: dict[str, Recording] = field(default_factory=dict)
     """By path. A reader that must open a recording to list its trials leaves it here."""
     event_column: str | None = None
-    """The column of a layout's event tables that gave the rows' events their texts."""
+    """The column or tier of the files beside the recordings that gave their labels."""
+    event_columns: list[str] = field(default_factory=list)
+    """Those that could have, for a message."""
     not_eeg: set[str] = field(default_factory=set)
     """Channels that the layout declares to be something else."""
     _problems: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))

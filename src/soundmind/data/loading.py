@@ -46,12 +46,12 @@ def load_dataset(
     listing = Listing()
     _list_rows(data, options, listing, labels, subjects)
     if options.label:
-        choose_target(listing, options.label)
+        choose_target(listing, options)
     clean_rows(listing)
 
     open_recordings(listing, options)
     parts = cut_recordings(listing, options)
-    attach_transcripts(listing)
+    attach_transcripts(listing, options.encoding)
     _settle_labels(listing, options)
     items = list(map(make_item, listing.rows, parts))
     if not mixed:
@@ -64,7 +64,12 @@ def load_dataset(
         suggest_person_pattern(items, options.pattern, listing)
     name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "data in memory"
     return Dataset(
-        options.name or name, tuple(items), tuple(listing.findings), channels, options.epoch
+        options.name or name,
+        tuple(items),
+        tuple(listing.findings),
+        channels,
+        options.epoch,
+        options.skip_unreadable,
     )
 
 

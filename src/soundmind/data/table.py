@@ -16,7 +16,9 @@ from soundmind.recording import Recording
 
 def open_table(path: Path, options: DataOptions) -> Sheet:
     named = {column_key(name) for name in (options.columns or {}).values()}
-    return read_sheet(path, lambda name: is_known(name) or column_key(name) in named)
+    return read_sheet(
+        path, lambda name: is_known(name) or column_key(name) in named, options.encoding
+    )
 
 
 def locate_columns(sheet: Sheet, mapped: Mapping[str, str] | None) -> dict[str, int]:

@@ -6,22 +6,25 @@ from collections.abc import Sequence
 
 from soundmind.data.cells import read_numbers
 from soundmind.data.columns import column_key
+from soundmind.data.items import own_label_column
 from soundmind.data.listing import Listing, Row
+from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.phrases import examples
 
 
-def choose_target(listing: Listing, column: str) -> None:
-    """Make `column` the label, unless a layout has already taken it from its events."""
-    rows = listing.rows
+def choose_target(listing: Listing, options: DataOptions) -> None:
+    """Make `options.label` the label, unless it is a column of the events or of signal tables."""
+    rows, column = listing.rows, options.label or ""
     key = column_key(column)
     if any(key in row.cells for row in rows):
         for row in rows:
             row.cells["label"] = row.cells.get(key, "")
         return
-    if key in ("label", listing.event_column):
+    if key in ("label", listing.event_column) or any(own_label_column(r, options) for r in rows):
         return
     names = dict.fromkeys(name for row in rows for name in row.cells if name not in ("", "path"))
+    names |= dict.fromkeys(listing.event_columns)
     if "," in column and all(column_key(part) in names for part in column.split(",")):
         raise InputError(
             f"--label {column} names several columns. Multi-label targets are not supported: "
