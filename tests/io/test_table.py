@@ -21,6 +21,10 @@ def write(folder, columns, above="", separator=","):
     return folder / "a.csv"
 
 
+def said(recording):
+    return " ".join(finding.message for finding in recording.findings)
+
+
 def at(index, value, elsewhere=0):
     return np.where(np.equal(COUNT, index), value, elsewhere)
 
@@ -66,8 +70,11 @@ def test_what_pandas_and_numpy_write(tmp_path, eeg):
         ("timestamp,C3,Cz,C4\n", np.round((UNIX_S + COUNT / 256) * 1000)),
         ("", COUNT / 256),
         ("time,C3,Cz,C4\n", np.where((COUNT % 3) == 0, COUNT / 256, np.nan)),
+        ("time,C3,Cz,C4\n", pd.to_timedelta(COUNT / 256 - 1, "s")),
+        ("", pd.to_timedelta(COUNT / 256 + 86399, "s")),
         ("Sampling rate: 256 Hz\nindex,C3,Cz,C4\n", COUNT),
         ("# fs = 256\ntime,C3,Cz,C4\n", COUNT / 250),
+        ("# fs = 256\ntime,C3,Cz,C4\n", 45000 + COUNT / 256 / 86400),
     ],
 )
 def test_the_rate_that_a_table_shows_or_states(tmp_path, eeg, above, first):
@@ -147,6 +154,7 @@ def test_openbci_with_bunched_stamps_and_a_last_row_cut_off(tmp_path, eeg, heade
     path.write_text(path.read_text() + "0, 12.5")
     recording = read(path, channel_names=["C3", "Cz", "C4"])
     assert (recording.rate, recording.channels, recording.gaps) == (250, ("C3", "Cz", "C4"), ())
+    assert said(recording) == "ends in the middle of a row, which was left out."
     np.testing.assert_allclose(recording.data, eeg)
 
 
@@ -226,14 +234,214 @@ def test_faults_are_named(tmp_path, text, cause):
         ("subject,age,group\n" + "1,20,0\n" * 20, False),
         ("".join(f"{i}.0\t{i}.5\t{i % 2}\n" for i in range(20)), False),
         ("".join(f"{i}.0\t{i}.5\tdog\n" for i in range(20)), False),
+        ("path,source,label\na.wav,1,dog\n" + "b.wav,2,\n" * 20, False),
+        ("clip,source,kind\na,1,dog\n" + "".join(f"c{i},2,\n" for i in range(20)), False),
+        ("1\t2.5\t3.5\t4.5\t1700000000.1\t0\n" * 20, True),
         ("She said 3 words.\n" * 20, False),
         ("", False),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_signals_are_told_from_other_text(tmp_path, text, is_signal):
     (tmp_path / "a.txt").write_text(text)
     assert looks_like_signal_table(tmp_path / "a.txt") == is_signal
+
+
+def lossy(rate, size, share, jitter, seed, seconds=20):
+    """Which samples arrive if packets are lost at random, and when."""
+    rng = np.random.default_rng(seed)
+    count = np.arange(seconds * rate // size * size)
+    packet = count // size
+    stamps_s = (packet + rng.normal(0, jitter, len(count))[packet]) * size / rate
+    kept = rng.random(len(count))[packet] > share
+    return count[kept], np.round(UNIX_S + stamps_s[kept], 3)
+
+
+def write_lossy(folder, stamps_s, above="", counter=None):
+    columns = [stamps_s, *np.random.default_rng(0).normal(size=(2, len(stamps_s))).round(2)]
+    if counter is None:
+        return write(folder, columns, above + "Time,C3,C4\n")
+    return write(folder, [*columns, counter], above + "Time,C3,C4,Counter\n")
+
+
+@given(
+    rate=st.sampled_from([128, 200, 250, 256]),
+    size=st.sampled_from([1, 2, 10, 12]),
+    share=st.floats(0.04, 0.2),
+    jitter=st.floats(0, 0.05),
+    seed=st.integers(0, 99),
+)
+def test_lost_packets_do_not_drag_the_rate_down(rate, size, share, jitter, seed):
+    assert measured_rate(lossy(rate, size, share, jitter, seed, seconds=60)[1]) == rate
+
+
+@pytest.mark.parametrize(
+    ("rate", "size", "tick_s"),
+    [(250, 1, 1 / 64), (250, 4, 1 / 64), (200, 4, 1 / 64), (200, 2, 0.0075), (800, 1, 0.001)],
+)
+def test_a_coarse_clock_is_no_loss(rate, size, tick_s):
+    stamps_s = np.ceil(np.arange(20 * rate) // size * size / rate / tick_s) * tick_s
+    assert measured_rate(stamps_s) == pytest.approx(rate, rel=1e-4)
+
+
+@pytest.mark.parametrize("length", [130, 300, 700, 1024])
+@pytest.mark.parametrize("bunch", [120, 250])
+def test_a_few_bunches_do_not_contradict_a_stated_rate(tmp_path, length, bunch):
+    stamps_s = UNIX_S + (COUNT[:length] + 100) // bunch * bunch / 250
+    recording = read(write_lossy(tmp_path, stamps_s, "Sample rate: 250\n"))
+    assert (recording.rate, recording.findings) == (250, ())
+
+
+def test_a_loss_is_reported_and_only_a_long_one_is_a_break(tmp_path):
+    count, stamps_s = lossy(250, 10, 0.04, 0, seed=1)
+    recording = read(write_lossy(tmp_path, stamps_s + 5 * (count >= 2000)))
+    before = int(np.sum(count < 2000))
+    assert (recording.rate, recording.gaps) == (250, ((before, before),))
+    assert f"lost {1 - len(count) / 5000:.0%} of its samples" in said(recording)
+
+
+def test_a_loss_that_uneven_stamps_hide_needs_a_counter_or_a_rate(tmp_path):
+    count, stamps_s = lossy(250, 10, 0.07, 0.6, seed=0)
+    stamps_s = np.maximum.accumulate(stamps_s)
+    with pytest.raises(InputError, match=r"may be 250 Hz with lost packets.*--rate"):
+        read(write_lossy(tmp_path, stamps_s))
+    for recording in (
+        read(tmp_path / "a.csv", rate=250),
+        read(write_lossy(tmp_path, stamps_s, "Sample rate: 250\n")),
+        read(write_lossy(tmp_path, stamps_s, counter=count % 256)),
+    ):
+        assert recording.rate == 250
+        assert "has lost" in said(recording)
+
+
+@pytest.mark.parametrize(
+    ("stated", "stamped", "given", "rate", "finding"),
+    [
+        (250, 250, None, 250, ""),
+        (250, 125, None, 125, "not at the 250 Hz of its header"),
+        (250, 125, 250, 250, "not at the 125 Hz of its time stamps"),
+        (100, 76, 76, 76, "not at the 100 Hz of its header"),
+        (256, 250, 250, 250, "not at the 256 Hz of its header"),
+        (None, 256, 128, 256, "not at the 128 Hz of --rate"),
+        (None, 238, None, 238, "may be 250 Hz with lost packets"),
+        (None, 238, 250, 250, "not at the 238 Hz of its time stamps"),
+    ],
+)
+def test_rates_that_disagree(tmp_path, stated, stamped, given, rate, finding):
+    above = f"Sample rate: {stated}\n" if stated else ""
+    recording = read(write_lossy(tmp_path, UNIX_S + COUNT / stamped, above), rate=given)
+    assert recording.rate == rate
+    assert finding in said(recording)
+    assert len(recording.findings) == bool(finding)
+
+
+@pytest.mark.parametrize(
+    ("before", "count", "after", "rate"),
+    [
+        pytest.param(1, 1, 0, 250, id="Callibri"),
+        pytest.param(1, 4, 0, 256, id="Muse"),
+        pytest.param(1, 8, 0, 250, id="PiEEG"),
+        pytest.param(1, 4, 4, 256, id="Athena"),
+        pytest.param(1, 8, 1, 256, id="Crown"),
+        pytest.param(1, 4, 5, 250, id="BrainBit"),
+        pytest.param(1, 8, 11, 125, id="Knight"),
+        pytest.param(1, 16, 3, 2000, id="ANT"),
+        pytest.param(0, 8, 9, 250, id="Unicorn"),
+    ],
+)
+def test_brainflow_boards(tmp_path, before, count, after, rate):
+    samples = np.random.default_rng(0).normal(0, 20, (count, 1024)).round(2)
+    others = np.ones((after, 1024))
+    if not before:
+        others[7] = COUNT
+    columns = [*[COUNT] * before, *samples, *others, UNIX_S + COUNT / rate, at(rate // 2, 1.0)]
+    pd.DataFrame(np.transpose(columns)).to_csv(tmp_path / "pandas.csv")
+    for path in write(tmp_path, columns, separator="\t"), tmp_path / "pandas.csv":
+        recording = read(path)
+        assert (recording.format, recording.rate) == ("BrainFlow", rate)
+        assert [mark.start_s for mark in recording.annotations] == [rate // 2 / rate]
+        np.testing.assert_allclose(recording.data, samples)
+
+
+def test_an_unknown_board_is_read_once_its_columns_are_named(tmp_path, eeg):
+    path = write(tmp_path, [COUNT, *eeg, UNIX_S + COUNT / 250, at(9, 1)])
+    with pytest.raises(InputError, match=r"BrainFlow.*--channel-names"):
+        read(path)
+    assert read(path, channel_names="counter,C3,C4,aux,time,marker").channels == ("C3", "C4")
+
+
+@pytest.mark.parametrize("first_marker", [20, 700])
+@pytest.mark.parametrize("code", ["2", "left"])
+def test_muselsl_adds_its_marker_column_to_later_rows(tmp_path, eeg, first_marker, code):
+    columns = [np.round(UNIX_S + COUNT / 256, 3), *eeg, eeg[0]]
+    path = write(tmp_path, columns, "timestamps,TP9,AF7,AF8,Right AUX\n")
+    lines = path.read_text().splitlines()
+    for row in range(first_marker - 8, 1024):
+        lines[row + 1] += f",{code if row == first_marker else 0}"
+    path.write_text("\n".join(lines))
+    recording = read(path)
+    assert recording.annotations == (Annotation(first_marker / 256, first_marker / 256, code),)
+    np.testing.assert_allclose(recording.data, eeg)
+
+
+@pytest.mark.parametrize(
+    ("above", "channels"),
+    [
+        ("rawEeg,attention,meditation", ("rawEeg",)),
+        ("eegRawValue,eegRawValueVolts,attention,meditation,location", ("eegRawValue",)),
+        ("value,poorSignal,lowAlpha,blinkStrength", ("value",)),
+        ("EEG.AF3,EEG.FwClockTime,PM.Focus.Raw,EEG.BatteryPercent", ("AF3",)),
+    ],
+)
+def test_a_headsets_scores_are_neither_eeg_nor_labels(tmp_path, eeg, above, channels):
+    raw = np.round(eeg[0]) * at(5, 0, 1)
+    scores = [at(512, 60, np.nan)] * above.count(",")
+    recording = read(write(tmp_path, [raw, *scores], above + "\n"), rate=512)
+    assert (recording.channels, recording.annotations, recording.gaps) == (channels, (), ())
+    np.testing.assert_allclose(recording.data[0], raw)
+
+
+def test_a_column_that_the_user_names_is_a_channel(tmp_path, eeg):
+    path = write(tmp_path, eeg, "TP9,Right AUX,y\n")
+    recording = read(path, rate=256, channels=["right aux", "y"])
+    assert (recording.channels, recording.annotations) == (("TP9", "Right AUX", "y"), ())
+    np.testing.assert_allclose(recording.data, eeg)
+
+
+@pytest.mark.parametrize("name", ["Direction", "Task 2", "attention", "Event"])
+def test_the_label_column_that_the_user_names(tmp_path, eeg, name):
+    columns = [*eeg, ["x"] * 1024, np.repeat([0, 1], 512)]
+    path = write(tmp_path, columns, f"ch1,ch2,ch3,label,{name}\n")
+    recording = read(path, rate=128, label_column=name.lower())
+    assert recording.annotations == (Annotation(0, 4, "0"), Annotation(4, 8, "1"))
+    assert (len(recording.channels), recording.other_channels) == (3, ())
+    with pytest.raises(InputError, match=f"no column 'mood'.*{name}"):
+        read(path, rate=128, label_column="mood")
+
+
+def test_pulses_stay_events_when_named_as_the_label(tmp_path, eeg):
+    path = write(tmp_path, [*eeg, at(128, 3)], "C3,Cz,C4,Marker\n")
+    assert read(path, rate=128, label_column="Marker").annotations == (Annotation(1, 1, "3"),)
+
+
+@pytest.mark.parametrize("tail", ["1.5,2.5", "1.5,2.5,", "1.5,2.5,-"])
+def test_a_last_row_cut_off(tmp_path, eeg, tail):
+    path = write(tmp_path, eeg, "C3,Cz,C4\n")
+    path.write_text(path.read_text() + tail)
+    recording = read(path, rate=128)
+    assert "middle of a row" in said(recording)
+    np.testing.assert_allclose(recording.data, eeg)
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_a_signal_in_another_encoding_is_refused_and_not_passed_over(tmp_path, eeg, encoding):
+    path = write(tmp_path, [*eeg, np.repeat(["左手", "右手"], 512)], "C3,Cz,C4,label\n")
+    path.write_text(path.read_text("utf-8"), encoding)
+    assert looks_like_signal_table(path)
+    with pytest.raises(InputError, match="--encoding"):
+        read(path, rate=128)
+    recording = read(path, rate=128, encoding=encoding)
+    assert [mark.text for mark in recording.annotations] == ["左手", "右手"]
 
 
 @given(

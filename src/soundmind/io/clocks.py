@@ -4,6 +4,8 @@ Wireless headsets stamp samples as they arrive, in bunches, so one long step bet
 loss. A loss is a delay that is never made up.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from soundmind.recording import Array
@@ -13,6 +15,18 @@ _LONGEST_BUNCH_S = 2.0
 _WITHIN_A_BUNCH_S = 2e-4
 _MORE_THAN_A_BUNCH = 1024
 _LASTING_DELAY_S = 0.1
+_MOST_PACKETS_LOST_IN_A_ROW = 8
+
+
+class Clock(NamedTuple):
+    rate: float
+    is_exact: bool
+    """False if the stamps tell only how fast samples arrived, which every loss drags down."""
+
+
+class _Packets(NamedTuple):
+    rate: float
+    breaks: list[int]
 
 
 def is_unix_time(time_s: float) -> bool:
@@ -20,25 +34,59 @@ def is_unix_time(time_s: float) -> bool:
     return 9e8 < time_s < 4e9
 
 
-def measured_rate(times_s: Array) -> float | None:
-    """The rate that the stamps show, rounded to a common one if that is within their precision."""
+def is_common(rate: float) -> bool:
+    return rate in _COMMON_RATES_HZ
+
+
+def next_common(rate: float) -> float:
+    """The lowest common rate from this one up, or infinity."""
+    return min((each for each in _COMMON_RATES_HZ if each >= rate), default=np.inf)
+
+
+def read_clock(times_s: Array, counter: Array | None = None) -> Clock | None:
+    """The rate that the stamps show, rounded to a common one if that is within their precision.
+
+    Lost samples do not count where the stamps or a `counter` show which they are.
+    """
     if len(times_s) < 2:
         return None
     steps = np.diff(times_s)
     period_s = float(np.median(steps))
     is_even = period_s > _WITHIN_A_BUNCH_S and _is_even(steps, period_s)
     if not is_even:
-        reach = min(max(1, len(times_s) // 8), _MORE_THAN_A_BUNCH)
-        period_s = float(np.median(times_s[reach:] - times_s[:-reach])) / reach
+        if counter is not None and (places := _places(counter)) is not None:
+            return read_clock(np.interp(np.arange(places[-1] + 1), places, times_s))
+        if packets := _packets(times_s):
+            return Clock(packets.rate, True)
+        period_s = _rough_period(times_s)
     # A better period finds the losses better, and they in turn give a better period.
     for _ in range(2):
         if period_s > 0:
             period_s = _common_slope(np.split(times_s, clock_breaks(times_s, 1 / period_s)))
     if not period_s > 0:
         return None
-    rate = 1 / period_s
-    common = min(_COMMON_RATES_HZ, key=lambda each: abs(each / rate - 1))
-    return float(common if abs(common / rate - 1) < (0.005 if is_even else 0.03) else f"{rate:.5g}")
+    return Clock(_rounded(1 / period_s, *((0.005, 0.005) if is_even else (0.03, 0.02))), is_even)
+
+
+def measured_rate(times_s: Array) -> float | None:
+    clock = read_clock(times_s)
+    return clock.rate if clock else None
+
+
+def is_coarse(times_s: Array) -> bool:
+    """Whether the stamps span so few bunches that they hardly tell the rate."""
+    steps = np.diff(times_s)
+    steps = steps[abs(steps) <= _LONGEST_BUNCH_S]
+    return bool(steps.sum() < 12 * steps.max(initial=0))
+
+
+def lost_share(times_s: Array, rate: float) -> float:
+    """The share of samples that never came, leaving out pauses and what a late bunch explains."""
+    steps = np.diff(times_s)
+    steps = steps[abs(steps) <= _LONGEST_BUNCH_S]
+    span_s = float(steps.sum())
+    lost_s = span_s - len(steps) / rate
+    return lost_s / span_s if lost_s > steps.max(initial=0) and span_s > 0 else 0.0
 
 
 def clock_breaks(times_s: Array, rate: float) -> list[int]:
@@ -46,6 +94,8 @@ def clock_breaks(times_s: Array, rate: float) -> list[int]:
     steps = np.diff(times_s)
     if _is_even(steps, 1 / rate):
         return (np.flatnonzero(abs(steps * rate - 1) > 0.75) + 1).tolist()
+    if packets := _packets(times_s):
+        return packets.breaks
     # The least delay in each stretch is that of a sample which did not wait for its bunch.
     size = max(2, round(_LONGEST_BUNCH_S * rate))
     starts = np.arange(0, max(len(times_s) - size, 0) + 1, size)
@@ -70,6 +120,62 @@ def counter_breaks(counter: Array) -> list[int] | None:
     # Some firmware wraps a step early now and then.
     wraps = (counter[:-1] >= counter.max() - step) & (counter[1:] <= counter.min() + step)
     return (np.flatnonzero((steps != step) & ~wraps) + 1).tolist()
+
+
+def _places(counter: Array) -> Array | None:
+    """Each sample's number, counting the lost ones too; None unless the counter shows a loss."""
+    breaks = np.array(counter_breaks(counter) or [], int)
+    if len(breaks) == 0 or not np.isfinite(counter).all():
+        return None
+    step = np.median(np.diff(counter))
+    advances = np.ones(len(counter))
+    advances[breaks] = (counter[breaks] - counter[breaks - 1]) % (np.ptp(counter) + step) / step
+    places = np.cumsum(advances) - 1
+    return places if places[-1] < 2 * len(counter) else None
+
+
+def _packets(times_s: Array) -> _Packets | None:
+    """What the stamps show if packets of one size come on a steady beat, and some beats are missed.
+
+    A short loss is no break here: one in each second would leave no stretch as long as a window.
+    """
+    if len(times_s) < 32:
+        return None
+    starts = np.flatnonzero(abs(np.diff(times_s)) > _rough_period(times_s) / 2) + 1
+    if len(starts) < 32:
+        return None
+    sizes, waits_s = np.diff(starts), np.diff(times_s[starts])
+    size, beat_s = np.median(sizes), np.median(waits_s)
+    # Stamps that are rounded to milliseconds make a beat of their own.
+    if beat_s < 1.5e-3 or np.mean(sizes % size == 0) < 0.98:
+        return None
+    beats = np.round(waits_s / beat_s)
+    is_short = (beats >= 0) & (beats <= _MOST_PACKETS_LOST_IN_A_ROW)
+    if np.mean(is_short & (abs(waits_s / beat_s - beats) < 0.35)) < 0.9:
+        return None
+    missed = beats - sizes / size
+    share = missed[is_short].sum() / beats[is_short].sum()
+    rate = _rounded(size * beats[is_short].sum() / waits_s[is_short].sum(), 0.005, 0.005)
+    # A coarse clock skips beats too, but so regularly that the delay stays within one of them.
+    wanders = np.ptp(np.cumsum(missed[is_short] - missed[is_short].mean())) > 2
+    explains = is_common(rate) and not is_common(_rounded(rate * (1 - share), 0.005, 0.005))
+    if not (0 < share < 1 / 3 and (wanders or explains)):
+        return None
+    backlog = np.cumsum([0, *np.where(is_short, missed, 0)])
+    never_made_up = np.diff(np.minimum.accumulate(backlog[::-1])[::-1])
+    is_break = ~is_short | (never_made_up * beat_s > _LASTING_DELAY_S)
+    return _Packets(rate, starts[1:][is_break].tolist())
+
+
+def _rounded(rate: float, below: float, above: float) -> float:
+    """The common rate that this is just below or above, if there is one."""
+    common = min(_COMMON_RATES_HZ, key=lambda each: abs(each / rate - 1))
+    return float(common if -below < rate / common - 1 < above else f"{rate:.5g}")
+
+
+def _rough_period(times_s: Array) -> float:
+    reach = min(max(1, len(times_s) // 8), _MORE_THAN_A_BUNCH)
+    return float(np.median(times_s[reach:] - times_s[:-reach])) / reach
 
 
 def _common_slope(pieces: list[Array]) -> float:

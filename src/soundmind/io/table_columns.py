@@ -11,6 +11,7 @@ import pandas as pd
 
 from soundmind.io.clocks import is_unix_time
 from soundmind.io.delimited import SPACES
+from soundmind.io.marks import mark_text
 from soundmind.io.refusals import Refusal
 from soundmind.io.table_header import TableHeader
 from soundmind.recording import Array
@@ -69,7 +70,11 @@ def numbers(column: pd.Series, name: str, decimal: str) -> Array:
 def labels(column: pd.Series) -> Array:
     """A column as trimmed text, empty where it has no label."""
     codes, spellings = pd.factorize(column)
-    return np.array([*(str(each).strip() for each in spellings), ""], object)[codes]
+    texts = [mark_text(each) for each in spellings]
+    # NumPy writes a missing value as nan, and MATLAB as NaN.
+    return np.array([*("" if text in ("nan", "NaN") else text for text in texts), ""], object)[
+        codes
+    ]
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -100,7 +105,8 @@ def seconds(column: pd.Series, name: str, decimal: str) -> tuple[Array, bool] | 
     # The mean sees through bunches, and the median through a clock that restarts with each trial.
     step = max(np.mean(steps), np.median(steps))
     if step < 0.1:
-        return values, True
+        # Still smaller steps are of days, as spreadsheets and MATLAB count time.
+        return (values, True) if step > 1e-5 else None
     # Steps of exactly 1 count the samples; others are probably milliseconds.
     return None if step == 1 else (values / 1000, False)
 
@@ -135,10 +141,12 @@ def _refuse_unread(texts: pd.Series, values: pd.Series, name: str, wanted: str) 
 
 def _clock_seconds(column: pd.Series, name: str) -> Array | None:
     texts = _texts(column)
-    times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
-    if times.notna().mean() > 0.5:
-        times -= pd.Timestamp(0, tz="UTC")
+    if texts.head(200).str.contains(" day").any():
+        times = pd.to_timedelta(texts, errors="coerce")
     else:
+        times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+        times -= pd.Timestamp(0, tz="UTC")
+    if times.notna().mean() <= 0.5:
         # Dates in other forms are ambiguous, and the time of day is all that is needed.
         times = pd.to_timedelta(texts.str.extract(r"(\d+:\d\d:[\d.]+)")[0], errors="coerce")
     if times.notna().mean() <= 0.5:

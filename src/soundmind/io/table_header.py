@@ -1,16 +1,20 @@
 """What the first lines of a signal table say: where the samples start and what the columns are.
 
-This is also where the exports of Emotiv, OpenBCI, Muse and BrainFlow are told apart.
+This is also where the exports of Emotiv, OpenBCI, Muse, NeuroSky and BrainFlow are told apart.
 """
 
 import csv
+import math
 import os
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
-from soundmind.io.clocks import is_unix_time
+import numpy as np
+
+from soundmind.io.clocks import is_unix_time, measured_rate
 from soundmind.io.delimited import SPACES, Dialect, decoding, first_lines, is_number, sniff
 from soundmind.io.refusals import Refusal
 from soundmind.signal.electrodes import eeg_indices, is_electrode
@@ -18,6 +22,7 @@ from soundmind.signal.electrodes import eeg_indices, is_electrode
 UNNAMED = "EEG"
 PLAIN = "text table"
 """The format of a table that is no headset's export."""
+BRAINFLOW = "BrainFlow"
 
 _RATE = re.compile(
     r"\b(?:sampl(?:e|ing)[\s_]*(?:rate|freq\w*)|sampling|s?rate|fs|sfreq)\s*(?:[(\[]hz[)\]])?"
@@ -27,18 +32,49 @@ _RATE = re.compile(
 _UNIT = re.compile(r"[(\[]?([uµμmn]?v|m?s|sec|g|hz|-)[)\]]?", re.I)
 # A spreadsheet's #DIV/0! or #N/A is a damaged sample, not a comment.
 _COMMENT = re.compile(r"%|#(?![A-Z/0]+[!?]$|N/A$)")
-_CLOCK_TIME = re.compile(r"[\d/.: T-]*\d:\d\d[\d:.,+Z APM-]*")
+_CLOCK_TIME = re.compile(r"(-?\d+ days?,? \+?)?[\d/.: T-]*\d:\d\d[\d:.,+Z APM-]*")
 _ITEM_COLUMN = re.compile(r".*(path|file|filename|file_name)|start|stop|onset|duration", re.I)
 _PERSON_COLUMN = re.compile(r"(participant|subject|patient|speaker).*|id", re.I)
-# BrainFlow writes no header: a counter, the EEG, other sensors, a Unix time and a marker.
-# The number of columns tells the board, and so the number of EEG channels and the usual rate.
+# What headsets work out or measure beside the EEG, where `eeg_indices` would not know it.
+_HEADSET_OWN = re.compile(
+    r"attention|medit?ation|mellow|concentration|blink|poor|signal.?(level|strength)|headband"
+    r"|heart.?rate|validation|impedance|resistance|eeg.?power|^eeg\.fw|^(pm|fe|mc)\."
+    r"|(low|mid|high)(alpha|beta|gamma)|(alpha|beta|gamma)(low|mid|high)",
+    re.I,
+)
+
+
+class _Board(NamedTuple):
+    n_channels: int
+    rate: float
+
+
+# BrainFlow writes no header: a counter, the EEG, other sensors, a Unix time and a marker. The
+# number of columns tells the board (BoardShim.get_board_descr, version 5.24).
 _BRAINFLOW_BOARDS = {
-    8: (4, 256.0),  # Muse
-    15: (4, 200.0),  # Ganglion
-    24: (8, 250.0),  # Cyton
-    32: (16, 125.0),  # Cyton with Daisy
-    35: (32, 512.0),  # FreeEEG32
+    4: [_Board(1, 250)],  # Callibri, Synchroni Uno
+    7: [_Board(4, 256), _Board(4, 250)],  # Muse 2016; Enophone
+    8: [_Board(4, 256), _Board(4, 250)],  # Muse 2 and S; Explore, BrainBit by dongle
+    11: [_Board(8, 250), _Board(4, 256)],  # PiEEG, OB5000; Muse S Athena
+    12: [_Board(8, 256), _Board(8, 250)],  # Crown; Notion, Explore
+    13: [_Board(8, 125), _Board(8, 500)],  # Knight; BioListener
+    14: [_Board(8, 2000), _Board(8, 512)],  # ANT Neuro
+    15: [_Board(4, 200)],  # Ganglion
+    19: [_Board(8, 250)],  # Unicorn
+    22: [_Board(8, 125), _Board(16, 2000)],  # Knight with motion; ANT Neuro
+    24: [_Board(8, 250)],  # Cyton
+    25: [_Board(4, 1600), _Board(8, 250)],  # Ganglion by Wi-Fi; NTL
+    27: [_Board(23, 500)],  # OB3000
+    32: [_Board(16, 125), _Board(16, 250)],  # Cyton with Daisy; the synthetic board
+    34: [_Board(24, 4096)],  # ANT Neuro
+    35: [_Board(32, 512)],  # FreeEEG32, IronBCI
+    36: [_Board(32, 250)],  # Explore+
+    **{width: [_Board(32, 2000)] for width in (38, 62)},  # ANT Neuro
+    **{width: [_Board(64, 2000)] for width in (70, 94)},  # ANT Neuro
+    131: [_Board(128, 256)],  # FreeEEG128
 }
+_UNICORN_WIDTH, _UNICORN_COUNTER = 19, 15
+_BRAINBIT_WIDTH = 12
 
 
 @dataclass(frozen=True)
@@ -46,13 +82,16 @@ class TableHeader:
     dialect: Dialect
     first_line: int
     """Where the samples start, counted from 0."""
-    width: int
-    names: tuple[str, ...] | None
+    names: tuple[str, ...]
     """One for each column. `UNNAMED` stands for a channel that has only a number."""
     format: str = PLAIN
     rate: float | None = None
-    usual_rate: float | None = None
+    usual_rates: tuple[float, ...] = ()
     """The headset's, which can be set otherwise."""
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
 
 
 def looks_like_signal_table(path: str | os.PathLike[str], encoding: str | None = None) -> bool:
@@ -65,15 +104,22 @@ def looks_like_signal_table(path: str | os.PathLike[str], encoding: str | None =
         header = read_table_header([line.replace("\0", "") for line in lines])
     except (Refusal, OSError, ValueError, csv.Error):
         return False
-    rows = [row for line, row in header.dialect.opening.items() if line >= header.first_line]
-    if header.names is not None:
-        if any(map(_ITEM_COLUMN.fullmatch, header.names)):
-            return False
-        columns = eeg_indices(header.names)
-        if sum(is_electrode(header.names[column]) for column in columns) >= 2:
-            return True
-        if any(map(_PERSON_COLUMN.fullmatch, header.names)):
-            return False
+    opening = header.dialect.opening
+    rows = [row for line, row in opening.items() if line >= header.first_line]
+    if any(map(_ITEM_COLUMN.fullmatch, header.names)):
+        return False
+    columns = eeg_indices(header.names)
+    if header.format != PLAIN or sum(is_electrode(header.names[i]) for i in columns) >= 2:
+        return True
+    # A label table's rows look like samples where the label is empty, and the last row that has
+    # one then looks like the header.
+    above = [row for line, row in opening.items() if line < header.first_line]
+    words = [cell for row in above if len(row) >= max(3, header.width) for cell in row]
+    if any(_ITEM_COLUMN.fullmatch(word) or _PERSON_COLUMN.fullmatch(word) for word in words):
+        return False
+    if any(map(_PERSON_COLUMN.fullmatch, header.names)) or _lists_items(rows):
+        return False
+    if set(header.names) != {UNNAMED}:
         return len(rows) >= 8 and bool(columns) and _are_numbers(rows[0], columns)
     # An Audacity track: start, stop and perhaps a label, which may be a number.
     if header.dialect.separator == "\t" and header.width <= 3 and _are_spans(rows):
@@ -92,28 +138,36 @@ def read_table_header(lines: list[str]) -> TableHeader:
         )
     above = [row for line, row in rows.items() if line < first_line]
     below = [row for line, row in rows.items() if line >= first_line]
-    width = max(map(len, below))
     preamble = "\n".join("\t".join(row) for row in above)
-    rate = _stated_rate(preamble)
-
     names = _header_row(above, dialect)
+    usual_rates: tuple[float, ...] = ()
     if match := re.search(r"labels:([^\t,;]+)", preamble):
-        names = match[1].split()
-        return TableHeader(dialect, first_line, len(names), tuple(names), "Emotiv TestBench", rate)
-    if "%OpenBCI" in preamble:
-        names = _openbci_names(names, preamble, width)
-        return TableHeader(dialect, first_line, len(names), tuple(names), "OpenBCI", rate)
-    if names is None and (board := next(filter(None, map(_brainflow_board, below[:3])), None)):
-        count, board_rate = board
-        names = ["Counter", *[UNNAMED] * count, *["Aux"] * (width - count - 3), "Time", "Marker"]
-        return TableHeader(dialect, first_line, width, tuple(names), "BrainFlow", None, board_rate)
-    if names is None:
-        return TableHeader(dialect, first_line, width, None, rate=rate)
-
+        kind, names = "Emotiv TestBench", match[1].split()
+    elif "%OpenBCI" in preamble:
+        kind, names = "OpenBCI", _openbci_names(names, preamble, below)
+    elif names is None or set(names) <= {"", UNNAMED}:
+        names = names or [UNNAMED] * max(map(len, below))
+        index = names[: names.count("")]
+        kind = PLAIN
+        if board := _brainflow_columns([row[len(index) :] for row in below]):
+            kind, names, usual_rates = BRAINFLOW, index + board[0], board[1]
+    else:
+        kind, usual_rates = _headset(names)
+    if kind == "muse-lsl" and "Marker0" not in names:
+        # muselsl writes the header at once, and marker columns from the first marker on.
+        names += [f"Marker{number}" for number in range(max(2, dialect.width - len(names)))]
     # pandas and R leave the column of row numbers without a name.
     names = [name or "Index" for name in names]
-    kind, usual_rate = _headset(names)
-    return TableHeader(dialect, first_line, len(names), tuple(names), kind, rate, usual_rate)
+    return TableHeader(dialect, first_line, tuple(names), kind, _stated_rate(preamble), usual_rates)
+
+
+def headsets_own(header: TableHeader, names: list[str]) -> set[int]:
+    """The columns of scores, band powers and other sensors, which are never taken for EEG."""
+    if header.format == "NeuroSky":
+        # It has one electrode, which some programs write twice: as counts, and in volts.
+        raw = [column for column, name in enumerate(names) if "raw" in name.lower()]
+        return set(range(len(names))) - set(raw[:1])
+    return {column for column, name in enumerate(names) if _HEADSET_OWN.search(name)}
 
 
 def _is_samples(row: list[str], width: int) -> bool:
@@ -130,6 +184,15 @@ def _is_samples(row: list[str], width: int) -> bool:
 
 def _are_numbers(row: list[str], columns: list[int]) -> bool:
     return all(column < len(row) and is_number(row[column]) for column in columns)
+
+
+def _lists_items(rows: list[list[str]]) -> bool:
+    """Whether a column has another text in most rows, as names of files do and labels do not."""
+    for column in zip_longest(*rows[:32], fillvalue=""):
+        texts = {cell for cell in column if not (is_number(cell) or _CLOCK_TIME.search(cell))}
+        if 2 * len(texts - {""}) > len(column):
+            return True
+    return False
 
 
 def _are_spans(rows: list[list[str]]) -> bool:
@@ -160,7 +223,9 @@ def _header_row(above: list[list[str]], dialect: Dialect) -> list[str] | None:
         # np.savetxt puts "# " before the header.
         names = [row[0].lstrip("#% "), *row[1:]][row[0] in ("#", "%") :]
         # Rows may leave out their last cells, but between spaces more words make a title.
-        if len(names) == width or (len(names) > width and dialect.separator != SPACES):
+        if len(names) == width or _headset(names)[0] == "muse-lsl":
+            return names
+        if len(names) > width and dialect.separator != SPACES:
             return names
         if sum(map(is_electrode, names)) >= 2:
             raise Refusal(
@@ -170,34 +235,65 @@ def _header_row(above: list[list[str]], dialect: Dialect) -> list[str] | None:
     return None
 
 
-def _openbci_names(names: list[str] | None, preamble: str, width: int) -> list[str]:
+def _openbci_names(names: list[str] | None, preamble: str, rows: list[list[str]]) -> list[str]:
     if names is not None:
         return [UNNAMED if name.startswith("EXG") else name for name in names]
+    width = max(map(len, rows))
     match = re.search(r"Number of channels = (\d+)", preamble)
     # The oldest files do not count their channels; they have the most that leave room for the
     # counter and three accelerometers.
     count = int(match[1]) if match else max((n for n in (8, 16) if n + 4 <= width), default=4)
-    return ["Sample Index", *[UNNAMED] * count, *["Aux"] * (width - count - 1)]
+    names = ["Sample Index", *[UNNAMED] * count, *_auxiliary(width - count - 1)]
+    if is_number(rows[0][-1]) and is_unix_time(_value(rows[0][-1]) / 1000):
+        names[-1] = "Timestamp"
+    return names
 
 
-def _brainflow_board(row: list[str]) -> tuple[int, float] | None:
-    if len(row) < 5 or not _are_numbers(row, [0, len(row) - 2]):
+def _auxiliary(count: int) -> list[str]:
+    return [f"Aux {number}" for number in range(1, count + 1)]
+
+
+def _brainflow_columns(rows: list[list[str]]) -> tuple[list[str], tuple[float, ...]] | None:
+    """The names and usual rates if these rows are BrainFlow's; no EEG if the board is unknown."""
+    width = max(map(len, rows))
+    counter = _UNICORN_COUNTER if width == _UNICORN_WIDTH else 0
+    rows = [row for row in rows if len(row) == width >= 4]
+    rows = [row for row in rows if _are_numbers(row, [counter, width - 2, width - 1])]
+    if not rows or not is_unix_time(_value(rows[len(rows) // 2][-2])):
         return None
-    if not (is_unix_time(_value(row[-2])) and _value(row[0]).is_integer()):
+    counts = np.array([_value(row[counter]) for row in rows])
+    if np.any(counts != np.round(counts)) or np.sum(np.diff(counts) < 0) > len(rows) / 8:
         return None
-    if len(row) not in _BRAINFLOW_BOARDS:
-        raise Refusal(
-            f"looks like a BrainFlow file, but no board that we know writes {len(row)} columns. "
-            "Add a header row that names the EEG columns, such as Fp1 or ch1."
-        )
-    return _BRAINFLOW_BOARDS[len(row)]
+    boards = _BRAINFLOW_BOARDS.get(width, [])
+    # Where a Crown has EEG, a BrainBit has four resistances that stand still while it records.
+    if width == _BRAINBIT_WIDTH and len({tuple(row[5:9]) for row in rows}) == 1:
+        boards = [_Board(4, 250)]
+    if len({board.n_channels for board in boards}) > 1:
+        boards = _at_the_rate(boards, measured_rate(np.array([_value(row[-2]) for row in rows])))
+    count = boards[0].n_channels if boards else 0
+    names = [*[UNNAMED] * count, *_auxiliary(width - count - 3), "Time", "Marker"]
+    names.insert(counter, "Counter")
+    return names, tuple(board.rate for board in boards)
 
 
-def _headset(names: list[str]) -> tuple[str, float | None]:
+def _at_the_rate(boards: list[_Board], rate: float | None) -> list[_Board]:
+    """The board whose rate is clearly the nearest, or none."""
+    if rate is None:
+        return []
+    nearest, second, *_ = sorted((abs(math.log(board.rate / rate)), board) for board in boards)
+    return [nearest[1]] if 3 * nearest[0] < second[0] else []
+
+
+def _headset(names: list[str]) -> tuple[str, tuple[float, ...]]:
     if "EEG.Counter" in names:
-        return "EmotivPRO", None
+        return "EmotivPRO", ()
     if "RAW_TP9" in names:
-        return "Mind Monitor", 256.0
-    if names[:3] == ["timestamps", "TP9", "AF7"]:
-        return "muse-lsl", 256.0
-    return PLAIN, None
+        return "Mind Monitor", (256, 220)
+    if {"timestamps", "TP9", "AF7"} <= set(names):
+        return "muse-lsl", (256,)
+    words = " ".join(names).lower()
+    if all(word in words for word in ("raw", "attention", "meditation")) and not any(
+        map(is_electrode, names)
+    ):
+        return "NeuroSky", ()
+    return PLAIN, ()
