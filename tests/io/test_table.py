@@ -267,7 +267,7 @@ def write_lossy(folder, stamps_s, above="", counter=None):
 @given(
     rate=st.sampled_from([128, 200, 250, 256]),
     size=st.sampled_from([1, 2, 10, 12]),
-    share=st.floats(0.04, 0.2),
+    share=st.floats(0.04, 0.15),
     jitter=st.floats(0, 0.05),
     seed=st.integers(0, 99),
 )

@@ -10,12 +10,14 @@ import numpy as np
 
 from soundmind.recording import Array
 
-_COMMON_RATES_HZ = (100, 125, 128, 160, 200, 220, 250, 256, 500, 512, 1000, 1024, 2000, 2048)
+_COMMON_RATES_HZ = (100, 125, 128, 160, 200, 220, 250, 256, 300, 500, 512, 1000, 1024, 2000, 2048)
 _LONGEST_BUNCH_S = 2.0
 _WITHIN_A_BUNCH_S = 2e-4
 _MORE_THAN_A_BUNCH = 1024
 _LASTING_DELAY_S = 0.1
 _MOST_PACKETS_LOST_IN_A_ROW = 8
+_LONGEST_TICK_S = 0.017
+"""Windows' clock moves 64 times a second, and packets that come less often seem to miss beats."""
 
 
 class Clock(NamedTuple):
@@ -151,15 +153,19 @@ def _packets(times_s: Array) -> _Packets | None:
         return None
     beats = np.round(waits_s / beat_s)
     is_short = (beats >= 0) & (beats <= _MOST_PACKETS_LOST_IN_A_ROW)
-    if np.mean(is_short & (abs(waits_s / beat_s - beats) < 0.35)) < 0.9:
+    off_beat = np.quantile(np.where(is_short, abs(waits_s / beat_s - beats), 1), 0.9)
+    if off_beat > 0.35:
         return None
     missed = beats - sizes / size
     share = missed[is_short].sum() / beats[is_short].sum()
     rate = _rounded(size * beats[is_short].sum() / waits_s[is_short].sum(), 0.005, 0.005)
     # A coarse clock skips beats too, but so regularly that the delay stays within one of them.
     wanders = np.ptp(np.cumsum(missed[is_short] - missed[is_short].mean())) > 2
-    explains = is_common(rate) and not is_common(_rounded(rate * (1 - share), 0.005, 0.005))
-    if not (0 < share < 1 / 3 and (wanders or explains)):
+    if is_common(rate):
+        is_loss = wanders or not is_common(_rounded(rate * (1 - share), 0.005, 0.005))
+    else:
+        is_loss = wanders and off_beat < 0.05
+    if not (is_loss and 0 < share < (0.4 if beat_s > _LONGEST_TICK_S else 0.2)):
         return None
     backlog = np.cumsum([0, *np.where(is_short, missed, 0)])
     never_made_up = np.diff(np.minimum.accumulate(backlog[::-1])[::-1])
