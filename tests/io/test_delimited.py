@@ -38,6 +38,7 @@ def test_ways_of_saving_one_table(tmp_path, text):
         ("Title\npath,label\na,\nb,\n", [["path", "label"], ["a", ""], ["b", ""]]),
         ("0\t1\t\n1\t2\tdog\n2\t3\tcat", [["0", "1", ""], ["1", "2", "dog"], ["2", "3", "cat"]]),
         ('path,n\na,"1,234"\n', [["path", "n"], ["a", "1,234"]]),
+        ("a, b\n1, 2\n3, 4\n", [["a", "b"], ["1", "2"], ["3", "4"]]),
         ("  1,5   2\n 3 -4,25\n", [["1.5", "2"], ["3", "-4.25"]]),
         (
             "path,text\na,so; well\nb,no; yes",

@@ -237,10 +237,11 @@ def test_faults_are_named(tmp_path, text, cause):
         ("path,source,label\na.wav,1,dog\n" + "b.wav,2,\n" * 20, False),
         ("clip,source,kind\na,1,dog\n" + "".join(f"c{i},2,\n" for i in range(20)), False),
         ("1\t2.5\t3.5\t4.5\t1700000000.1\t0\n" * 20, True),
+        ("ch1,ch2\n#DIV/0!,2\n" + "1.5,2\n" * 20, True),
         ("She said 3 words.\n" * 20, False),
         ("", False),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_signals_are_told_from_other_text(tmp_path, text, is_signal):
     (tmp_path / "a.txt").write_text(text)
@@ -298,6 +299,13 @@ def test_a_loss_is_reported_and_only_a_long_one_is_a_break(tmp_path):
     before = int(np.sum(count < 2000))
     assert (recording.rate, recording.gaps) == (250, ((before, before),))
     assert f"lost {1 - len(count) / 5000:.0%} of its samples" in said(recording)
+
+
+def test_a_loss_is_reported_from_milliseconds_too(tmp_path):
+    stamps_ms = np.round((lossy(250, 10, 0.07, 0, seed=1)[1] - UNIX_S) * 1000)
+    recording = read(write_lossy(tmp_path, stamps_ms))
+    assert recording.rate == 250
+    assert "has lost" in said(recording)
 
 
 def test_a_loss_that_uneven_stamps_hide_needs_a_counter_or_a_rate(tmp_path):

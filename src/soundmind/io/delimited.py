@@ -13,7 +13,6 @@ from pathlib import Path
 from soundmind.errors import InputError
 from soundmind.io.refusals import Refusal, naming
 
-ENCODING = "utf-8-sig"
 SPACES = " "
 """As a separator, any run of spaces."""
 
@@ -126,6 +125,7 @@ def _fitness(lines: Sequence[str], separator: str) -> int:
     if separator == SPACES:
         # Spaces also occur in names and sentences, so they separate only rows of numbers.
         numeric = [row for row in rows if 2 * sum(map(is_number, row[:16])) > len(row[:16])]
+        numeric = [row for row in numeric if not row[0].endswith(",")]
         rows = rows if 2 * len(numeric) > len(rows) else []
     return max(Counter(map(len, rows)).values(), default=0)
 

@@ -97,12 +97,14 @@ def _parse(path: Path, hints: Hints) -> Recording:
         if holds_numbers(table[column])
     ]
     clock = read_clock(times_s, counters[-1] if counters else None)
+    known = header.rate or hints.rate or next(iter(header.usual_rates), None)
+    if clock and not is_certain:
+        # Stamps that are only probably milliseconds count unless another rate speaks against it.
+        is_certain = _confirms(clock, known) if known else clock.rate >= _SLOWEST_RAW_HZ
     if clock and is_certain and not (header.rate and is_coarse(times_s)):
         rate = _rate_by_the_clock(header, hints, clock)
         findings += _rate_findings(header, hints, clock, rate, times_s)
     else:
-        guess = clock.rate if clock and clock.rate >= _SLOWEST_RAW_HZ else None
-        known = header.rate or hints.rate or next(iter(header.usual_rates), guess)
         rate = hints.rate_or(known)
     check_size(len(eeg), len(table), rate)
 

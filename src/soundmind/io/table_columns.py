@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 from typing import TextIO
@@ -70,7 +71,7 @@ def numbers(column: pd.Series, name: str, decimal: str) -> Array:
 def labels(column: pd.Series) -> Array:
     """A column as trimmed text, empty where it has no label."""
     codes, spellings = pd.factorize(column)
-    texts = [mark_text(each) for each in spellings]
+    texts = [unicodedata.normalize("NFC", mark_text(each)) for each in spellings]
     # NumPy writes a missing value as nan, and MATLAB as NaN.
     return np.array([*("" if text in ("nan", "NaN") else text for text in texts), ""], object)[
         codes

@@ -120,7 +120,9 @@ def looks_like_signal_table(path: str | os.PathLike[str], encoding: str | None =
     if any(map(_PERSON_COLUMN.fullmatch, header.names)) or _lists_items(rows):
         return False
     if set(header.names) != {UNNAMED}:
-        return len(rows) >= 8 and bool(columns) and _are_numbers(rows[0], columns)
+        # A damaged cell is for the reader to name, and no reason to pass the file over.
+        cells = [row[column] for row in rows[:8] for column in columns if column < len(row)]
+        return len(rows) >= 8 and sum(map(_is_word, cells)) < len(cells) / 4
     # An Audacity track: start, stop and perhaps a label, which may be a number.
     if header.dialect.separator == "\t" and header.width <= 3 and _are_spans(rows):
         return False
@@ -186,11 +188,14 @@ def _are_numbers(row: list[str], columns: list[int]) -> bool:
     return all(column < len(row) and is_number(row[column]) for column in columns)
 
 
+def _is_word(cell: str) -> bool:
+    return any(map(str.isalpha, cell)) and not (is_number(cell) or _CLOCK_TIME.search(cell))
+
+
 def _lists_items(rows: list[list[str]]) -> bool:
     """Whether a column has another text in most rows, as names of files do and labels do not."""
     for column in zip_longest(*rows[:32], fillvalue=""):
-        texts = {cell for cell in column if not (is_number(cell) or _CLOCK_TIME.search(cell))}
-        if 2 * len(texts - {""}) > len(column):
+        if 2 * len(set(filter(_is_word, column))) > len(column):
             return True
     return False
 
