@@ -116,11 +116,12 @@ def _parse(path: Path, hints: Hints) -> Recording:
         stretches = []
     elif label in markers.columns:
         markers = markers.drop(columns=[label])
+    used = {*eeg, *_not_signals(names), *([] if label is None else [label])}
     return replace(
         from_eeg(samples, tuple(eeg.values()), rate),
         files=(path,),
         format=header.format,
-        other_channels=other_channels(names, {*eeg, *_not_signals(names), label}),
+        other_channels=other_channels(names, used),
         recorded=datetime.fromtimestamp(times_s[0], UTC) if is_unix_time(times_s[0]) else None,
         gaps=(*zip(breaks, breaks, strict=True), *_lost_rows(header, table, names, samples)),
         annotations=(*_events(markers, is_sample, rate), *stretches),
@@ -308,7 +309,7 @@ def _rate_findings(
     share = lost_share(times_s, clock.rate if clock.is_exact else rate)
     if share > 0.02 and (clock.is_exact or _confirms(clock, rate)):
         message = f"has lost {share:.0%} of its samples, and was read at {rate:g} Hz."
-        findings.append(Finding("repaired", message, next_step="Move the receiver nearer."))
+        findings.append(Finding("repaired", message))
     # Software that evens out the stamps spreads a loss over all samples.
     likely = next_common(rate)
     is_odd = not (header.rate or hints.rate) and 0.01 < 1 - rate / likely < _LIKELY_LOSS
