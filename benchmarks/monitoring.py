@@ -68,7 +68,7 @@ def save(path, study, classifier, windows):
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     graph = classifier.export(windows)
-    write_model_file(path, ModelFile(manifest, graph, {}, classifier.embedding_moments))
+    write_model_file(path, ModelFile(manifest, graph, {}, classifier.novelty))
 
 
 def noise(rng, samples, colour, level_dbfs):

@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from soundmind.evaluation.intervals import score
 from soundmind.evaluation.summary import summarise
+from soundmind.runtime.decisions import Verdict
 
 
 def outcome(seed, count=60, classes=3, skill=0.5):
@@ -52,8 +53,11 @@ def test_the_summary_agrees_with_scikit_learn():
     summary = summarise(
         "abc",
         labels,
-        0.1 + 0.7 * np.eye(3)[predicted],
-        sure=predicted == labels,
+        [
+            Verdict(said, *[0.1 + 0.7 * np.eye(3)[said]] * 3, None if said == true else "?", True)
+            for said, true in zip(predicted, labels, strict=True)
+        ],
+        is_own_test=False,
         groups=[f"g{index % 4}" for index in range(60)],
         clusters=np.arange(60) % 4,
         cross_validated=True,

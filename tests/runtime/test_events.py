@@ -27,7 +27,7 @@ def events_in(spans, *, modality="sound", floor=0.0, duration_s=40, unsure=(), g
         energy = np.array([(samples[cut][truth[cut] == n] ** 2).sum() for n in range(2)])
         probabilities = np.where(energy == energy.max(), 0.9, 0.1)
         sure = bool(energy.any()) and start_s not in unsure
-        return Window(start_s, samples[None, cut], probabilities, sure)
+        return Window(start_s, samples[None, cut], probabilities, probabilities, sure)
 
     starts = [s for s in range(duration_s - WINDOW_S + 1) if s + WINDOW_S <= gap[0] or s >= gap[1]]
     return list(merge_windows(map(window, starts), front_end(modality), CLASSES, "a.wav"))
@@ -93,7 +93,9 @@ def test_memory_does_not_grow_with_the_length_of_an_event():
     samples = (-1.0) ** np.arange(WINDOW_S * RATE)[None]
 
     def peak(count):
-        windows = (Window(start, samples, np.array([0.9, 0.1]), True) for start in range(count))
+        windows = (
+            Window(start, samples, *np.array([[0.9, 0.1]] * 2), True) for start in range(count)
+        )
         tracemalloc.start()
         (event,) = merge_windows(windows, front_end("sound"), CLASSES, "")
         _, most = tracemalloc.get_traced_memory()
@@ -106,7 +108,7 @@ def test_memory_does_not_grow_with_the_length_of_an_event():
 
 def test_events_come_before_the_recording_ends():
     samples = (-1.0) ** np.arange(WINDOW_S * RATE)[None]
-    endless = (Window(s, samples, np.array([0.9, 0.1]), s < 5) for s in itertools.count())
+    endless = (Window(s, samples, *np.array([[0.9, 0.1]] * 2), s < 5) for s in itertools.count())
     assert next(merge_windows(endless, front_end("sound"), CLASSES, "")).start == 0
 
 

@@ -179,7 +179,7 @@ def test_arrays_are_neither_unpickled_nor_believed(members, write):
     header = {"descr": "<f4", "fortran_order": False, "shape": (2, 10**12)}
     np.lib.format.write_array_header_1_0(claiming, header)
     for content in (pickled.getvalue(), claiming.getvalue() + bytes(16), b""):
-        assert "two rows" in refusal(write({"embedding_moments.npy": content}))
+        assert "more rows" in refusal(write({"embedding_moments.npy": content}))
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from soundmind.learn.classifier import Classifier
 from soundmind.recipes.recipe import Recipe
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Calibration
+from soundmind.runtime.novelty import Novelty
 
 _BLANKED = "blanked:"
 
@@ -54,7 +55,7 @@ class Fit:
                 record[_BLANKED + name] = learner.predict_proba(_showing(test, rows))
         if self.exports:
             record["graph"] = np.frombuffer(classifier.export(self.train), np.uint8)
-            record["embedding_moments"] = classifier.embedding_moments
+            record["novelty"] = classifier.novelty.table
         return record
 
 
@@ -96,8 +97,8 @@ class Fitted:
         return self.record["graph"].tobytes()
 
     @property
-    def embedding_moments(self) -> Array:
-        return self.record["embedding_moments"]
+    def novelty(self) -> Novelty:
+        return Novelty(self.record["novelty"])
 
 
 def _showing(windows: Windows, rows: Mapping[str, Array]) -> Windows:

@@ -1,6 +1,6 @@
 """One recipe on one split data set, with its windows extracted: all that a fold needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -19,6 +19,7 @@ from soundmind.learn.identity.face_sides import keep_faces_apart
 from soundmind.learn.learner import Learner
 from soundmind.recipes.recipe import Encoders, Recipe
 from soundmind.recording import Array
+from soundmind.runtime.decisions import OperatingPoint
 
 _SHORTEST_GAP_S = 2.0
 _INNER_BLOCKS = 4
@@ -38,6 +39,7 @@ class Study:
     seed: int
     cluster: Cluster | None = None
     checkpoints: Checkpoints | None = None
+    point: OperatingPoint = field(default_factory=OperatingPoint)
 
     @classmethod
     def prepare(

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from soundmind.evaluation.intervals import item_weights, score
+from soundmind.frontend.windows import rows_by
 from soundmind.recording import Array
+from soundmind.runtime.decisions import Verdict
 
 _CALIBRATION_BINS = 10
 
@@ -14,17 +16,26 @@ _CALIBRATION_BINS = 10
 def summarise(
     classes: Sequence[str],
     labels: Array,
-    probabilities: Array,
+    verdicts: Sequence[Verdict],
     *,
-    sure: Array,
     groups: Sequence[str],
     clusters: Array,
     cross_validated: bool,
+    is_own_test: bool,
+    prevalence: Sequence[float] | None = None,
 ) -> dict[str, Any]:
-    """All arguments but `classes` have one row for each tested item."""
-    predicted = probabilities.argmax(axis=1)
+    """All arguments but `classes` have one row for each tested item.
+
+    With a stated `prevalence`, the probabilities are checked as if the items were so mixed.
+    """
+    predicted = np.array([verdict.label for verdict in verdicts])
+    confidence = np.array([verdict.probabilities[verdict.label] for verdict in verdicts])
+    weights = item_weights(labels) * np.array(prevalence)[labels] if prevalence else None
     right = predicted == labels
     headline = score(labels, predicted, clusters, cross_validated=cross_validated)
+    sure = np.array([verdict.reason is None for verdict in verdicts])
+    # A model that does not beat chance here is saved as never sure.
+    sure &= headline.low > headline.chance or not is_own_test
     confusion = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(confusion, (labels, predicted), 1)
     return {
@@ -37,7 +48,7 @@ def summarise(
         "confusion": confusion.tolist(),
         "per_class": _per_class(classes, confusion),
         "per_group": _per_group(labels, right, groups),
-        "calibration": _calibration(probabilities.max(axis=1), right),
+        "calibration": _calibration(confidence, right, weights),
         "sure": {
             "share": float(sure.mean()),
             "accuracy": float(right[sure].mean()) if sure.any() else None,
@@ -73,19 +84,20 @@ def _per_group(labels: Array, right: Array, groups: Sequence[str]) -> list[dict[
     ]
 
 
-def _calibration(confidence: Array, right: Array) -> dict[str, Any]:
+def _calibration(confidence: Array, right: Array, weights: Array | None) -> dict[str, Any]:
     """Confidence against accuracy in bins of equal width, and their mean distance (the ECE)."""
+    weights = np.ones(len(right)) if weights is None else weights
     numbers = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
     bins = [
         {
-            "confidence": float(confidence[numbers == number].mean()),
-            "accuracy": float(right[numbers == number].mean()),
-            "items": int((numbers == number).sum()),
+            "confidence": float(np.average(confidence[own], weights=weights[own])),
+            "accuracy": float(np.average(right[own], weights=weights[own])),
+            "items": len(own),
         }
-        for number in np.unique(numbers)
+        for own in rows_by(numbers)
     ]
-    error = sum(part["items"] * abs(part["confidence"] - part["accuracy"]) for part in bins)
-    return {"expected_error": error / len(right), "bins": bins}
+    error = np.abs(np.bincount(numbers, weights * (confidence - right))).sum() / weights.sum()
+    return {"expected_error": float(error), "bins": bins}
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -15,7 +15,7 @@ from soundmind.frontend.windows import Windows
 from soundmind.learn.settings import Settings
 from soundmind.phrases import listed
 from soundmind.recording import Modality
-from soundmind.runtime.model_file import Credit
+from soundmind.runtime.model_file import Credit, Manifest
 
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
@@ -85,9 +85,9 @@ class Recipe(Settings):
     def uses_text(self, dataset: Dataset) -> bool:
         return False
 
-    def inherited_digests(self) -> frozenset[str]:
-        """The `Manifest.training_digests` of an earlier model that this one starts from."""
-        return frozenset()
+    def starts_from(self) -> Manifest | None:
+        """An earlier model whose weights, and so whose training data, are in this one."""
+        return None
 
     def encoders(self) -> Encoders:
         return Encoders()

@@ -15,6 +15,7 @@ from soundmind.recipes.network import NetworkRecipe
 from soundmind.recipes.recipe import Encoders, Listed, WeightsName
 from soundmind.recipes.sound import SoundRecipe
 from soundmind.recipes.transfer import EarlierModel
+from soundmind.runtime.model_file import Manifest
 
 if TYPE_CHECKING:
     from torch import nn
@@ -113,10 +114,8 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
     def earlier(self) -> EarlierModel | None:
         return EarlierModel.read(self.start_from, self.name) if self.start_from else None
 
-    def inherited_digests(self) -> frozenset[str]:
-        return frozenset(
-            self.earlier.file.manifest.training_digests.split() if self.earlier else ()
-        )
+    def starts_from(self) -> Manifest | None:
+        return self.earlier.file.manifest if self.earlier else None
 
     def encoders(self) -> Encoders:
         return Encoders(credits=self.earlier.credits() if self.earlier else ())

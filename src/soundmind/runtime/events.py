@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -89,12 +90,13 @@ def _judged(model: Model, part: Part, hop_s: float, on_window: OnWindow | None) 
     hops_s = (hop_s, model.manifest.front_end.hop_s) if on_window else (hop_s,)
     for batch, arrays in model.extractor.extract_batches(part, hops_s=hops_s):
         outputs = model.outputs(arrays)
-        for index, prediction in enumerate(model.by_window(outputs, part)):
-            if on_window and batch.hops[index, 1]:
+        if on_window:
+            for prediction in compress(model.by_window(outputs, part), batch.hops[:, 1]):
                 on_window(prediction)
-            if batch.hops[index, 0]:
-                start_s, samples = float(batch.start_s[index]), batch.samples[index]
-                yield Window(start_s, samples, outputs.probabilities[index], prediction.sure)
+        verdicts = enumerate(model.window_verdicts(outputs))
+        for index, verdict in compress(verdicts, batch.hops[:, 0]):
+            start_s, samples = float(batch.start_s[index]), batch.samples[index]
+            yield Window(start_s, samples, verdict.support, verdict.probabilities, verdict.is_clear)
 
 
 def merge_windows(
@@ -117,6 +119,6 @@ def merge_windows(
             start=round(origin_s + run.start * tick_s, 3),
             stop=round(origin_s + run.stop * tick_s, 3),
             label=classes[run.winner],
-            confidence=round(run.support / run.weight, 3),
+            confidence=round(run.probability / run.weight, 3),
             level=round(float(10 * np.log10(power)), 1) if is_sound else float(f"{power**0.5:.3g}"),
         )

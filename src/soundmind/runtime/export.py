@@ -4,17 +4,22 @@ import json
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Unpack
 
+import numpy as np
 import onnx
-from onnx import compose, helper
+from onnx import compose, helper, numpy_helper
 
 from soundmind import __version__
 from soundmind.errors import InputError
 from soundmind.frontend.steps import step
+from soundmind.runtime.decisions import OperatingPoint
 from soundmind.runtime.instructions import preparation
-from soundmind.runtime.model import load
-from soundmind.runtime.model_file import Manifest, ModelFile, model_path, read_model_file
+from soundmind.runtime.model import Model, load
+from soundmind.runtime.model_file import Manifest, ModelFile
 from soundmind.storage import atomically
+
+_BALANCED = "balanced_probabilities"
 
 
 @dataclass(frozen=True)
@@ -29,14 +34,17 @@ class Export:
     """What must be done to a recording before the graph, in order."""
 
 
-def export(model: str | PathLike[str], output: str | PathLike[str]) -> Export:
+def export(
+    model: Model | str | PathLike[str], output: str | PathLike[str], **point: Unpack[OperatingPoint]
+) -> Export:
     """Write a model file's encoders and learner as one graph, giving calibrated probabilities."""
     path = Path(output).expanduser()
     if path.suffix != ".onnx" or path.is_dir():
         raise InputError(f"{path} is no name for an ONNX file. Give one such as model.onnx.")
-    load(model)  # It refuses graphs that do not load, which would be joined all the same.
-    file = read_model_file(model_path(model))
+    # Loading refuses graphs that do not run, which would be joined all the same.
+    file = load(model, **point).file
     joined, clip = _joined(file)
+    _add_decision(joined.graph, file.manifest)
     inputs = {value.name: _shape(value) for value in joined.graph.input}
     stages = preparation(file.manifest, list(inputs), clip)
     helper.set_model_props(joined, _metadata(file.manifest, list(inputs), stages))
@@ -83,6 +91,34 @@ def _joined(file: ModelFile) -> tuple[onnx.ModelProto, str | None]:
         graph.ClearField(field)
         getattr(graph, field).extend(content)
     return learner, clip
+
+
+def _add_decision(graph: onnx.GraphProto, manifest: Manifest) -> None:
+    """Make `probabilities` those of the model's mix of classes, and add the `label` by its rule."""
+    count, calibration, balanced = len(manifest.classes), manifest.calibration, _BALANCED
+    for node in graph.node:
+        for values in (node.input, node.output):
+            values[:] = [balanced if value == "probabilities" else value for value in values]
+    constants = {
+        "decision/prevalence": calibration.prevalence or [1 / count] * count,
+        "decision/weights": calibration.label_weights(count, calibration.window),
+    }
+    for name, values in constants.items():
+        graph.initializer.append(numpy_helper.from_array(np.array(values, np.float32), name))
+    graph.node.extend(
+        [
+            helper.make_node("Mul", [balanced, "decision/prevalence"], ["decision/odds"]),
+            helper.make_node("LpNormalization", ["decision/odds"], ["probabilities"], p=1),
+            helper.make_node("Mul", [balanced, "decision/weights"], ["decision/support"]),
+            helper.make_node("ArgMax", ["decision/support"], ["label"], axis=1, keepdims=0),
+        ]
+    )
+    graph.output.extend(
+        [
+            helper.make_tensor_value_info("label", onnx.TensorProto.INT64, ["windows"]),
+            helper.make_tensor_value_info(balanced, onnx.TensorProto.FLOAT, ["windows", count]),
+        ]
+    )
 
 
 def _shape(value: onnx.ValueInfoProto) -> list[int | str]:

@@ -1,9 +1,11 @@
 """Predicting from a model file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any, Unpack
+from pathlib import Path
+from typing import Any, Self, Unpack
 
 import numpy as np
 
@@ -13,8 +15,8 @@ from soundmind.graphs import Graph
 from soundmind.machine import core_count
 from soundmind.progress import in_parallel, track
 from soundmind.recording import Array
-from soundmind.runtime.decisions import Verdict, decide, decide_each, novelty
-from soundmind.runtime.model_file import ModelFile, damaged, model_path, read_model_file
+from soundmind.runtime.decisions import OperatingPoint, Verdict, operating_point
+from soundmind.runtime.model_file import Manifest, ModelFile, damaged, model_path, read_model_file
 from soundmind.runtime.parts import Options, Part, parts_of
 
 
@@ -42,6 +44,7 @@ class Outputs:
     """What the model makes of some windows."""
 
     probabilities: Array
+    """With all classes taken as equally common."""
     novelty: Array
     fault: Array
     start_s: Array
@@ -53,14 +56,29 @@ class Model:
 
     def __init__(self, file: ModelFile, *, threads: int | None = None) -> None:
         threads = threads or core_count()
-        self.manifest = file.manifest
+        self.file = file
         self.extractor = Extractor(file.manifest.front_end, file.encoders, threads=threads)
         self._learner = Graph(file.learner, threads=threads)
-        self._moments = file.embedding_moments
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.file.manifest
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.manifest.classes
+
+    def at(self, **point: Unpack[OperatingPoint]) -> Self:
+        """This model for another `prevalence` or `sensitivity`, without retraining.
+
+        >>> screening = model.at(prevalence={"ill": 0.05}, sensitivity=0.9)  # doctest: +SKIP
+        """
+        calibration = self.manifest.calibration.at(self.classes, point)
+        moved = copy(self)
+        moved.file = replace(
+            self.file, manifest=self.manifest.model_copy(update={"calibration": calibration})
+        )
+        return moved
 
     def predict(self, source: Any, **options: Unpack[Options]) -> Prediction | list[Prediction]:
         """The prediction for a file, an array, or an MNE Raw.
@@ -76,12 +94,12 @@ class Model:
         takes_one_channel = front_end.modality == "sound" or front_end.channel_count == 1
         is_list = isinstance(source, list | tuple) or (has_rows and takes_one_channel)
         parts = self.open(source if is_list else [source], **options)
-        predictions = self.predict_parts(parts)
+        predictions = load(self, **operating_point(options)).predict_parts(parts)
         return predictions if is_list or not parts[0].is_whole else predictions[0]
 
     def timeline(self, source: Any, **options: Unpack[Options]) -> Iterator[Prediction]:
         """A prediction for each window in turn, in memory that does not grow with the length."""
-        return self.windows_of(self.open([source], **options))
+        return load(self, **operating_point(options)).windows_of(self.open([source], **options))
 
     def windows_of(self, parts: Sequence[Part]) -> Iterator[Prediction]:
         for part in parts:
@@ -94,20 +112,25 @@ class Model:
         return [part for parts in all_or_raise(map(opening, sources)) for part in parts]
 
     def predict_parts(self, parts: Sequence[Part]) -> list[Prediction]:
+        pairs = zip(self.verdicts(parts), parts, strict=True)
+        return [self._prediction(verdict, part, part.start, part.stop) for verdict, part in pairs]
+
+    def verdicts(self, parts: Sequence[Part]) -> list[Verdict]:
         @attempting
-        def predict(part: Part) -> Prediction:
-            return self.pooled(list(self._run(part, show_progress=len(parts) == 1)), part)
+        def judge(part: Part) -> Verdict:
+            return self._pooled(list(self._run(part, show_progress=len(parts) == 1)))
 
         return all_or_raise(
-            map(predict, parts) if len(parts) == 1 else in_parallel(predict, parts, "Predicting")
+            map(judge, parts) if len(parts) == 1 else in_parallel(judge, parts, "Predicting")
         )
 
     def outputs(self, arrays: Mapping[str, Array]) -> Outputs:
         """Run the learner on what `extractor` gives."""
         results = self._learner(arrays)
         count = len(arrays["fault"])
-        shapes = [np.shape(results.get(name, ())) for name in ("probabilities", "embedding")]
-        if shapes != [(count, len(self.classes)), (count, self._moments.shape[1])]:
+        embedding = results.get("embedding", np.empty(0))
+        is_shaped = np.shape(results.get("probabilities", ())) == (count, len(self.classes))
+        if not (is_shaped and self.file.novelty.fits(embedding) and len(embedding) == count):
             raise damaged("The model", "its learner does not fit its manifest")
         if not np.isfinite(results["probabilities"]).all():
             raise InputError(
@@ -116,25 +139,30 @@ class Model:
             )
         return Outputs(
             results["probabilities"],
-            novelty(results["embedding"], *self._moments),
-            arrays["fault"],
+            self.file.novelty(embedding),
+            self.manifest.calibration.faults(arrays["fault"]),
             arrays["start_s"],
             arrays["stop_s"],
         )
 
     def pooled(self, batches: Sequence[Outputs], part: Part) -> Prediction:
         """The prediction for a part, from all of its windows."""
+        return self._prediction(self._pooled(batches), part, part.start, part.stop)
+
+    def _pooled(self, batches: Sequence[Outputs]) -> Verdict:
         probabilities, novelties, faults = (
             np.concatenate([getattr(batch, name) for batch in batches])
             for name in ("probabilities", "novelty", "fault")
         )
-        verdict = decide(probabilities, novelties, faults, self.manifest.calibration)
-        return self._prediction(verdict, part, part.start, part.stop)
+        return self.manifest.calibration.decide(self.classes, probabilities, novelties, faults)
+
+    def window_verdicts(self, outputs: Outputs) -> Iterator[Verdict]:
+        return self.manifest.calibration.decide_each(
+            self.classes, outputs.probabilities, outputs.novelty, outputs.fault
+        )
 
     def by_window(self, outputs: Outputs, part: Part) -> Iterator[Prediction]:
-        verdicts = decide_each(
-            outputs.probabilities, outputs.novelty, outputs.fault, self.manifest.calibration
-        )
+        verdicts = self.window_verdicts(outputs)
         spans_s = (part.start or 0.0) + np.column_stack([outputs.start_s, outputs.stop_s])
         for verdict, (start_s, stop_s) in zip(verdicts, spans_s.tolist(), strict=True):
             yield self._prediction(verdict, part, round(start_s, 6), round(stop_s, 6))
@@ -151,7 +179,7 @@ class Model:
     ) -> Prediction:
         return Prediction(
             part.recording.name,
-            self.classes[verdict.probabilities.argmax()],
+            self.classes[verdict.label],
             dict(zip(self.classes, verdict.probabilities.tolist(), strict=True)),
             sure=verdict.reason is None,
             reason=verdict.reason,
@@ -161,13 +189,20 @@ class Model:
         )
 
 
-def load(path: str | PathLike[str] | Model) -> Model:
-    """Open a model file, or the one in a run's folder. A Model is returned as it is."""
-    if isinstance(path, Model):
-        return path
-    location = model_path(path)
-    file = read_model_file(location)
+def load(path: str | PathLike[str] | Model, **point: Unpack[OperatingPoint]) -> Model:
+    """Open a model file, or the one in a run's folder. A Model is returned as it is.
+
+    `prevalence` and `sensitivity` are as for `Model.at`.
+    """
+    if unknown := point.keys() - OperatingPoint.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    model = path if isinstance(path, Model) else _opened(model_path(path))
+    return model.at(**point) if any(value is not None for value in point.values()) else model
+
+
+def _opened(path: Path) -> Model:
+    file = read_model_file(path)
     try:
         return Model(file)
     except Exception as error:  # onnxruntime's errors share no narrower base.
-        raise damaged(location, "a graph in it does not load") from error
+        raise damaged(path, "a graph in it does not load") from error

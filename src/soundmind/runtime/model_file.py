@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shlex
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -14,17 +15,19 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from soundmind.errors import InputError, ModelFileError
+from soundmind.errors import ModelFileError
 from soundmind.frontend import steps
 from soundmind.frontend.description import FrontEnd
-from soundmind.phrases import printable
+from soundmind.phrases import listed, printable
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.front_end_check import contradiction, excess
 from soundmind.runtime.graph_check import hazard
+from soundmind.runtime.novelty import Novelty
+from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.storage import atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_UNPACKED_BYTES = 2**31
 MOST_MANIFEST_BYTES = 2**24
 # Someone may have zipped the file anew, but weights never shrink this much.
@@ -67,14 +70,9 @@ class Manifest(BaseModel):
     pretrained: tuple[Credit, ...] = ()
     training_digests: str = ""
     """Short hashes of the training items, with spaces between, by which `score` knows them."""
-    reading_options: str = ""
-    """The --rate and --channel-names that training was given, to quote where a file needs them."""
-
-    def with_reading_hint(self, error: InputError) -> InputError:
-        if not (self.reading_options and re.search("--rate|--channel-names", str(error))):
-            return error
-        options = printable(self.reading_options[:2000])
-        return InputError(f"{error} The model was trained with {options}")
+    people: tuple[Roll, ...] = ()
+    """Whom `score` leaves out. Empty for a model that is meant for the people that it knows."""
+    reading: ReadingOptions = ReadingOptions()
 
     def summary(self) -> dict[str, Any]:
         """What a program that uses the model needs to know, as plain data."""
@@ -89,13 +87,12 @@ class ModelFile:
     learner: bytes
     """An ONNX graph from the front end's arrays to `probabilities` and `embedding`."""
     encoders: Mapping[str, bytes]
-    embedding_moments: Array
-    """The mean and the variance of the training embeddings, as two rows."""
+    novelty: Novelty
 
 
 def write_model_file(path: Path, model: ModelFile) -> None:
     moments = io.BytesIO()
-    np.save(moments, np.ascontiguousarray(model.embedding_moments), allow_pickle=False)
+    np.save(moments, np.ascontiguousarray(model.novelty.table), allow_pickle=False)
     members = {
         "manifest.json": model.manifest.model_dump_json(indent=1).encode(),
         "learner.onnx": model.learner,
@@ -132,7 +129,7 @@ def read_model_file(path: Path) -> ModelFile:
                 manifest,
                 _graph(path, archive, "learner.onnx"),
                 {name: _graph(path, archive, f"encoders/{name}.onnx") for name in encoders},
-                _moments(_read(archive, "embedding_moments.npy")),
+                Novelty(_table(_read(archive, "embedding_moments.npy"))),
             )
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
@@ -195,14 +192,27 @@ def _graph(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
     return serialised
 
 
-def _moments(content: bytes) -> Array:
+def _table(content: bytes) -> Array:
     """`np.load` would set aside whatever memory the header asks for."""
-    header = re.match(rb"\x93NUMPY\x01\x00..\{'descr': '(<f[48])', ([^}]*)\} *\n", content, re.S)
-    if header:
+    header = re.match(
+        rb"\x93NUMPY\x01\x00..\{'descr': '(<f[48])', 'fortran_order': False, "
+        rb"'shape': \((\d{1,9}), (\d{1,9})\), \} *\n",
+        content,
+        re.S,
+    )
+    if header and (rows := int(header[2])) >= 2:
         values = np.frombuffer(content, header[1].decode(), offset=header.end())
-        if header[2] == b"'fortran_order': False, 'shape': (2, %d), " % (len(values) // 2):
-            return values.reshape(2, -1)
-    raise ValueError("embedding_moments.npy is not two rows of numbers")
+        if len(values) == rows * int(header[3]):
+            return values.reshape(rows, -1)
+    raise ValueError("embedding_moments.npy is not two or more rows of numbers")
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """It held the reading options as they were typed."""
+    words = shlex.split(str(content.pop("reading_options", "")))
+    typed = dict(zip(words[::2], words[1::2], strict=True))
+    reading = {"rate": typed.get("--rate"), "channel_names": listed(typed.get("--channel-names"))}
+    return content | {"format_version": FORMAT_VERSION, "reading": reading}
 
 
 def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
@@ -214,7 +224,7 @@ def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
 
     if (version := content["format_version"]) > FORMAT_VERSION:
         raise newer(f"has format version {version}, and this one reads up to {FORMAT_VERSION}")
-    manifest = Manifest.model_validate(content)
+    manifest = Manifest.model_validate(_from_format_1(content) if version == 1 else content)
     for name, version in (
         *manifest.front_end.steps.items(),
         *manifest.front_end.side_steps.items(),

@@ -1,6 +1,6 @@
 """The items in a recording that is to be predicted: itself, its trials, or its epochs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from soundmind.frontend.stream import require_suitable
 from soundmind.io import Reading, read
 from soundmind.phrases import listed
 from soundmind.recording import Recording
+from soundmind.runtime.decisions import OperatingPoint
 from soundmind.runtime.model_file import Manifest, Trials
 from soundmind.signal.electrodes import select
 
@@ -32,9 +33,10 @@ class Part:
         return self.trial is None and self.start is None
 
 
-class Options(Reading, total=False):
+class Options(Reading, OperatingPoint, total=False):
     channels: Sequence[str] | None
-    """The channels to use. An EEG model finds its own, so this is for sound."""
+    """The channels to use. An EEG model finds its own, so this is for sound.
+    By default those that it was trained on."""
     text: str | None
     """What is said, for a model that uses it. By default, what a .txt beside the file holds."""
     face: str | PathLike[str] | None
@@ -47,25 +49,29 @@ def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> lis
     front_end, text = manifest.front_end, options.get("text")
     if source is None or (takes_text_alone(front_end) and is_transcript(source)):
         return [_sentence(source, text, front_end)]
-    try:
-        recording = read(
-            source,
-            rate=options.get("rate"),
-            channel_names=options.get("channel_names"),
-            modality=front_end.modality,
-            encoding=options.get("encoding"),
-            stream=options.get("stream"),
-        )
-        if channels := listed(options.get("channels")):
-            is_eeg = recording.modality == "eeg"
-            recording = recording.pick(select(recording.channels, channels) if is_eeg else channels)
-        require_suitable(front_end, recording)
-    except InputError as error:
-        raise manifest.with_reading_hint(error) from None
+    recording = open_recording(source, manifest, options)
     face = Path(path) if (path := options.get("face")) else None
     if text is None and "text" in front_end.side_steps:
         text = transcript_beside(recording)
     return [replace(part, text=text, face=face) for part in _cut(recording, manifest)]
+
+
+def open_recording(source: Any, manifest: Manifest, options: Mapping[str, Any]) -> Recording:
+    """The source as the model needs it. An option that is not given is as it was in training."""
+    front_end, asked = manifest.front_end, listed(options.get("channels"))
+
+    def attempt(reading: dict[str, Any]) -> Recording:
+        wanted = asked or (manifest.reading.channels if front_end.modality == "eeg" else None)
+        recording = read(source, modality=front_end.modality, channels=wanted, **reading)
+        if recording.modality == "eeg":
+            recording = recording.pick(select(recording.channels, asked)) if asked else recording
+        elif channels := asked or manifest.reading.sound_channels(recording.channels):
+            recording = recording.pick(channels)
+        require_suitable(front_end, recording)
+        return recording
+
+    given = {name: options.get(name) for name in Reading.__annotations__}
+    return manifest.reading.opened(attempt, given, lambda recording: [recording.format])
 
 
 def _sentence(file: str | PathLike[str] | None, text: str | None, front_end: FrontEnd) -> Part:

@@ -25,6 +25,8 @@ class Window:
     start_s: float
     samples: Array
     """(channels, samples), at the front end's rate."""
+    support: Array
+    """For each class, by the rule that gives the label."""
     probabilities: Array
     sure: bool
 
@@ -37,7 +39,7 @@ class Run:
     start: int
     stop: int
     weight: float
-    support: float
+    probability: float
     sure_support: float
     prominence: float
     """The most that any of its ticks stood out in its windows, from 0 to 1."""
@@ -46,7 +48,7 @@ class Run:
     def extend(self, later: Self, energy_between: float) -> None:
         self.stop = later.stop
         self.weight += later.weight
-        self.support += later.support
+        self.probability += later.probability
         self.sure_support += later.sure_support
         self.prominence = max(self.prominence, later.prominence)
         self.energy += energy_between + later.energy
@@ -90,7 +92,7 @@ class _Ballots:
     weights: Array
     """(ticks, 2): of the votes, and what they would be if every tick were the loudest."""
     votes: Array
-    """(ticks, 2, classes): all windows' probabilities, and the sure windows' choices."""
+    """(ticks, 3, classes): all windows' support and probabilities, and the sure ones' choices."""
 
     @classmethod
     def cast(cls, window: Window, tick_samples: int, rate: float, *, is_sound: bool) -> Self:
@@ -101,8 +103,8 @@ class _Ballots:
         power = squares.reshape(count, -1).mean(axis=1, dtype=np.float64)
         taper = np.sin(np.pi * (np.arange(count) + 0.5) / count) ** 2
         weight = taper * _foreground(power) if is_sound else taper
-        chosen = np.arange(len(window.probabilities)) == window.probabilities.argmax()
-        vote = np.stack([window.probabilities, chosen * window.sure])
+        chosen = np.arange(len(window.support)) == window.support.argmax()
+        vote = np.stack([window.support, window.probabilities, chosen * window.sure])
         first = round(window.start_s * rate / tick_samples)
         return cls(first, power, np.stack([weight, taper], axis=1), weight[:, None, None] * vote)
 
@@ -119,9 +121,9 @@ class _Ballots:
         own = votes[np.arange(len(votes)), :, winners]
         ticks = np.column_stack([self.power[:count], self.weights[:count], own]).tolist()
         for index, best in enumerate(winners.tolist()):
-            number, (power, weight, most, support, sure) = self.first + index, ticks[index]
+            number, (power, weight, most, support, shown, sure) = self.first + index, ticks[index]
             if support > weight / 2 and sure > 0 and weight > most * _FAINTEST:
-                run = Run(best, number, number + 1, weight, support, sure, weight / most, power)
+                run = Run(best, number, number + 1, weight, shown, sure, weight / most, power)
                 yield number, power, run
             else:
                 yield number, power, None

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 from soundmind.data.sheets import write_table
 from soundmind.errors import InputError
 from soundmind.frontend.extractor import takes_text_alone
+from soundmind.runtime.decisions import operating_point
 from soundmind.runtime.events import Event, OnWindow, Track, find_events
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
@@ -57,7 +58,7 @@ def monitor(
     with each event as soon as it ends, and `on_window` with each prediction of `Model.timeline`.
     `source` and `options` are as for `Model.predict`.
     """
-    model = load(model)
+    model = load(model, **operating_point(options))
     if takes_text_alone(model.manifest.front_end):
         raise InputError("A model of text alone has no timeline. Leave out --timeline.")
     sources = source if isinstance(source, list | tuple) else [source]

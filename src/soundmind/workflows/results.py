@@ -20,6 +20,7 @@ from soundmind.frontend.faults import Fault
 from soundmind.frontend.windows import read_rows
 from soundmind.phrases import counted, examples
 from soundmind.report.wording import GROUP_NOUNS
+from soundmind.runtime.decisions import Calibration
 from soundmind.workflows.preparation import Prepared, describe_data
 
 _LIBRARIES = ("numpy", "scipy", "onnxruntime", "torch")
@@ -27,17 +28,22 @@ _version = cache(version)
 
 
 def study_results(
-    prepared: Prepared, study: Study, outcome: OutOfFold, random_split: float | None
+    prepared: Prepared,
+    study: Study,
+    outcome: OutOfFold,
+    random_split: float | None,
+    calibration: Calibration,
 ) -> dict[str, Any]:
     dataset, split = study.plan.dataset, study.split
     summary = summarise(
         dataset.classes,
         study.plan.labels[outcome.items],
-        outcome.probabilities,
-        sure=np.array([reason is None for reason in outcome.reasons]),
+        outcome.verdicts,
         groups=[split.group_names[group] for group in split.groups[outcome.items]],
         clusters=split.clusters[outcome.items],
         cross_validated=len(split.folds) > 1,
+        is_own_test=True,
+        prevalence=calibration.prevalence if study.point.get("prevalence") else None,
     )
     tested = [dataset.items[index] for index in outcome.items]
     has_skill = summary["balanced_accuracy"]["low"] > summary["chance"]
@@ -45,7 +51,7 @@ def study_results(
         *prepared.findings,
         *face_findings(study),
         *_left_out_windows(study),
-        *(suspect_labels(tested, dataset.classes, outcome.probabilities) if has_skill else ()),
+        *(suspect_labels(tested, dataset.classes, outcome.support) if has_skill else ()),
     )
     subject = (
         f"{study.recipe.name}, fitted to each person,"
@@ -61,6 +67,7 @@ def study_results(
         "split": prepared.describe_split(),
         "random_split_balanced_accuracy": random_split,
         **summary,
+        **describe_point(dataset.classes, calibration),
         "findings": [asdict(finding) for finding in findings],
         "data": describe_data(dataset) | {"windows": len(study.windows)},
         "settings": study.recipe.model_dump(mode="json"),
@@ -81,6 +88,15 @@ def headline(opening: str, summary: dict[str, Any]) -> str:
     )
 
 
+def describe_point(classes: Sequence[str], calibration: Calibration) -> dict[str, Any]:
+    shares = calibration.prevalence or [1 / len(classes)] * len(classes)
+    aim = calibration.sensitivity
+    return {
+        "prevalence": dict(zip(classes, shares, strict=True)),
+        "sensitivity": aim and {"class": classes[aim[0]], "aim": aim[1]},
+    }
+
+
 def versions() -> dict[str, str]:
     libraries = {name: _version(name) for name in _LIBRARIES}
     return {"soundmind": __version__, "python": platform.python_version(), **libraries}
@@ -94,18 +110,18 @@ def prediction_rows(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
         for column in ("trial", "start", "stop")
         if any(getattr(item, column) is not None for item in items)
     ]
-    rows = zip(items, outcome.items, outcome.probabilities, outcome.fold_names, strict=True)
+    rows = zip(items, outcome.items, outcome.verdicts, outcome.fold_names, strict=True)
     return [
         {
             "path": item.path,
             "label": item.label,
-            "predicted": dataset.classes[probabilities.argmax()],
+            "predicted": dataset.classes[verdict.label],
             "group": split.group_names[split.groups[index]],
             "fold": fold,
             **{column: getattr(item, column) for column in places},
-            **_by_class(dataset.classes, probabilities.tolist()),
+            **_by_class(dataset.classes, verdict.probabilities.tolist()),
         }
-        for item, index, probabilities, fold in rows
+        for item, index, verdict, fold in rows
     ]
 
 

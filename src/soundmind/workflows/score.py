@@ -1,14 +1,15 @@
 """A saved model on new labelled data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import compress
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from soundmind.data.cells import spelling_key
-from soundmind.data.dataset import Dataset
+from soundmind.data.dataset import Dataset, Item
 from soundmind.data.duplicates import find_duplicates
 from soundmind.data.groups import Unseen, link_groups, unit
 from soundmind.data.loading import load_dataset
@@ -23,9 +24,10 @@ from soundmind.frontend.stream import require_all_suitable
 from soundmind.phrases import counted, examples
 from soundmind.recording import Array
 from soundmind.runtime.model import Model, load
+from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
 from soundmind.workflows.preparation import describe_data, short_digest, without_unlabelled
-from soundmind.workflows.results import headline, versions
+from soundmind.workflows.results import describe_point, headline, versions
 
 
 def score(
@@ -34,22 +36,22 @@ def score(
     *,
     labels: Iterable[object] | None = None,
     subjects: Iterable[object] | None = None,
+    new_people: bool = False,
+    prevalence: Mapping[object, float] | None = None,
+    sensitivity: float | Mapping[object, float] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Figures in the shape of results.json. `data` and `options` are as for `train`."""
-    model = load(model)
-    trials = model.manifest.trials
-    if trials and not options.get("epoch") and isinstance(data, str | PathLike):
-        options |= {"epoch": trials.epoch, "events": options.get("events") or trials.events}
-    try:
-        dataset = load_dataset(data, DataOptions.of(options), labels=labels, subjects=subjects)
-        require_all_suitable(model.manifest.front_end, [item.recording for item in dataset.items])
-    except InputError as error:
-        raise model.manifest.with_reading_hint(error) from None
-    dataset = _test_rows(dataset)
+    """Figures in the shape of results.json. `data` and `options` are as for `train`.
+
+    The recordings, people and sources that the model was trained on are kept out of the headline,
+    and their figures are under `trained_on`. If no others are left, `balanced_accuracy` is None.
+    `new_people` says that ids which equal those of training belong to other people.
+    """
+    model = load(model, prevalence=prevalence, sensitivity=sensitivity)
+    dataset = _test_rows(_loaded(model.manifest, data, options, labels, subjects))
     truth = _class_numbers(dataset, model.classes)
     dataset = without_unlabelled(dataset)
-    items = dataset.items
+    items, calibration = dataset.items, model.manifest.calibration
 
     profiles = screen(dataset)
     duplicates = find_duplicates(dataset, profiles)
@@ -57,36 +59,87 @@ def score(
     groups, names = link_groups(
         items, [unit(item, unseen) for item in items], duplicates, whole_files=True
     )
-    predictions = model.predict_parts(
+    verdicts = model.verdicts(
         [Part(item.recording, text=item.text, face=item.face) for item in items]
     )
-    summary = summarise(
-        model.classes,
-        truth,
-        np.array([list(prediction.probabilities.values()) for prediction in predictions]),
-        sure=np.array([prediction.sure for prediction in predictions]),
-        groups=[names[group] for group in groups],
-        clusters=groups,
-        cross_validated=False,
-    )
-    seen = list(_trained_on(model, dataset, profiles))
+
+    def figures(rows: Array) -> dict[str, Any] | None:
+        if len(np.unique(truth[rows])) < 2:
+            return None
+        return summarise(
+            model.classes,
+            truth[rows],
+            list(compress(verdicts, rows)),
+            groups=[names[group] for group in groups[rows]],
+            clusters=groups[rows],
+            cross_validated=False,
+            is_own_test=False,
+            prevalence=calibration.prevalence if prevalence else None,
+        )
+
+    seen, overlaps = _trained_on(model.manifest, items, profiles, groups, new_people=new_people)
+    summary, apart = figures(~seen), figures(seen)
     findings = (
-        *seen,
+        *overlaps,
         *copies(items, duplicates),
         *poor_signals(dataset, profiles),
         *dataset.findings,
     )
-    caveat = ", which it was trained on in part or whole" if seen else ""
+    if summary:
+        part = f"the {counted(summary['items'], 'new item')} of " if seen.any() else ""
+        sentence = headline(f"On {part}{dataset.name}, {model.manifest.model}", summary)
+    else:
+        rest = "all" if seen.all() else "all but one class"
+        sentence = (
+            f"There is no score on new data, because the model was trained on {rest} of "
+            f"{dataset.name}, or on the same people or sources."
+        )
     return {
         "model": model.manifest.model,
-        "headline": headline(f"On {dataset.name}{caveat}, {model.manifest.model}", summary),
-        "split": {"unseen": None, "groups": len(names), "folds": None},
+        "headline": sentence,
+        "split": {"unseen": None, "groups": len(np.unique(groups[~seen])), "folds": None},
         "random_split_balanced_accuracy": None,
-        **summary,
+        **(summary or {"balanced_accuracy": None, "items": int((~seen).sum())}),
+        "trained_on": apart or ({"items": int(seen.sum())} if seen.any() else None),
+        **describe_point(model.classes, calibration),
         "findings": [asdict(finding) for finding in findings],
         "data": describe_data(dataset),
         "versions": versions(),
     }
+
+
+def _loaded(
+    manifest: Manifest,
+    data: Any,
+    options: dict[str, Any],
+    labels: Iterable[object] | None,
+    subjects: Iterable[object] | None,
+) -> Dataset:
+    """The data, read as the model's training data was."""
+    trials = manifest.trials
+    if trials and not options.get("epoch") and isinstance(data, str | PathLike):
+        options |= {"epoch": trials.epoch, "events": options.get("events") or trials.events}
+    # They may be read more than once.
+    labels, subjects = (list(v) if isinstance(v, Iterator) else v for v in (labels, subjects))
+    remembered = None if options.get("channels") else manifest.reading.channels
+    is_sound = manifest.front_end.modality == "sound"
+
+    def attempt(given: dict[str, Any]) -> Dataset:
+        if remembered and not is_sound:
+            given["channels"] = manifest.front_end.channels
+        dataset = load_dataset(data, DataOptions.of(given), labels=labels, subjects=subjects)
+        if remembered and is_sound:
+            dataset = replace(dataset, items=tuple(map(heard, dataset.items)))
+        require_all_suitable(manifest.front_end, [item.recording for item in dataset.items])
+        return dataset
+
+    def heard(item: Item) -> Item:
+        channels = manifest.reading.sound_channels(item.recording.channels)
+        return replace(item, recording=item.recording.pick(channels)) if channels else item
+
+    return manifest.reading.opened(
+        attempt, options, lambda dataset: (item.recording.format for item in dataset.items)
+    )
 
 
 def _test_rows(dataset: Dataset) -> Dataset:
@@ -112,14 +165,35 @@ def _class_numbers(dataset: Dataset, classes: Sequence[str]) -> Array:
     return np.array([numbers[spelling_key(item.label)] for item in dataset.items if item.label])
 
 
-def _trained_on(model: Model, dataset: Dataset, profiles: Sequence[Profile]) -> Iterator[Finding]:
-    known = set(model.manifest.training_digests.split())
-    pairs = zip(dataset.items, profiles, strict=True)
-    if paths := [item.path for item, profile in pairs if short_digest(profile) in known]:
-        yield Finding(
-            "duplicate",
-            f"The model was trained on {len(paths):,} of these {counted(len(profiles), 'item')}, "
-            f"so the score is too high: {examples(paths)}.",
-            tuple(dict.fromkeys(paths)),
-            "Score on recordings of other people, or quote the run's own results.json.",
+def _trained_on(
+    manifest: Manifest,
+    items: Sequence[Item],
+    profiles: Sequence[Profile],
+    groups: Array,
+    *,
+    new_people: bool,
+) -> tuple[Array, list[Finding]]:
+    """Which items are not new to the model, and findings that say why."""
+    digests, findings = set(manifest.training_digests.split()), []
+    same = np.array([short_digest(profile) in digests for profile in profiles])
+    if paths := tuple(dict.fromkeys(item.path for item in compress(items, same))):
+        message = (
+            f"The model was trained on {same.sum():,} of these {counted(len(items), 'item')}, so "
+            f"they are not in the headline: {examples(paths)}."
         )
+        advice = "Score on recordings of other people, or quote the run's own results.json."
+        findings.append(Finding("duplicate", message, paths, advice))
+    if not manifest.people:
+        return same, findings
+    named = np.any([roll.holds(items) for roll in manifest.people], axis=0) & (not new_people)
+    seen = np.isin(groups, groups[same | named])
+    if others := list(compress(items, seen & ~same)):
+        ids = dict.fromkeys(item.subject or item.source or item.path for item in others)
+        message = (
+            f"The model was trained on the people or sources of {counted(len(others), 'item')}, "
+            f"so these are not in the headline: {examples(ids)}."
+        )
+        advice = "If the same ids stand for other people here, pass --new-people."
+        paths = tuple(dict.fromkeys(item.path for item in others))
+        findings.append(Finding("overlap", message, paths, None if new_people else advice))
+    return seen, findings

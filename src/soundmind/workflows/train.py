@@ -3,20 +3,24 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from soundmind import __version__
+from soundmind.data.groups import labels_are_people
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import write_table
 from soundmind.errors import InputError
 from soundmind.evaluation.diagnostics import diagnose
 from soundmind.evaluation.fit import Fit, Fitted
-from soundmind.evaluation.folds import CrossValidation
+from soundmind.evaluation.folds import CrossValidation, OutOfFold
+from soundmind.evaluation.intervals import score
 from soundmind.evaluation.random_split import RandomSplit
 from soundmind.evaluation.scheduling import recipe_tables, run_fits
 from soundmind.evaluation.study import Study
@@ -25,10 +29,11 @@ from soundmind.jobs.checkpoints import Checkpoints, resumable
 from soundmind.jobs.cluster import Cluster, connect
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
-from soundmind.recording import Array
 from soundmind.report import render_report
+from soundmind.runtime.decisions import OperatingPoint, class_shares, class_to_find
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest, ModelFile, Trials, write_model_file
+from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.workflows.preparation import Prepared, prepare, short_digest
 from soundmind.workflows.results import prediction_rows, study_results
 from soundmind.workflows.run_folder import staged_run, write_results
@@ -89,6 +94,8 @@ def train(
     seed: int = 0,
     unseen: str | None = None,
     per_subject: bool = False,
+    prevalence: Mapping[object, float] | None = None,
+    sensitivity: float | Mapping[object, float] | None = None,
     full_report: bool = False,
     force: bool = False,
     cluster: str | None = None,
@@ -123,6 +130,7 @@ def train(
             seed=seed,
             cluster=workers,
             checkpoints=checkpoints,
+            point=OperatingPoint(prevalence=prevalence, sensitivity=sensitivity),
             full_report=full_report,
             command=command,
         )
@@ -139,13 +147,16 @@ def run_recipe(
     seed: int,
     cluster: Cluster | None,
     checkpoints: Checkpoints,
+    point: OperatingPoint | None = None,
     full_report: bool = False,
     command: str | None = None,
 ) -> Run:
     prepared = refuse_inherited_items(prepared, recipe)
+    point = _settled(prepared, point or {})
     study = Study.prepare(
         prepared.plan, prepared.split, recipe, seed, cluster=cluster, checkpoints=checkpoints
     )
+    study = replace(study, point=point)
     folds, shuffled = CrossValidation(study, exports=full_report), RandomSplit(study)
     refits = {
         person: Fit.of(study, study.with_inner_groups(study.windows.of_items(cohort)), exports=True)
@@ -154,45 +165,91 @@ def run_recipe(
     # All at once and the longest first, which leaves the fewest cores idle at the end.
     done = run_fits(study, [*refits.values(), *folds.fits, *shuffled.fits], "Fitting and testing")
     outcome = folds.outcome(done)
-    results = study_results(prepared, study, outcome, shuffled.accuracy(done))
+    classes = study.plan.dataset.classes
+    calibrations = {
+        person: done[fit].calibration.at(classes, point) for person, fit in refits.items()
+    }
+    first = next(iter(calibrations.values()))
+    results = study_results(prepared, study, outcome, shuffled.accuracy(done), first)
     results["tables"] = recipe_tables(study, folds.sides)
     results |= diagnose(study, outcome, full=full_report) | {"command": command}
     files = {
-        person: _model_file(
-            prepared, study, study.plan.cohorts[person], done[fit], results, options
-        )
+        person: _model_file(prepared, study, person, done[fit], outcome, results, options)
         for person, fit in refits.items()
     }
     report = render_report(results, study.plan.dataset)
     return Run(results, prediction_rows(study, outcome), report, files)
 
 
+def _settled(prepared: Prepared, point: OperatingPoint) -> OperatingPoint:
+    """Checked before the long work, and with one class to find for all folds."""
+    classes, labels = prepared.plan.dataset.classes, prepared.plan.labels
+    sizes = np.bincount(labels[labels >= 0]).tolist()
+    mix = class_shares(classes, point.get("prevalence") or {}, sizes)
+    if (sensitivity := point.get("sensitivity")) is None:
+        return point
+    number, share = class_to_find(classes, sensitivity, mix)
+    return point | {"sensitivity": {classes[number]: share}}
+
+
+def _beats_chance(study: Study, outcome: OutOfFold, person: str | None) -> bool:
+    """Whether the tests of this person's model, or of the only one, were clearly above chance."""
+    own = np.isin(outcome.items, study.plan.cohorts[person])
+    items, split = outcome.items[own], study.split
+    clusters = (split.clusters if person is None else split.groups)[items]
+    labels, cross_validated = study.plan.labels[items], len(split.folds) > 1
+    if not own.any():
+        return False
+    tested = score(labels, outcome.predicted[own], clusters, cross_validated=cross_validated)
+    return tested.low > tested.chance
+
+
 def _model_file(
     prepared: Prepared,
     study: Study,
-    cohort: Array,
+    person: str | None,
     fitted: Fitted,
+    outcome: OutOfFold,
     results: dict[str, Any],
     options: DataOptions,
 ) -> ModelFile:
-    events = options.event_classes()
-    lowest_rate = min(study.plan.dataset.items[item].recording.rate for item in cohort)
+    dataset, cohort, events = (
+        study.plan.dataset,
+        study.plan.cohorts[person],
+        options.event_classes(),
+    )
+    items = [dataset.items[item] for item in cohort]
+    lowest_rate = min(item.recording.rate for item in items)
     front_end = study.extractor.front_end.trained_down_to(lowest_rate)
     digests = {short_digest(prepared.profiles[item]) for item in cohort}
+    earlier = study.recipe.starts_from()
+    digests.update(earlier.training_digests.split() if earlier else ())
+    digest_text = " ".join(sorted(digests))
+    is_for_known_people = labels_are_people(items) or (
+        len({item.subject for item in items}) == 1 and items[0].subject is not None
+    )
+    rolls = (*(earlier.people if earlier else ()), Roll.of(items, digest_text))
+    calibration = fitted.calibration.at(dataset.classes, study.point)
+    skill = {"beats_chance": _beats_chance(study, outcome, person)}
     manifest = Manifest(
         soundmind_version=__version__,
         model=study.recipe.name,
         settings=results["settings"],
-        classes=study.plan.dataset.classes,
+        classes=dataset.classes,
         front_end=front_end.without_transcriber() if fitted.ignores_text else front_end,
         trials=Trials(epoch=options.epoch, events=events or None) if options.epoch else None,
-        calibration=fitted.calibration,
+        calibration=calibration.model_copy(update=skill),
         scores={key: results[key] for key in _SCORES},
         pretrained=study.encoders.credits,
-        training_digests=" ".join(sorted(digests | study.recipe.inherited_digests())),
-        reading_options=options.reading_options(),
+        training_digests=digest_text,
+        people=() if is_for_known_people else rolls,
+        reading=ReadingOptions(
+            **options.reading(),
+            channels=options.channels,
+            formats=sorted({item.recording.format for item in items}),
+        ),
     )
-    return ModelFile(manifest, fitted.graph, study.encoders.graphs, fitted.embedding_moments)
+    return ModelFile(manifest, fitted.graph, study.encoders.graphs, fitted.novelty)
 
 
 def write_run(run: Run, staging: Path) -> None:

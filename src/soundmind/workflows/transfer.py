@@ -18,7 +18,8 @@ _CAVEAT = Finding(
 
 def refuse_inherited_items(prepared: Prepared, recipe: Recipe) -> Prepared:
     """Returns the data with a finding on what this check cannot see."""
-    known = recipe.inherited_digests()
+    earlier = recipe.starts_from()
+    known = set(earlier.training_digests.split()) if earlier else set()
     pairs = zip(prepared.plan.dataset.items, prepared.profiles, strict=True)
     if paths := [item.path for item, profile in pairs if short_digest(profile) in known]:
         raise InputError(

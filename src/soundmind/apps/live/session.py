@@ -116,13 +116,13 @@ class Session:
                 "trained on, so no window could raise the alert. Record at "
                 f"{math.ceil(self._front_end.least_rate)} Hz or more."
             )
-        rows = np.arange(len(source.channels))
+        rows, reading = np.arange(len(source.channels)), self._model.manifest.reading
         if self._front_end.modality == "eeg":
             eeg = pick_eeg(source.channels)
             order = channel_order(self._front_end, list(eeg.values()), source.name)
             rows = np.array(list(eeg))[order]
-        elif self._channels:
-            rows = np.array(channel_rows(source.name, source.channels, self._channels))
+        elif wanted := self._channels or reading.sound_channels(source.channels):
+            rows = np.array(channel_rows(source.name, source.channels, wanted))
         updates = self._end_stretch()
         self._source, self._rows = source, rows
         self._origin_s += source.after_s

@@ -17,7 +17,7 @@ def diagnose(study: Study, outcome: OutOfFold, *, full: bool) -> dict[str, Any]:
     labels = study.plan.labels[outcome.items]
     return {
         "roc": roc_curves(study.plan.dataset.classes, labels, outcome.probabilities),
-        "coverage": coverage_curve(labels, outcome.probabilities),
+        "coverage": coverage_curve(labels, outcome.support),
         "mistakes": worst_mistakes(study, outcome),
         "identification": identification(study, outcome),
         "association": band_association(study, outcome),

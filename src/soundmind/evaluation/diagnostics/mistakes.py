@@ -17,7 +17,8 @@ def worst_mistakes(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
     `window_s` is the part of the item that spoke most for the wrong class.
     """
     dataset, labels = study.plan.dataset, study.plan.labels[outcome.items]
-    predicted, confidence = outcome.predicted, outcome.probabilities.max(axis=1)
+    predicted = outcome.predicted
+    confidence = np.array([verdict.support[verdict.label] for verdict in outcome.verdicts])
     wrong = np.flatnonzero(predicted != labels)
     seen: Counter[int] = Counter()
     ranked = []
@@ -42,8 +43,8 @@ def worst_mistakes(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
                 "group": study.split.group_names[study.split.groups[number]],
                 "label": item.label,
                 "predicted": dataset.classes[predicted[row]],
-                "probability": float(confidence[row]),
-                "reason": outcome.reasons[row],
+                "probability": float(outcome.verdicts[row].probabilities[predicted[row]]),
+                "reason": outcome.verdicts[row].reason,
                 "window_s": [float(window["start_s"][0]), float(window["stop_s"][0])],
             }
         )
