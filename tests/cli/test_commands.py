@@ -51,7 +51,7 @@ def test_predicting_loads_no_training_library(command, tmp_path):
     loaded = {line.rsplit("|")[-1].strip() for line in ended.stderr.splitlines()}
     assert "take0.edf: calm" in ended.stdout
     assert "onnxruntime" in loaded
-    assert not loaded & {"torch", "sklearn", "scipy", "numba", "mne", "huggingface_hub"}
+    assert not loaded & {"torch", "sklearn", "scipy", "numba", "mne", "huggingface_hub", "onnx"}
 
 
 def test_inspect_describes_data_that_train_would_refuse(command, tmp_path):

@@ -133,7 +133,7 @@ def test_encoders_are_checked_too(members, write):
 def test_unusual_encodings_hide_nothing(members, write):
     inner = graph_of(tensors=[external()]).SerializeToString()
     # A second `graph` field, which protobuf merges, under a padded tag and one that overflows.
-    for tag, cause in [(b"\xba\x00", "another file"), (b"\xba\x80\x80\x80\x10", "field number")]:
+    for tag, cause in [(b"\xba\x00", "another file"), (b"\xba\x80\x80\x80\x10", "damaged")]:
         learner = members["learner.onnx"] + tag + bytes([len(inner)]) + inner
         assert cause in refusal(write({"learner.onnx": learner}))
 
