@@ -21,6 +21,7 @@ from soundmind.apps.live.streaming import stream
 from soundmind.cli import app
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Trials, write_model_file
+from soundmind.runtime.remembered import ReadingOptions
 
 MODEL = Model(deployed.eeg_file(), threads=1)
 OPENED = Opened("headset", 128, simulated.CHANNELS)
@@ -131,7 +132,8 @@ def test_an_alert_that_could_never_fire_is_refused():
 
 
 def test_a_model_is_taken_by_path_and_says_how_its_files_were_read(tmp_path):
-    write_model_file(tmp_path / "model.smind", deployed.eeg_file(reading_options="--rate 128"))
+    file = deployed.eeg_file(reading=ReadingOptions(rate=128))
+    write_model_file(tmp_path / "model.smind", file)
     np.save(tmp_path / "a.npy", deployed.eeg_of(("calm", 2)))
     with pytest.raises(soundmind.InputError, match="was trained with --rate 128"):
         next(stream(tmp_path, file=tmp_path / "a.npy"))

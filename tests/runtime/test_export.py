@@ -73,7 +73,7 @@ def test_the_command_and_the_metadata_state_what_comes_before_the_graph(tmp_path
 @pytest.mark.parametrize("learner", [b"", b"\x3a\x02\x5a\x00", b"\x3a\x04\x5a\x02\xff\xff"])
 def test_a_graph_that_does_not_load_is_not_exported(learner, tmp_path):
     path = saved(replace(deployed.eeg_file(), learner=learner), tmp_path)
-    with pytest.raises(soundmind.ModelFileError, match="does not load"):
+    with pytest.raises(soundmind.ModelFileError, match="damaged"):
         export(path, tmp_path / "a.onnx")
     assert not (tmp_path / "a.onnx").exists()
 
@@ -84,6 +84,27 @@ def test_an_input_of_no_stated_shape_is_exported(tmp_path):
     learner.graph.input[0].type.tensor_type.ClearField("shape")
     path = saved(replace(file, learner=learner.SerializeToString()), tmp_path)
     assert list(export(path, tmp_path / "a.onnx").inputs) == ["rhythms"]
+
+
+def test_the_encoders_share_no_name_for_a_size(tmp_path):
+    file = deployed.sound_file()
+    learner = onnx.load_from_string(file.learner)
+    learner.graph.input.add().CopyFrom(learner.graph.input[0])
+    learner.graph.input[-1].name = "other"
+    second = onnx.load_from_string(file.encoders["bands"])
+    second.graph.node[-1].output[0] = second.graph.output[0].name = "other"
+    encoders = {**file.encoders, "other": second.SerializeToString()}
+    front_end = file.manifest.front_end.model_copy(update={"encoders": dict.fromkeys(encoders, "")})
+    manifest = file.manifest.model_copy(update={"front_end": front_end})
+    file = replace(file, manifest=manifest, learner=learner.SerializeToString(), encoders=encoders)
+    names = {name: set() for name in encoders}
+    for value in onnx.load(
+        export(saved(file, tmp_path), tmp_path / "a.onnx").path
+    ).graph.value_info:
+        if own := [size.dim_param for size in value.type.tensor_type.shape.dim if size.dim_param]:
+            names[value.name.partition("/")[0]].update(own)
+    assert names["bands"]
+    assert names["bands"].isdisjoint(names["other"])
 
 
 def test_it_never_overwrites_the_model(tmp_path):

@@ -26,11 +26,12 @@ _MOST_SHOWN_CLASSES = 3
 def export(
     model: ModelPath,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx", help="Where to write.")],
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write the model as one ONNX file."""
     from soundmind.runtime.export import export
 
-    exported = export(model, output)
+    exported = export(model, output, force=force)
     display.say(f"Wrote {exported.path} ({exported.path.stat().st_size / 1e6:.1f} MB).")
     for name, shape in exported.inputs.items():
         display.say(f"{name}: ({', '.join(map(str, shape))})", f"{'input':8}")

@@ -1,20 +1,21 @@
 """The commands that use a saved model on recordings."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
-from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
-from soundmind.errors import InputError
+from soundmind.cli.options import AsJson, ModelPath, pairs, reading_options, taking
+from soundmind.errors import InputError, raise_together
 from soundmind.phrases import printable
 
 if TYPE_CHECKING:
     from soundmind.runtime.events import Event
-    from soundmind.runtime.model import Model
+    from soundmind.runtime.model import Model, Prediction
 
 app = Typer()
 
@@ -25,7 +26,10 @@ def predict(
     model: ModelPath,
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="FILE...", help="Recordings. A model of text alone takes --text instead."),
+        Argument(
+            metavar="DATA...",
+            help="Recordings, folders or tables. A model of text alone also takes --text.",
+        ),
     ] = None,
     as_json: AsJson = False,
     timeline: Annotated[
@@ -43,13 +47,19 @@ def predict(
     channels: Annotated[
         str | None, Option(metavar="A,B,...", help="The channels to use, such as ch1 of stereo.")
     ] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="OURS=THEIRS", help="Map one of a table's column names.")
+    ] = None,
     text: Annotated[str | None, Option(help="What is said, for a model that uses it.")] = None,
     face: Annotated[
         Path | None, Option(help="A picture, a folder or a video, for a model that uses it.")
     ] = None,
     **options: Any,
 ) -> None:
-    """Give the label and probabilities of each file, or the events in it."""
+    """Give the label and probabilities of each file, or the events in it.
+
+    Files that cannot be used are listed after the others' results, and the exit status is 2.
+    """
     finds_events = timeline and (output is not None or not as_json)
     if not finds_events and (output is not None or hop is not None):
         raise InputError("-o and --hop are for events. Pass --timeline, and with --json also -o.")
@@ -57,15 +67,18 @@ def predict(
         raise InputError("Name one or more recordings after the model.")
     loaded = soundmind.load(model)
     options |= {"channels": channels, "text": text, "face": face}
-    parts = loaded.open(files or [None], **options)
+    failures: list[InputError] = []
+    options |= {"columns": pairs(column or (), "--column"), "on_failure": failures.append}
     show = partial(display.show_prediction, as_json=as_json)
     if not finds_events:
-        for prediction in loaded.windows_of(parts) if timeline else loaded.predict_parts(parts):
+        predicting = loaded.timeline if timeline else loaded.predict
+        for prediction in cast("Iterable[Prediction]", predicting(files or [None], **options)):
             show(prediction)
     elif as_json:
         soundmind.monitor(loaded, files, output, hop_s=hop, force=force, on_window=show, **options)
     else:
         _monitor(loaded, files or [], output, hop_s=hop, force=force, **options)
+    raise_together(list(map(str, failures)))
 
 
 def _monitor(model: "Model", files: list[Path], output: Path | None, **options: Any) -> None:
@@ -76,7 +89,7 @@ def _monitor(model: "Model", files: list[Path], output: Path | None, **options: 
     found = monitor(model, files, output, on_event=show, **options)
     for name in (track.name for track in found.tracks if not track.events):
         display.say(f"{name}: no event that the model is sure of. --json gives its reasons.")
-    if output:
+    if output and found.tracks:
         display.say(f"Saved in {output}. Open {output / PAGE} for the timeline.")
 
 

@@ -210,7 +210,7 @@ def class_shares(
 def class_to_find(
     classes: Sequence[str], sensitivity: float | Mapping[object, float], mix: Sequence[float]
 ) -> tuple[int, float]:
-    """The class that a sensitivity is about, and its share. Unless named, it is the positive one."""
+    """The class that a sensitivity is about, by default the positive one, and its share."""
     if len(classes) != 2:
         raise InputError(f"--sensitivity needs two classes, and there are {len(classes)}.")
     if isinstance(sensitivity, Mapping):
@@ -228,9 +228,7 @@ def class_to_find(
             )
         number = negative.index(False) if sum(negative) == 1 else int(np.argmin(mix))
     if not 0 < share < 1:
-        raise InputError(
-            f"--sensitivity takes a share between 0 and 1, such as 0.9, not {share:g}."
-        )
+        raise InputError(f"--sensitivity takes a share below 1, such as 0.9, not {share:g}.")
     return number, share
 
 

@@ -17,7 +17,7 @@ from soundmind.runtime.decisions import OperatingPoint
 from soundmind.runtime.instructions import preparation
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest, ModelFile
-from soundmind.storage import atomically
+from soundmind.storage import output_file, require_free
 
 _BALANCED = "balanced_probabilities"
 
@@ -35,12 +35,21 @@ class Export:
 
 
 def export(
-    model: Model | str | PathLike[str], output: str | PathLike[str], **point: Unpack[OperatingPoint]
+    model: Model | str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    force: bool = False,
+    **point: Unpack[OperatingPoint],
 ) -> Export:
-    """Write a model file's encoders and learner as one graph, giving calibrated probabilities."""
+    """Write a model's encoders and learner as one graph, giving probabilities and the label.
+
+    A file that is at `output` already is replaced only with `force`. `prevalence` and
+    `sensitivity` are as for `Model.at`.
+    """
     path = Path(output).expanduser()
     if path.suffix != ".onnx" or path.is_dir():
         raise InputError(f"{path} is no name for an ONNX file. Give one such as model.onnx.")
+    require_free(path, force=force)
     # Loading refuses graphs that do not run, which would be joined all the same.
     file = load(model, **point).file
     joined, clip = _joined(file)
@@ -49,8 +58,7 @@ def export(
     stages = preparation(file.manifest, list(inputs), clip)
     helper.set_model_props(joined, _metadata(file.manifest, list(inputs), stages))
     joined.producer_name, joined.producer_version = "soundmind", __version__
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomically(path) as partial:
+    with output_file(path, force=force) as partial:
         partial.write_bytes(joined.SerializeToString())
     return Export(path, file.manifest.classes, inputs, stages)
 
@@ -72,6 +80,11 @@ def _joined(file: ModelFile) -> tuple[onnx.ModelProto, str | None]:
         if not wanted or [value.name for value in encoder.graph.input] != ["samples"]:
             continue
         compose.add_prefix(encoder, f"{name}/", inplace=True)
+        # Each encoder names its sizes alike, and onnxruntime takes equal names for equal sizes.
+        for value in encoder.graph.value_info:
+            for size in value.type.tensor_type.shape.dim:
+                if size.dim_param:
+                    size.dim_param = f"{name}/{size.dim_param}"
         axis = helper.make_tensor(f"{name}/channel axis", onnx.TensorProto.INT64, [1], [1])
         graph.initializer.extend([axis, *encoder.graph.initializer])
         graph.value_info.extend(encoder.graph.value_info)

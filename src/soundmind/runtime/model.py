@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 import numpy as np
 
-from soundmind.errors import InputError, all_or_raise, attempting
+from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.frontend.extractor import Extractor
 from soundmind.graphs import Graph
 from soundmind.machine import core_count
@@ -18,6 +19,7 @@ from soundmind.recording import Array
 from soundmind.runtime.decisions import OperatingPoint, Verdict, operating_point
 from soundmind.runtime.model_file import Manifest, ModelFile, damaged, model_path, read_model_file
 from soundmind.runtime.parts import Options, Part, parts_of
+from soundmind.runtime.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -80,49 +82,86 @@ class Model:
         )
         return moved
 
-    def predict(self, source: Any, **options: Unpack[Options]) -> Prediction | list[Prediction]:
+    def predict(
+        self,
+        source: Any,
+        *,
+        columns: Mapping[str, str] | None = None,
+        on_failure: OnFailure = None,
+        **options: Unpack[Options],
+    ) -> Prediction | list[Prediction]:
         """The prediction for a file, an array, or an MNE Raw.
 
-        A list of sources gives a list. So does a source of many trials (a 3-D array, MNE Epochs,
-        an epoched file), or a recording whose events the model cuts epochs around, or an
-        (items, samples) array for a model of sound or of one unnamed channel.
+        A folder, a table or a list of sources gives a list. So does a source of many trials (a 3-D
+        array, MNE Epochs, an epoched file), or a recording whose events the model cuts epochs
+        around, or an (items, samples) array for a model of sound or of one unnamed channel.
+
+        `columns` maps our names for a table's columns to its own. One InputError lists all files
+        that cannot be used. With `on_failure`, that function gets each file's error instead, and
+        the result is always a list, of the others.
+
+            model.predict("clips", on_failure=print)
         """
         front_end = self.manifest.front_end
         # Two rows of sound are stereo.
         most_rows = 2 if front_end.modality == "sound" else 1
         has_rows = isinstance(source, np.ndarray) and source.ndim == 2 and len(source) > most_rows
-        takes_one_channel = front_end.modality == "sound" or front_end.channel_count == 1
-        is_list = isinstance(source, list | tuple) or (has_rows and takes_one_channel)
-        parts = self.open(source if is_list else [source], **options)
-        predictions = load(self, **operating_point(options)).predict_parts(parts)
+        if has_rows and (front_end.modality == "sound" or front_end.channel_count == 1):
+            source = list(source)
+        sources = Sources(source, self.manifest, columns, **options)
+        parts = list(chain.from_iterable(sources.open(on_failure)))
+        predictions = load(self, **operating_point(options)).predict_parts(parts, on_failure)
+        is_list = isinstance(source, list | tuple) or sources.has_listing or on_failure is not None
         return predictions if is_list or not parts[0].is_whole else predictions[0]
 
-    def timeline(self, source: Any, **options: Unpack[Options]) -> Iterator[Prediction]:
-        """A prediction for each window in turn, in memory that does not grow with the length."""
-        return load(self, **operating_point(options)).windows_of(self.open([source], **options))
+    def timeline(
+        self,
+        source: Any,
+        *,
+        columns: Mapping[str, str] | None = None,
+        on_failure: OnFailure = None,
+        **options: Unpack[Options],
+    ) -> Iterator[Prediction]:
+        """A prediction for each window in turn, in memory that does not grow with the length.
 
-    def windows_of(self, parts: Sequence[Part]) -> Iterator[Prediction]:
+        The arguments are those of `predict`.
+        """
+        opened = Sources(source, self.manifest, columns, **options).open(on_failure)
+        model = load(self, **operating_point(options))
+        return model.windows_of(list(chain.from_iterable(opened)), on_failure)
+
+    def windows_of(
+        self, parts: Sequence[Part], on_failure: OnFailure = None
+    ) -> Iterator[Prediction]:
         for part in parts:
-            for outputs in self._run(part, show_progress=True):
-                yield from self.by_window(outputs, part)
+            try:
+                for outputs in self._run(part, show_progress=True):
+                    yield from self.by_window(outputs, part)
+            except InputError as error:
+                all_or_raise([error], on_failure)
 
     def open(self, sources: Sequence[Any], **options: Unpack[Options]) -> list[Part]:
         """The items in these sources. One error lists all that do not suit the model."""
         opening = attempting(lambda source: parts_of(source, self.manifest, **options))
         return [part for parts in all_or_raise(map(opening, sources)) for part in parts]
 
-    def predict_parts(self, parts: Sequence[Part]) -> list[Prediction]:
-        pairs = zip(self.verdicts(parts), parts, strict=True)
-        return [self._prediction(verdict, part, part.start, part.stop) for verdict, part in pairs]
+    def predict_parts(
+        self, parts: Sequence[Part], on_failure: OnFailure = None
+    ) -> list[Prediction]:
+        return [
+            self._prediction(verdict, part, part.start, part.stop)
+            for part, verdict in self.verdicts(parts, on_failure)
+        ]
 
-    def verdicts(self, parts: Sequence[Part]) -> list[Verdict]:
+    def verdicts(
+        self, parts: Sequence[Part], on_failure: OnFailure = None
+    ) -> list[tuple[Part, Verdict]]:
         @attempting
-        def judge(part: Part) -> Verdict:
-            return self._pooled(list(self._run(part, show_progress=len(parts) == 1)))
+        def judge(part: Part) -> tuple[Part, Verdict]:
+            return part, self._pooled(list(self._run(part, show_progress=len(parts) == 1)))
 
-        return all_or_raise(
-            map(judge, parts) if len(parts) == 1 else in_parallel(judge, parts, "Predicting")
-        )
+        done = map(judge, parts) if len(parts) <= 1 else in_parallel(judge, parts, "Predicting")
+        return all_or_raise(done, on_failure)
 
     def outputs(self, arrays: Mapping[str, Array]) -> Outputs:
         """Run the learner on what `extractor` gives."""

@@ -1,6 +1,6 @@
 """The items in a recording that is to be predicted: itself, its trials, or its epochs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -49,14 +49,14 @@ def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> lis
     front_end, text = manifest.front_end, options.get("text")
     if source is None or (takes_text_alone(front_end) and is_transcript(source)):
         return [_sentence(source, text, front_end)]
-    recording = open_recording(source, manifest, options)
+    recording = open_recording(source, manifest, **options)
     face = Path(path) if (path := options.get("face")) else None
     if text is None and "text" in front_end.side_steps:
         text = transcript_beside(recording)
     return [replace(part, text=text, face=face) for part in _cut(recording, manifest)]
 
 
-def open_recording(source: Any, manifest: Manifest, options: Mapping[str, Any]) -> Recording:
+def open_recording(source: Any, manifest: Manifest, **options: Unpack[Options]) -> Recording:
     """The source as the model needs it. An option that is not given is as it was in training."""
     front_end, asked = manifest.front_end, listed(options.get("channels"))
 

@@ -1,6 +1,6 @@
 """Long recordings to events, and those to a table, Audacity labels and a page."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import partial
 from os import PathLike
@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from soundmind.data.sheets import write_table
-from soundmind.errors import InputError
+from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.frontend.extractor import takes_text_alone
+from soundmind.phrases import encodable
 from soundmind.runtime.decisions import operating_point
 from soundmind.runtime.events import Event, OnWindow, Track, find_events
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Options, Part
-from soundmind.storage import atomically
+from soundmind.runtime.sources import Sources
+from soundmind.storage import output_file, require_free
 
 TABLE, PAGE = "events.csv", "timeline.html"
 _LEVEL_COLUMNS = {"sound": "level_dbfs", "eeg": "level_uv"}
@@ -26,7 +28,7 @@ class Timeline:
     """What `monitor` found."""
 
     tracks: list[Track]
-    """One for each source."""
+    """One for each recording, or for each row of a table."""
     manifest: Manifest = field(repr=False)
 
     @property
@@ -38,7 +40,7 @@ class Timeline:
         """The text of timeline.html."""
         from soundmind.report.timeline import render_timeline
 
-        return render_timeline(self.tracks, self.manifest)
+        return encodable(render_timeline(self.tracks, self.manifest))
 
 
 def monitor(
@@ -50,29 +52,34 @@ def monitor(
     force: bool = False,
     on_event: Callable[[Event], object] | None = None,
     on_window: OnWindow | None = None,
+    columns: Mapping[str, str] | None = None,
+    on_failure: OnFailure = None,
     **options: Unpack[Options],
 ) -> Timeline:
-    """Find the events in a recording or a list of them, and write them to the folder `output`.
+    """Find the events in one recording or many, and write them to the folder `output`.
 
     The model judges a window every `hop_s`, by default a quarter of a window. `on_event` is called
     with each event as soon as it ends, and `on_window` with each prediction of `Model.timeline`.
-    `source` and `options` are as for `Model.predict`.
+    `source`, `columns`, `on_failure` and `options` are as for `Model.predict`.
     """
     model = load(model, **operating_point(options))
     if takes_text_alone(model.manifest.front_end):
         raise InputError("A model of text alone has no timeline. Leave out --timeline.")
-    sources = source if isinstance(source, list | tuple) else [source]
-    if not sources:
+    if isinstance(source, list | tuple) and not source:
         raise InputError("There is no recording to look for events in. Give one or more.")
-    opened = [model.open([one], **options) for one in sources]
+    opened = Sources(source, model.manifest, columns, **options).open(on_failure)
     label_files = _label_files([parts[0].recording.name for parts in opened])
     folder = None if output is None else Path(output).expanduser()
     if folder:
-        _make_room(folder, [TABLE, PAGE, *label_files], force=force)
+        for name in TABLE, PAGE, *label_files:
+            require_free(folder / name, force=force)
     find = partial(find_events, model, hop_s=hop_s, on_window=on_window)
-    timeline = Timeline([_track(find, parts, on_event) for parts in opened], model.manifest)
-    if folder:
-        _write(timeline, folder, label_files)
+    tracks = list(map(attempting(partial(_track, find, on_event=on_event)), opened))
+    timeline = Timeline(all_or_raise(tracks, on_failure), model.manifest)
+    if folder and timeline.tracks:
+        pairs = zip(label_files, tracks, strict=True)
+        names = [name for name, track in pairs if isinstance(track, Track)]
+        _write(timeline, folder, names, force=force)
     return timeline
 
 
@@ -99,25 +106,14 @@ def _label_files(names: Sequence[str]) -> list[str]:
     return [f"{stem}.events.txt" for stem in stems]
 
 
-def _make_room(folder: Path, names: Sequence[str], *, force: bool) -> None:
-    """Before the long work, so that none is lost."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give -o the name of a folder.")
-    if not force and (taken := [name for name in names if (folder / name).exists()]):
-        raise InputError(
-            f"{folder} holds {taken[0]} already. Give -o another folder, or pass --force."
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-
-
-def _write(timeline: Timeline, folder: Path, label_files: Sequence[str]) -> None:
+def _write(timeline: Timeline, folder: Path, label_files: Sequence[str], *, force: bool) -> None:
     level = _LEVEL_COLUMNS[timeline.manifest.front_end.modality]
-    with atomically(folder / TABLE) as path:
+    with output_file(folder / TABLE, force=force) as path:
         header = ("path", "start", "stop", "label", "confidence", level)
         write_table(path, header, map(astuple, timeline.events))
     texts = dict(zip(label_files, map(_audacity_labels, timeline.tracks), strict=True))
     for name, text in (texts | {PAGE: timeline.page}).items():
-        with atomically(folder / name) as path:
+        with output_file(folder / name, force=force) as path:
             path.write_text(text, encoding="utf-8")
 
 

@@ -59,9 +59,8 @@ def score(
     groups, names = link_groups(
         items, [unit(item, unseen) for item in items], duplicates, whole_files=True
     )
-    verdicts = model.verdicts(
-        [Part(item.recording, text=item.text, face=item.face) for item in items]
-    )
+    parts = [Part(item.recording, text=item.text, face=item.face) for item in items]
+    verdicts = [verdict for _, verdict in model.verdicts(parts)]
 
     def figures(rows: Array) -> dict[str, Any] | None:
         if len(np.unique(truth[rows])) < 2:

@@ -53,7 +53,8 @@ class Session:
     """One source, followed through its gaps. No window spans a gap.
 
     `every_s` is the time between windows, by default the model's own. `alert` names a class to
-    raise an alert for, once it has held for `hold_s`. `channels` are those of a sound to use.
+    raise an alert for, once it has held for `hold_s`, and again every `repeat_s` while it lasts.
+    `channels` are those of a sound to use.
     """
 
     def __init__(
@@ -63,15 +64,18 @@ class Session:
         every_s: float | None = None,
         alert: str | None = None,
         hold_s: float = 10.0,
+        repeat_s: float | None = None,
         channels: Sequence[str] | None = None,
     ) -> None:
         if refusal := stream_refusal(model.manifest):
             raise InputError(refusal)
         if channels and model.manifest.front_end.modality == "eeg":
             raise InputError("A model of EEG finds its own channels. Leave out --channels.")
+        if repeat_s is not None and alert is None:
+            raise InputError("--repeat repeats an alert. Name its class with --alert.")
         self._model, self._channels = model, listed(channels)
         self._front_end = _with_hop(model.manifest.front_end, every_s)
-        self._alarm = None if alert is None else Alarm(alert, hold_s, model.classes)
+        self._alarm = None if alert is None else Alarm(alert, hold_s, model.classes, repeat_s)
         self._source = Opened("", 1.0, ())
         self._rows: Array | None = None
         self._stream: Stream | None = None

@@ -1,0 +1,137 @@
+"""What users name for predicting: recordings, and folders and tables that stand for many.
+
+The service must not come through here, since an uploaded table could name any file of its host.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+
+from soundmind.data.files import files_in
+from soundmind.data.sheets import EXCEL_SUFFIXES
+from soundmind.data.transcripts import is_transcript
+from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
+from soundmind.frontend.extractor import takes_text_alone
+from soundmind.io import TEXT_SUFFIXES
+from soundmind.recording import Recording
+from soundmind.runtime.model_file import Manifest
+from soundmind.runtime.parts import Options, Part, open_recording, parts_of
+
+if TYPE_CHECKING:
+    from soundmind.data.listing import Row
+    from soundmind.data.sheets import Sheet
+
+Opened: TypeAlias = list[Part] | InputError
+
+_SPAN_COLUMNS = frozenset({"trial", "start", "stop"})
+_USED_COLUMNS = _SPAN_COLUMNS | {"path", "duration", "text", "face"}
+
+
+class Sources:
+    """A source or a list of them, as the parts of each recording or of each row of a table."""
+
+    def __init__(
+        self,
+        source: Any,
+        manifest: Manifest,
+        columns: Mapping[str, str] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._given: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
+        self._manifest, self._columns, self._options = manifest, columns, options
+        self._text_alone = takes_text_alone(manifest.front_end)
+        self.has_listing = False
+        """Whether `open` has met a folder or a table."""
+
+    def open(self, on_failure: OnFailure = None) -> list[list[Part]]:
+        """Without `on_failure`, one error lists all that cannot be used."""
+        opened: list[Opened] = []
+        for source in self._given:
+            try:
+                opened += self._open(source)
+            except InputError as error:
+                opened.append(error)
+        if self._columns and not self.has_listing:
+            all_or_raise(opened)
+            raise InputError("--column is for a table that lists recordings. Leave it out.")
+        return all_or_raise(opened, on_failure)
+
+    def _open(self, source: Any) -> Iterator[Opened]:
+        whole = partial(parts_of, manifest=self._manifest, **self._options)
+        path = Path(source) if isinstance(source, str | PathLike) else None
+        if path and path.is_dir():
+            self.has_listing = True
+            yield from map(attempting(whole), self._files_in(path))
+        elif path and (sheet := self._table(path)):
+            self.has_listing = True
+            yield from self._rows_of(sheet, path.parent)
+        else:
+            yield whole(source)
+
+    def _files_in(self, folder: Path) -> list[Path]:
+        from soundmind.data.folder import _recordings
+
+        files = files_in(folder)
+        found = filter(is_transcript, files.values()) if self._text_alone else ()
+        if paths := list(found) or list(_recordings(files).values()):
+            return paths
+        raise InputError(f"{folder} holds no recordings. Give a folder of EEG or sound files.")
+
+    def _table(self, path: Path) -> "Sheet | None":
+        """None for all else, such as a table of samples, which may be a CSV file too."""
+        suffix = path.suffix.lower()
+        if suffix not in TEXT_SUFFIXES | EXCEL_SUFFIXES or not path.is_file():
+            return None
+        from soundmind.data.folder import is_table
+        from soundmind.data.options import DataOptions
+        from soundmind.data.table import locate_columns, open_table
+
+        if (self._text_alone and is_transcript(path)) or not is_table(path):
+            return None
+        options = DataOptions(columns=self._columns, encoding=self._options.get("encoding"))
+        sheet = open_table(path, options)
+        lists_files = "path" in locate_columns(sheet, self._columns)
+        return sheet if lists_files or self._text_alone or suffix in EXCEL_SUFFIXES else None
+
+    def _rows_of(self, sheet: "Sheet", folder: Path) -> Iterator[Opened]:
+        from soundmind.data.cleaning import clean_rows
+        from soundmind.data.listing import Listing
+        from soundmind.data.options import DataOptions
+        from soundmind.data.table import list_table
+
+        listing = Listing()
+        # With a label named, a table that has none is not asked which column holds it.
+        list_table(sheet, folder, folder, DataOptions(columns=self._columns, label="-"), listing)
+        for row in listing.rows:
+            row.cells = {name: cell for name, cell in row.cells.items() if name in _USED_COLUMNS}
+        clean_rows(listing)
+        recording_of = cache(partial(open_recording, manifest=self._manifest, **self._options))
+        for row in listing.rows:
+            try:
+                yield self._parts_of_row(row, recording_of)
+            except InputError as error:
+                yield InputError(f"{row.place}: {error}")
+        listing.raise_problems()
+
+    def _parts_of_row(self, row: "Row", recording_of: Callable[[Any], Recording]) -> list[Part]:
+        text = row.cells.get("text") or self._options.get("text")
+        face = row.cells.get("face") or self._options.get("face")
+        if row.origin is None or not row.cells.keys() & _SPAN_COLUMNS:
+            return parts_of(
+                row.origin, self._manifest, **self._options | {"text": text, "face": face}
+            )
+        recording = recording_of(row.origin)
+        # Beside a file of one trial, the column only numbers the rows.
+        trial = int(row.cells["trial"]) if recording.trials and "trial" in row.cells else None
+        trials = [trial] if trial else range(1, len(recording.trials) + 1) or [None]
+        parts = []
+        for number in trials:
+            piece = recording.trial(number) if number else recording
+            start, stop = row.seconds("start"), row.seconds("stop")
+            if start is not None or stop is not None:
+                start, stop = start or 0.0, piece.duration_s if stop is None else stop
+                piece = piece.span(start, stop)
+            parts.append(Part(piece, number, start, stop, text, Path(face) if face else None))
+        return parts
