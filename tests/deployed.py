@@ -18,6 +18,7 @@ from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.runtime import decisions
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest, ModelFile
+from soundmind.runtime.novelty import Novelty
 from soundmind.signal.filters import design_filter
 
 TOKEN = "a-token-for-the-tests"
@@ -72,7 +73,7 @@ def _file(front_end, array, weights, encoders, changes):
     graph = GraphBuilder()
     logits = graph.op("MatMul", graph.input(array, len(weights)), weights)
     learner = graph.finish({"probabilities": graph.op("Softmax", logits), "embedding": logits})
-    limits = decisions.Limits(probability=0.7, novelty=50)
+    limits = decisions.Thresholds(probability=0.7, novelty=50)
     manifest = Manifest(
         soundmind_version="0",
         model="handmade",
@@ -83,7 +84,7 @@ def _file(front_end, array, weights, encoders, changes):
         scores={},
     )
     moments = np.array([[0, 0], [10, 10]], np.float32)
-    return ModelFile(manifest.model_copy(update=changes), learner, encoders, moments)
+    return ModelFile(manifest.model_copy(update=changes), learner, encoders, Novelty(moments))
 
 
 def eeg_of(*states, rate=simulated.EEG_RATE):

@@ -30,7 +30,7 @@ def test_inspect_train_score_and_predict(command, tmp_path):
     )
 
     new = simulated.write_study(tmp_path / "new", "eeg", seed=1)
-    scored = json.loads(command("score", "run/model.smind", new, "--json")[1])
+    scored = json.loads(command("score", "run/model.smind", new, "--json", "--new-people")[1])
     assert scored["balanced_accuracy"]["value"] == 1
 
     _, out, _ = command("predict", "run/model.smind", "new/take0.edf", "new/take1.edf", "--json")

@@ -17,6 +17,7 @@ from soundmind.cli.options import (
     Seed,
     Unseen,
     data_options,
+    operating_options,
     reading_options,
     recipe_options,
     taking,
@@ -27,7 +28,7 @@ app = Typer()
 
 
 @app.command()
-@taking(reading_options, data_options, recipe_options)
+@taking(reading_options, data_options, recipe_options, operating_options)
 def compare(
     data: Data,
     output: Output,

@@ -10,7 +10,7 @@ from typer import Option, Typer
 
 import soundmind
 from soundmind.cli import display
-from soundmind.cli.options import AsJson, ModelPath, reading_options, taking
+from soundmind.cli.options import AsJson, ModelPath, operating_options, reading_options, taking
 from soundmind.phrases import printable
 
 if TYPE_CHECKING:
@@ -23,25 +23,28 @@ _MOST_SHOWN_CLASSES = 3
 
 
 @app.command()
+@taking(operating_options)
 def export(
     model: ModelPath,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx", help="Where to write.")],
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    **options: Any,
 ) -> None:
     """Write the model as one ONNX file."""
     from soundmind.runtime.export import export
 
-    exported = export(model, output, force=force)
+    exported = export(model, output, force=force, **options)
     display.say(f"Wrote {exported.path} ({exported.path.stat().st_size / 1e6:.1f} MB).")
     for name, shape in exported.inputs.items():
         display.say(f"{name}: ({', '.join(map(str, shape))})", f"{'input':8}")
-    display.say(f"probabilities of {', '.join(exported.classes)}", f"{'output':8}")
+    display.say(f"probabilities of {', '.join(exported.classes)}, and the label", f"{'output':8}")
     print("\nBefore the graph, as its metadata also says:")
     for number, stage in enumerate(exported.preparation, 1):
         display.say(stage, f"  {number}. ")
 
 
 @app.command()
+@taking(operating_options)
 def serve(
     model: ModelPath,
     host: Annotated[
@@ -56,6 +59,7 @@ def serve(
     ] = None,
     max_upload: Annotated[float, Option(metavar="MB", help="The largest upload.")] = 100,
     max_duration: Annotated[float, Option(metavar="S", help="The longest upload.")] = 3600,
+    **options: Any,
 ) -> None:
     """Serve predictions over HTTP, with a page to try them on."""
     from soundmind.apps.server.serving import serve
@@ -69,11 +73,12 @@ def serve(
             allow_hosts=allow_host or (),
             max_upload_mb=max_upload,
             max_duration_s=max_duration,
+            **options,
         )
 
 
 @app.command()
-@taking(reading_options)
+@taking(reading_options, operating_options)
 def stream(
     model: ModelPath,
     lsl: Annotated[
@@ -124,5 +129,5 @@ def _show(update: "Update", *, as_json: bool) -> None:
     ranked = sorted(update.probabilities.items(), key=lambda pair: -pair[1])[:_MOST_SHOWN_CLASSES]
     bar = "#" * round(_BAR_CELLS * ranked[0][1])
     shares = ", ".join(f"{name} {share:.0%}" for name, share in ranked)
-    doubt = "" if update.sure else f"  not sure: {update.reason}"
+    doubt = display.doubt(update)
     display.show_line(f"{update.stop:8.1f} s  [{bar:{_BAR_CELLS}}] {shares}{doubt}")

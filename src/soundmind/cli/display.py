@@ -23,6 +23,16 @@ def show_json(content: object) -> None:
 
 def show_results(results: Mapping[str, Any]) -> None:
     say(results["headline"])
+    if known := (results.get("trained_on") or {}).get("balanced_accuracy"):
+        say(
+            f"On the {results['trained_on']['items']:,} items that are not new to it, it gets "
+            f"{known['value']:.1%}. That says nothing about other people."
+        )
+    if results["balanced_accuracy"] is None:
+        return show_findings(results["findings"])
+    if aim := results["sensitivity"]:
+        found = next(row["recall"] for row in results["per_class"] if row["class"] == aim["class"])
+        say(f"Set to find {aim['aim']:.0%} of {aim['class']}, it found {_percent(found)}.")
     if (claimed := results["random_split_balanced_accuracy"]) is not None:
         say(f"A random split of windows, which leaks, would have claimed {claimed:.1%}.")
     if results["split"]["unseen"] == "recording" and not results["data"]["people"]:
@@ -106,8 +116,14 @@ def show_prediction(prediction: "Prediction", *, as_json: bool) -> None:
         place += f" {prediction.start:.2f}-{prediction.stop:.2f} s"
     ranked = sorted(prediction.probabilities.items(), key=lambda pair: -pair[1])
     shares = ", ".join(f"{name} {share:.1%}" for name, share in ranked[:_MOST_SHOWN_CLASSES])
-    doubt = "" if prediction.sure else f"  not sure: {prediction.reason}"
-    show_line(f"{place}: {prediction.label}  ({shares}){doubt}")
+    if (prediction.reason or "").startswith("flagged"):
+        show_line(f"{place}: {prediction.reason}")
+    else:
+        show_line(f"{place}: {prediction.label}  ({shares}){doubt(prediction)}")
+
+
+def doubt(prediction: "Prediction") -> str:
+    return "" if prediction.sure else f"  not sure: {prediction.reason}"
 
 
 def show_line(text: str) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable
@@ -121,6 +122,29 @@ def recipe_options(
     return {"settings": given | pairs(assignments or (), "--set")}
 
 
+def operating_options(
+    prevalence: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=SHARE", help="How common a class is where the model is used."),
+    ] = None,
+    sensitivity: Annotated[
+        str | None,
+        Option(metavar="[CLASS=]X", help="Two classes: the share of the positive one to find."),
+    ] = None,
+) -> dict[str, Any]:
+    def shares(texts: Iterable[str], option: str) -> dict[str, float]:
+        # A class's name may hold a comma, so only one after a share starts another.
+        parts = (part for text in texts for part in re.split(r"(?<=[\d%]),(?=[^,]*=)", text))
+        return {name: _share(text, option) for name, text in pairs(parts, option).items()}
+
+    aim: float | dict[str, float] | None = None
+    if sensitivity is not None:
+        is_named = "=" in sensitivity
+        option = "--sensitivity"
+        aim = shares([sensitivity], option) if is_named else _share(sensitivity, option)
+    return {"prevalence": shares(prevalence or (), "--prevalence") or None, "sensitivity": aim}
+
+
 Command = Callable[..., None]
 
 
@@ -157,6 +181,13 @@ def pairs(texts: Iterable[str], option: str) -> dict[str, str]:
         if not (key.strip() and equals):
             raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
     return {key.strip(): value.strip() for _, key, _, value in parts}
+
+
+def _share(text: str, option: str) -> float:
+    try:
+        return float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise InputError(f"{option} takes a share such as 0.05 or 5%, not {text!r}.") from None
 
 
 def _span(text: str | None) -> tuple[float, float] | None:

@@ -9,7 +9,14 @@ from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
-from soundmind.cli.options import AsJson, ModelPath, pairs, reading_options, taking
+from soundmind.cli.options import (
+    AsJson,
+    ModelPath,
+    operating_options,
+    pairs,
+    reading_options,
+    taking,
+)
 from soundmind.errors import InputError, raise_together
 from soundmind.phrases import printable
 
@@ -21,7 +28,7 @@ app = Typer()
 
 
 @app.command()
-@taking(reading_options)
+@taking(reading_options, operating_options)
 def predict(
     model: ModelPath,
     files: Annotated[

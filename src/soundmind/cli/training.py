@@ -19,6 +19,7 @@ from soundmind.cli.options import (
     Seed,
     Unseen,
     data_options,
+    operating_options,
     reading_options,
     recipe_options,
     taking,
@@ -53,7 +54,7 @@ def inspect(
 
 
 @app.command()
-@taking(reading_options, data_options, recipe_options)
+@taking(reading_options, data_options, recipe_options, operating_options)
 def train(
     data: Data,
     output: Output,
@@ -89,10 +90,18 @@ def train(
 
 
 @app.command()
-@taking(reading_options, data_options)
-def score(model: ModelPath, data: Data, as_json: AsJson = False, **options: Any) -> None:
+@taking(reading_options, data_options, operating_options)
+def score(
+    model: ModelPath,
+    data: Data,
+    as_json: AsJson = False,
+    new_people: Annotated[
+        bool, Option("--new-people", help="Ids that equal those of training are other people.")
+    ] = False,
+    **options: Any,
+) -> None:
     """Score a saved model on new labelled data."""
-    results = soundmind.score(model, data, **options)
+    results = soundmind.score(model, data, new_people=new_people, **options)
     (display.show_json if as_json else display.show_results)(results)
 
 

@@ -24,6 +24,7 @@ from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import all_recipes, build_recipe
 from soundmind.recording import Modality
 from soundmind.report import comparing, render_comparison
+from soundmind.runtime.decisions import OperatingPoint
 from soundmind.workflows.preparation import Prepared, prepare
 from soundmind.workflows.run_folder import staged_run, write_results
 from soundmind.workflows.train import Run, run_recipe, write_run
@@ -70,6 +71,8 @@ def compare(
     seed: int = 0,
     unseen: str | None = None,
     per_subject: bool = False,
+    prevalence: Mapping[object, float] | None = None,
+    sensitivity: float | Mapping[object, float] | None = None,
     force: bool = False,
     cluster: str | None = None,
     command: str | None = None,
@@ -110,6 +113,7 @@ def compare(
                 seed=seed,
                 cluster=workers,
                 checkpoints=checkpoints,
+                point=OperatingPoint(prevalence=prevalence, sensitivity=sensitivity),
                 command=command,
             )
             elapsed_s = time.perf_counter() - started if checkpoints.resumed == resumed else None

@@ -1,6 +1,6 @@
 """Joins a live source, a session and an outlet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Unpack
 
@@ -9,9 +9,9 @@ from soundmind.apps.live.microphone import read_microphone
 from soundmind.apps.live.replay import replay
 from soundmind.apps.live.session import Session, Update
 from soundmind.errors import InputError
-from soundmind.frontend.stream import require_suitable
-from soundmind.io import Reading, read
+from soundmind.io import Reading
 from soundmind.runtime.model import Model, load
+from soundmind.runtime.parts import open_recording
 
 
 def stream(
@@ -26,6 +26,8 @@ def stream(
     hold_s: float = 10.0,
     publish: str | None = None,
     channels: Sequence[str] | None = None,
+    prevalence: Mapping[object, float] | None = None,
+    sensitivity: float | Mapping[object, float] | None = None,
     **reading: Unpack[Reading],
 ) -> Iterator[Update]:
     """Predictions and notices from an LSL stream, a microphone `device` or a replayed `file`.
@@ -34,7 +36,7 @@ def stream(
     microphone. `publish` names an LSL outlet that gets all of it too. `channels` picks among those
     of a sound before they are mixed.
     """
-    model = load(model)
+    model = load(model, prevalence=prevalence, sensitivity=sensitivity)
     session = Session(model, every_s=every_s, alert=alert, hold_s=hold_s, channels=channels)
     front_end = model.manifest.front_end
     if sum(choice is not None for choice in (lsl, device, file)) > 1:
@@ -42,11 +44,7 @@ def stream(
     if device is not None and front_end.modality == "eeg":
         raise InputError("The model takes EEG, which no microphone gives. Use --lsl or --file.")
     if file is not None:
-        try:
-            recording = read(file, modality=front_end.modality, **reading)
-            require_suitable(front_end, recording)
-        except InputError as error:
-            raise model.manifest.with_reading_hint(error) from None
+        recording = open_recording(file, model.manifest, channels=channels, **reading)
         source = replay(recording, speed=speed)
     elif lsl is not None or front_end.modality == "eeg":
         source = read_lsl(front_end.modality, lsl, channel_names=reading.get("channel_names"))

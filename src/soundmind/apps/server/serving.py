@@ -4,12 +4,13 @@ import os
 import socket
 from collections.abc import Sequence
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from soundmind.apps.server.access import Access
 from soundmind.apps.server.limits import MOST_MESSAGE_BYTES, Limits
 from soundmind.errors import InputError, import_extra
 from soundmind.progress import announce
+from soundmind.runtime.decisions import OperatingPoint
 from soundmind.runtime.model import Model, load
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def serve(
     allow_hosts: Sequence[str] = (),
     max_upload_mb: float = Limits.upload_mb,
     max_duration_s: float = Limits.duration_s,
+    **point: Unpack[OperatingPoint],
 ) -> None:
     """Serve until interrupted. Port 0 takes a free one.
 
@@ -36,7 +38,7 @@ def serve(
         token = os.environ.get("SOUNDMIND_TOKEN") or None
     access = Access(host, token, tuple(allow_hosts))
     limits = Limits(max_upload_mb, max_duration_s)
-    server = create_server(load(model), access, limits)
+    server = create_server(load(model, **point), access, limits)
     is_ipv6 = ":" in host
     try:
         listener = socket.create_server(
