@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import re
 import threading
 from datetime import UTC, datetime, timedelta, timezone
 from http.client import HTTPConnection
@@ -16,7 +18,7 @@ from soundmind import InputError
 from soundmind.apps.nback.events import EVENT
 from soundmind.apps.nback.linking import link_recording
 from soundmind.apps.nback.server import TaskServer
-from soundmind.apps.nback.sitting import Sitting
+from soundmind.apps.nback.sitting import Sitting, StalePageError
 from soundmind.apps.nback.task import Task
 from soundmind.cli import app
 
@@ -33,6 +35,16 @@ def rows_of(path):
 def rest_event(block, score, started, seconds=10):
     times = {"started": started.timestamp(), "stopped": started.timestamp() + seconds}
     return {"kind": "rest", "block": block, "score": score, "complete": True, **times}
+
+
+def trial_event(number, shown_s=0, answer=None, reaction_s=None):
+    row = {"kind": "trial", "number": number, "shown": NOON.timestamp() + shown_s}
+    return row | {"scored": answer is not None, "answer": answer, "reaction_s": reaction_s}
+
+
+def record(sitting, *events):
+    for event in events:
+        sitting.record(EVENT.validate_python(event))
 
 
 def write_rests(study, started=NOON, subject="p1", session="first"):
@@ -107,7 +119,7 @@ def test_bad_events_are_refused_and_names_stay_text(server):
     assert status(server, rest) == 400
     assert status(server, START | {"subject": " "}) == 400
     assert status(server, START | {"subject": "=1+1"}) == 200
-    assert status(server, START) == 400
+    assert status(server, START) == 409
     assert status(server, rest | {"score": 10}) == 400
     trial = {"kind": "trial", "number": 4, "scored": True, "answer": None, "reaction_s": None}
     assert status(server, trial | {"shown": rest["started"]}) == 400
@@ -115,6 +127,70 @@ def test_bad_events_are_refused_and_names_stay_text(server):
     (row,) = rows_of(server.sitting.folder / "rests.csv")
     assert row["subject"] == "'=1+1"
     assert datetime.fromisoformat(row["started"]) == NOON
+
+
+def test_no_page_restates_what_another_has_saved(tmp_path):
+    overtaken = rest_event("before", 3, NOON) | {"complete": False}
+    rest, trial = rest_event("before", 4, NOON + timedelta(0, 5)), trial_event(2, 0, "same", 0.5)
+    with Sitting(tmp_path, Task()) as sitting:
+        record(sitting, START, START, overtaken, rest, rest, trial_event(2), trial, trial)
+        saved = {path: path.read_bytes() for path in sitting.folder.glob("*.*s*")}
+        late_rest = rest_event("before", 9, NOON + timedelta(0, 60))
+        for event in (START, overtaken, late_rest, trial_event(2, 60)):
+            with pytest.raises(StalePageError):
+                record(sitting, event)
+        assert len(saved) == 3
+        assert saved == {path: path.read_bytes() for path in saved}
+
+
+def test_only_the_same_recent_sitting_is_taken_up(tmp_path):
+    def takes_up(trials=30, **options):
+        with Sitting(tmp_path, Task(trials), **options) as other:
+            return other.folder == sitting.folder
+
+    with Sitting(tmp_path, Task()) as sitting:
+        record(sitting, START, rest_event("before", 3, NOON), trial_event(1))
+        assert not takes_up()
+    assert takes_up(subject="p1")
+    assert not any([takes_up(subject="p2"), takes_up(9), takes_up(seed=1), takes_up(resume=False)])
+    os.utime(sitting.folder / "unfinished.json", (0, 0))
+    assert not takes_up(subject="p1")
+    with Sitting(tmp_path, Task(), resume=True) as again:
+        assert again.plan() == sitting.plan() | {"confirmed": False}
+        record(again, trial_event(2), rest_event("after", 7, NOON + timedelta(0, 60)))
+    assert [len(rows_of(path)) for path in tmp_path.glob("*/*")] == [2, 2]
+    with pytest.raises(InputError, match="no unfinished sitting"):
+        takes_up(resume=True)
+
+
+def test_the_summary_counts_each_person_once(tmp_path, command):
+    def sit(subject, before, after, *answers):
+        with Sitting(tmp_path, Task(), resume=False) as sitting:
+            record(sitting, START | {"subject": subject}, rest_event("before", before, NOON))
+            stimuli = sitting.progress.stimuli
+            for number, (is_right, reaction_s) in enumerate(answers, 2):
+                is_same = stimuli[number - 1] == stimuli[number - 2]
+                answer = "same" if is_same == is_right else "different"
+                record(sitting, trial_event(number, number, answer, reaction_s))
+            record(sitting, trial_event(30))
+            if after:
+                record(sitting, rest_event("after", after, NOON + timedelta(0, 60)))
+
+    sit("p1", 2, 6, (True, 0.4), (True, 0.4), (True, 0.7), (False, 2.0))
+    sit("p1", 4, 8, (True, 0.4), (True, 0.4), (True, 0.7), (False, 2.0))
+    sit("p2", 2, 4, (True, 0.6), (True, 0.8))
+    sit("p3", 9, None)
+    summary = json.loads(command("nback", "-o", ".", "--summary", "--json")[1])
+    assert [(row["subject"], row["sittings"]) for row in summary["people"]] == [
+        ("p1", 2),
+        ("p2", 1),
+    ]
+    means = [summary["mean"][name] for name in ("sleepiness_after", "accuracy", "reaction_s")]
+    assert means == pytest.approx([5.5, 0.875, 0.6])
+    changes = {name: change["value"] for name, change in summary["change"].items()}
+    assert changes == pytest.approx({"sleepiness": 3, "reaction_s": 0.25, "accuracy": -0.25})
+    assert (summary["fatigued"], len(summary["unfinished"])) == ({"before": 0, "after": 1}, 1)
+    assert "+3.0 (95% interval -9.7 to +15.7)" in command("nback", "-o", ".", "--summary")[1]
 
 
 def test_a_port_in_use_is_an_error_that_leaves_no_sitting(server, tmp_path):
@@ -147,8 +223,9 @@ def test_a_wrong_or_missing_clock_needs_the_start_time(tmp_path):
     with pytest.raises(InputError, match="no rest lies in it: they began at 2025-03-14 12:00:25"):
         link_recording(tmp_path, write_eeg(tmp_path / "off.edf", NOON - timedelta(3)), "p1")
     np.save(tmp_path / "bare.npy", np.random.default_rng(0).standard_normal((2, 40 * 128)))
-    with pytest.raises(InputError, match="does not say when it began"):
+    with pytest.raises(InputError, match="does not say when it began") as refusal:
         link_recording(tmp_path, tmp_path / "bare.npy", "p1", rate=128)
+    assert not re.search(r"\d\d:\d\d", str(refusal.value))
     with pytest.raises(InputError, match=r"no rest of p9\. It has those of p1"):
         link_recording(tmp_path, tmp_path / "bare.npy", "p9", rate=128)
     command = ["nback", "-o", str(tmp_path), "--subject", "p1", "--rate", "128"]
@@ -165,15 +242,44 @@ def test_each_rest_may_have_its_own_file_and_linking_again_adds_nothing(tmp_path
         linked = link_recording(tmp_path, eeg, "p1")
     assert spans(linked) == [(5, 13, "3")]
     assert linked.warnings == ["The rest after the task, at 12:00:25, is not in this recording."]
-    assert [row["path"] for row in rows_of(linked.table)] == ["second.edf", "first.edf"]
+    assert [row["path"] for row in rows_of(linked.table)] == ["first.edf", "second.edf"]
+
+
+def test_linking_a_renamed_file_keeps_what_the_user_added(tmp_path):
+    write_rests(tmp_path)
+    eeg = write_eeg(tmp_path / "a.edf", NOON)
+    table = link_recording(tmp_path, eeg, "p1").table
+    rows = [{"Note": note} | row for note, row in zip(["咖啡", "=x"], rows_of(table), strict=True)]
+    rows.append(dict.fromkeys(rows[0], "") | {"path": "a.edf", "subject": "p1", "start": "36"})
+    simulated.write_rows(table, rows)
+    table.write_bytes(table.read_text("utf-8-sig").replace("path", "Path").encode("gbk"))
+    renamed, earlier = eeg.rename(tmp_path / "b.edf"), NOON - timedelta(0, 1)
+    for _ in range(2):
+        assert not link_recording(tmp_path, renamed, "p1", started=earlier, encoding="gbk").warnings
+        assert [(row["Note"], row["Path"], row["start"]) for row in rows_of(table)] == [
+            *[("咖啡", "b.edf", "6.000"), ("'=x", "b.edf", "26.000"), ("", "b.edf", "36")]
+        ]
+    link_recording(tmp_path, renamed, "p1", started=NOON + timedelta(0, 20))
+    assert [row["start"] for row in rows_of(table)] == ["5.000", "36"]
+    copy = link_recording(tmp_path, write_eeg(tmp_path / "copy.edf", NOON), "p1")
+    assert "also linked to b.edf" in copy.warnings[0]
+
+
+def test_another_table_is_replaced_only_by_force(tmp_path, command):
+    write_rests(tmp_path)
+    table = simulated.write_rows(tmp_path / "study.csv", [{"path": "a.edf", "label": "mine"}])
+    link = ["nback", "-o", ".", "--subject", "p1", "--eeg", write_eeg(tmp_path / "a.edf", NOON)]
+    assert "--force" in command(*link)[2]
+    assert rows_of(table) == [{"path": "a.edf", "label": "mine"}]
+    assert command(*link, "--force")[0] == 0
+    assert [row["label"] for row in rows_of(table)] == ["3", "7"]
 
 
 def test_a_rest_that_is_broken_off_at_once_gives_no_row(tmp_path):
     sitting = Sitting(tmp_path, Task())
     false_start = rest_event("before", 3, NOON + timedelta(0, 2), 0.001) | {"complete": False}
     cut_short = rest_event("before", 4, NOON + timedelta(0, 5), 6) | {"complete": False}
-    for event in (START, false_start, cut_short):
-        sitting.record(EVENT.validate_python(event))
+    record(sitting, START, false_start, cut_short)
     eeg = write_eeg(tmp_path / "p1.edf", NOON.astimezone())
     assert spans(link_recording(tmp_path, eeg, "p1")) == [(5, 11, "4")]
 
@@ -200,8 +306,7 @@ def test_sittings_and_their_recordings_train_a_model(tmp_path):
             rest_event("before", 4, began + timedelta(0, lead_s)),
             rest_event("after", 5, began + timedelta(0, lead_s + 30)),
         ]
-        for event in events:
-            sitting.record(EVENT.validate_python(event))
+        record(sitting, *events)
         labels = ("tense", "calm", "tense", "calm", "tense", "calm")
         parts = zip(labels, (lead_s, 10, 10, 10, 10, 10), strict=True)
         samples = np.hstack([simulated.eeg(rng, label, seconds) for label, seconds in parts])

@@ -4,26 +4,36 @@ import csv
 import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
 from browsing import chromium
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
     with chromium() as browser:
         yield browser
 
 
+@contextmanager
+def running(study, *options):
+    """Yield the command and the address that it prints. It is killed, as by a power cut."""
+    timings = ["--trials", "7", "--stimulus", "0.5", "--blank", "0.1", "--rest", "0.3"]
+    arguments = ["nback", "-o", study, "--no-browser", *timings, "--seed", "1", *options]
+    command = [sys.executable, "-X", "utf8", "-m", "soundmind", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+        try:
+            yield process, re.search(r"http\S+", process.stdout.readline())[0]
+        finally:
+            process.kill()
+
+
 @pytest.fixture
 def command(tmp_path):
-    timings = ["--trials", "7", "--stimulus", "0.5", "--blank", "0.1", "--rest", "0.3"]
-    arguments = ["nback", "-o", tmp_path, "--subject", "<b>小王", "--no-browser", *timings]
-    command = [sys.executable, "-X", "utf8", "-m", "soundmind", *arguments, "--seed", "1"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
-        yield process
-        process.kill()
+    with running(tmp_path, "--subject", "<b>小王") as started:
+        yield started
 
 
 # It answers from inside the page, so that a busy machine cannot make it miss a trial.
@@ -56,7 +66,7 @@ def saved(folder, name):
 
 
 def test_a_sitting_survives_a_closed_tab_and_saves_what_was_seen(browser, command, tmp_path):
-    url, began = re.search(r"http\S+", command.stdout.readline())[0], datetime.now(UTC)
+    (process, url), began = command, datetime.now(UTC)
     context, requested, errors = browser.new_context(), [], []
     context.on("request", lambda request: requested.append(request.url))
     context.on("weberror", errors.append)
@@ -65,6 +75,7 @@ def test_a_sitting_survives_a_closed_tab_and_saves_what_was_seen(browser, comman
     page.get_by_role("button", name="Begin").click()
     rate_sleepiness(page, "Very alert")
     seen = do_trials(page, ["KeyJ", "KeyJ"])
+    page.wait_for_event("response", lambda reply: '"number":3' in reply.request.post_data)
     page.close()
     assert [row["answer"] for row in saved(tmp_path, "trials.csv")[:2]] == ["", "same"]
 
@@ -75,15 +86,15 @@ def test_a_sitting_survives_a_closed_tab_and_saves_what_was_seen(browser, comman
     seen_later = do_trials(page, ["KeyJ"] * (left - 3) + ["KeyF", None, "KeyJ"])
     rate_sleepiness(page, "some effort")
     page.get_by_text("Everything is saved").wait_for()
-    assert "--eeg FILE" in command.stdout.read()
-    assert command.wait() == 0
+    assert "--eeg FILE" in process.stdout.read()
+    assert process.wait() == 0
     assert not errors
     assert all(address.startswith(url) for address in requested)
 
     trials = saved(tmp_path, "trials.csv")
     shown = [f"{row['shape']} {row['colour']} {row['place']}" for row in trials]
     assert (shown[:2], shown[-left:]) == (seen, seen_later)
-    assert trials[0]["correct"] == trials[-left]["correct"] == ""
+    assert trials[0]["correct"] == trials[2]["correct"] == trials[-left]["correct"] == ""
     for number, answer in ((4, "different"), (5, ""), (6, "same")):
         row, due = trials[number], "same" if shown[number] == shown[number - 1] else "different"
         assert (row["answer"], row["correct"]) == (answer, str(int(answer == due)))
@@ -98,3 +109,30 @@ def test_a_sitting_survives_a_closed_tab_and_saves_what_was_seen(browser, comman
     times = [began, *map(datetime.fromisoformat, [*stamps, after["started"], after["stopped"]])]
     assert times == sorted(times)
     assert (times[2] - times[1]).total_seconds() >= 0.299
+
+
+def test_a_stopped_command_takes_the_sitting_up_and_a_stale_tab_changes_nothing(browser, tmp_path):
+    page, stale = browser.new_page(), browser.new_page()
+    with running(tmp_path, "--trials", "2") as (_, url):
+        for tab in (stale, page):
+            tab.goto(url)
+            tab.get_by_label("Participant").fill("p1")
+        page.get_by_role("button", name="Begin").click()
+        page.get_by_label("Very alert").wait_for()
+    rate_sleepiness(page, "Very alert")
+    do_trials(page, [None, "KeyJ"])
+    page.get_by_text("Keep this tab open").wait_for()
+
+    with running(tmp_path, "--trials", "2") as (process, same_url):
+        assert same_url == url
+        page.wait_for_event("response", lambda reply: '"same"' in reply.request.post_data)
+        trials = saved(tmp_path, "trials.csv")
+        stale.get_by_role("button", name="Begin").click()
+        stale.get_by_role("button", name="Go on in this tab").click()
+        stale.get_by_label("some effort").wait_for()
+        rate_sleepiness(page, "some effort")
+        page.get_by_text("Everything is saved").wait_for()
+        assert process.wait() == 0
+    assert saved(tmp_path, "trials.csv") == trials
+    assert [row["answer"] for row in trials] == ["", "same"]
+    assert [row["label"] for row in saved(tmp_path, "rests.csv")] == ["2", "8"]

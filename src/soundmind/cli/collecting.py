@@ -12,10 +12,31 @@ from typer import Option, Typer
 
 from soundmind.apps.nback.task import Task
 from soundmind.cli import display
-from soundmind.cli.options import Data, data_options, reading_options, recipe_options, taking
+from soundmind.cli.options import (
+    AsJson,
+    Data,
+    data_options,
+    reading_options,
+    recipe_options,
+    taking,
+)
 from soundmind.errors import InputError
 
 app = Typer()
+
+# Any real time, pasted from an example, would place the rests wrongly.
+_TIME_FORM = "YYYY-MM-DDTHH:MM:SS"
+_MEASURES = {
+    "sleepiness_before": ("Sleepiness before", ".2g"),
+    "sleepiness_after": ("Sleepiness after", ".2g"),
+    "accuracy": ("Correct", ".0%"),
+    "reaction_s": ("Reaction (s)", ".3f"),
+}
+_CHANGES = {
+    "sleepiness": ("Change in sleepiness", "+.1f"),
+    "reaction_s": ("Change in reaction time from the first half to the second, in s", "+.3f"),
+    "accuracy": ("Change in accuracy from the first half to the second", "+.1%"),
+}
 
 
 @app.command()
@@ -60,67 +81,125 @@ def nback(
     seed: Annotated[int | None, Option(metavar="N", help="Fixes the stimuli.")] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 0,
     browser: Annotated[bool, Option(help="Open the page, or only print its address.")] = True,
+    resume: Annotated[
+        bool | None,
+        Option("--resume/--new", help="Take up an unfinished sitting; by default within an hour."),
+    ] = None,
     eeg: Annotated[
         Path | None,
         Option(metavar="FILE", help="Run no task, but add this recording's rests to study.csv."),
     ] = None,
     eeg_start: Annotated[
         str | None,
-        Option(metavar="TIME", help="When its first sample was taken, as in 2025-03-14T09:30:00."),
+        Option(metavar="TIME", help=f"When its first sample was taken, as {_TIME_FORM}."),
     ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace a study.csv that is not this task's.")
+    ] = False,
+    summary: Annotated[
+        bool, Option("--summary", help="Run no task, but summarise the study across people.")
+    ] = False,
+    as_json: AsJson = False,
     **reading: Any,
 ) -> None:
     """Run the 1-back task, and label the EEG recorded meanwhile."""
-    if eeg and subject:
-        _link(study, eeg, subject, eeg_start, reading)
-    elif eeg or eeg_start:
+    task = Task(trials, stimulus, blank, rest)
+    is_linking = bool(eeg or eeg_start or any(value is not None for value in reading.values()))
+    if summary and (is_linking or subject):
+        raise InputError(
+            "--summary is of the whole study. Give it only -o, and --json if you like."
+        )
+    if as_json and not summary:
+        raise InputError("--json prints the summary. Give --summary too.")
+    if summary:
+        _summarise(study, as_json=as_json)
+    elif eeg and subject:
+        _link(study, eeg, subject, eeg_start, force=force, **reading)
+    elif is_linking:
         raise InputError("To label a recording after the task, give both --eeg and --subject.")
     else:
-        _run_task(study, Task(trials, stimulus, blank, rest), subject, seed, port, browser=browser)
+        _run_task(study, task, port, browser=browser, subject=subject, seed=seed, resume=resume)
 
 
-def _run_task(
-    study: Path, task: Task, subject: str | None, seed: int | None, port: int, *, browser: bool
-) -> None:
+def _run_task(study: Path, task: Task, port: int, *, browser: bool, **options: Any) -> None:
     from soundmind.apps.nback.server import TaskServer
     from soundmind.apps.nback.sitting import Sitting
+    from soundmind.apps.nback.summary import measure_sitting
 
     with (
-        Sitting(study, task, subject=subject, seed=seed) as sitting,
+        Sitting(study, task, **options) as sitting,
         TaskServer(sitting, port) as server,
         suppress(KeyboardInterrupt),
     ):
-        print(f"Start the EEG recording, and go to {server.url}\nCtrl-C stops.", flush=True)
-        if browser:
+        print(f"Start the EEG recording, and go to {server.url}")
+        if sitting.is_resumed:
+            tab = "cannot reach this new address" if server.has_moved else "goes on by itself"
+            display.say(
+                f"This takes up the unfinished sitting of {sitting.progress.subject}. A tab that "
+                f"is still open {tab}. To begin another sitting, pass --new."
+            )
+        print("Ctrl-C stops.", flush=True)
+        # A new tab would hide the one in which the person may be in the middle of a trial.
+        if browser and (server.has_moved or not sitting.is_resumed):
             # With some browsers, opening returns only when they are closed.
             Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.serve_forever()
 
-    summary = sitting.summary()
-    if not summary["scores"]:
-        display.say("Stopped before the first rest. Nothing was saved.")
+    if not sitting.progress.rests:
+        display.say("Stopped before the first rest. Nothing was measured.")
         return
-    rows = [(f"Sleepiness {block}", str(score)) for block, score in summary["scores"].items()]
-    if summary["accuracy"] is not None:
-        rows.append(("Correct", f"{summary['accuracy']:.0%}"))
-    if summary["reaction_s"] is not None:
-        rows.append(("Mean reaction time", f"{summary['reaction_s']:.3f} s"))
-    display.show_table(rows)
-    command = ["soundmind", "nback", "-o", str(study), "--subject", str(sitting.subject)]
+    subject, measures = measure_sitting(sitting.folder)
+    display.show_table(
+        [
+            (title, format(measures[name], form))
+            for name, (title, form) in _MEASURES.items()
+            if name in measures
+        ]
+    )
+    if not sitting.finished:
+        display.say("The sitting is unfinished. The same command takes it up.")
+    command = ["soundmind", "nback", "-o", str(study), "--subject", subject]
     display.say(f"Saved in {sitting.folder}. Stop the EEG recording, and label it with:")
     display.show_line(f"  {shlex.join(command)} --eeg FILE")
 
 
-def _link(study: Path, eeg: Path, subject: str, start: str | None, reading: dict[str, Any]) -> None:
+def _summarise(study: Path, *, as_json: bool) -> None:
+    from soundmind.apps.nback.summary import FATIGUED, summarise_study
+
+    summary = summarise_study(study)
+    if as_json:
+        return display.show_json(summary)
+    people = summary["people"]
+    rows = [["Person", "Sittings", *(title for title, _ in _MEASURES.values())]]
+    for person in (*people, {"subject": "Mean", "sittings": ""} | summary["mean"]):
+        cells = (
+            format(person[n], form) if n in person else "-" for n, (_, form) in _MEASURES.items()
+        )
+        rows.append([person["subject"], str(person["sittings"]), *cells])
+    display.show_table(rows)
+    before, after = summary["fatigued"].values()
+    display.say(
+        f"Of {len(people)}, {before} had a sleepiness of {FATIGUED} or more before the task, and "
+        f"{after} after it."
+    )
+    for name, change in summary["change"].items():
+        title, form = _CHANGES[name]
+        value, low, high = (x if x is None else format(x, form) for x in change.values())
+        display.say(f"{title}: {value}" + (f" (95% interval {low} to {high})." if low else "."))
+    if summary["unfinished"]:
+        display.say(f"Left out as unfinished: {', '.join(summary['unfinished'])}.")
+
+
+def _link(study: Path, eeg: Path, subject: str, start: str | None, **options: Any) -> None:
     from soundmind.apps.nback.linking import link_recording
 
     try:
         started = datetime.fromisoformat(start) if start else None
     except ValueError:
         raise InputError(
-            f"--eeg-start takes a date and time, as in 2025-03-14T09:30:00, not {start!r}."
+            f"--eeg-start takes a date and time, as {_TIME_FORM}, not {start!r}."
         ) from None
-    linked = link_recording(study, eeg, subject, started=started, **reading)
+    linked = link_recording(study, eeg, subject, started=started, **options)
     display.show_table([list(linked.rows[0]), *(list(row.values()) for row in linked.rows)])
     for warning in linked.warnings:
         display.say(warning, "Warning: ")

@@ -28,13 +28,13 @@ class Rest(_Event):
 
 
 class Trial(_Event):
-    """Sent when the stimulus appears, and again when it is answered."""
+    """Sent when the stimulus appears, and again when it is answered or its time has run out."""
 
     kind: Literal["trial"]
     number: Annotated[int, Field(ge=1)]
     shown: UnixTime
     scored: bool
-    """False for the first stimulus, and for the first after the page was opened again."""
+    """False while it awaits an answer, and for the first stimulus that a page shows."""
     answer: Literal["same", "different"] | None
     reaction_s: Annotated[float, Field(ge=0)] | None
 

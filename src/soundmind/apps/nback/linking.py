@@ -1,27 +1,21 @@
 """From the wall-clock times of the rests to `start` and `stop` in the EEG recorded meanwhile."""
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, cast
 
 from soundmind.apps.nback.sitting import RESTS
-from soundmind.data.columns import is_known
-from soundmind.data.sheets import read_sheet, write_table
+from soundmind.apps.nback.study_table import StudyTable
+from soundmind.apps.nback.summary import Row, saved_rows
 from soundmind.errors import InputError
 from soundmind.io import Reading, read
 from soundmind.phrases import counted, examples
 from soundmind.recording import Recording
-from soundmind.storage import atomically
 
-TABLE = "study.csv"
 # A rest that is broken off this early holds nothing but the press of the button.
 _FALSE_START = timedelta(seconds=2)
-
-Row = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -47,39 +41,37 @@ def link_recording(
     subject: str,
     *,
     started: datetime | None = None,
+    force: bool = False,
     **reading: Unpack[Reading],
 ) -> Linked:
     """Put a row for each of this person's rests within the recording into the study's table.
 
     `started` is the time of the first sample, and by default what the file states. Without a time
-    zone it is local time. The table's earlier rows for this recording and person are replaced.
+    zone it is local time. Earlier rows for these rests are updated, and whatever the user added to
+    the table stays. `force` replaces a table that is no study's.
     """
     rests = _rests_of(study, subject)
-    recording = read(eeg, **reading)
+    table = StudyTable(study, reading.get("encoding"), force=force)
+    path = table.path_to(eeg)
+    given = {name: value for name, value in reading.items() if value is not None}
+    options = table.reading_of(path) | cast(Reading, given)
+    recording = read(eeg, **options)
     spans = _placed(rests, recording, started)
-    path = str(eeg.resolve())
-    with suppress(ValueError):  # Windows has no relative path to another drive.
-        path = Path(os.path.relpath(path, study.resolve())).as_posix()
     rows = [
         {"path": path, "label": rest.label, "subject": subject, "session": rest.session}
         | {"start": f"{start_s:.3f}", "stop": f"{stop_s:.3f}", "rest": rest.block}
         for rest, (start_s, stop_s) in spans.items()
     ]
-    table = study / TABLE
-    earlier = _read_rows(table) if table.exists() else []
-    every = [row for row in earlier if (row.get("path"), row.get("subject")) != (path, subject)]
-    every += rows
-    header = list(dict.fromkeys(name for row in every for name in row))
-    with atomically(table) as partial:
-        write_table(partial, header, ([row.get(name) for name in header] for row in every))
-    return Linked(table, rows, _warnings(rests, spans, recording))
+    warnings = [*_warnings(rests, spans, recording), *table.update(rows, options)]
+    table.write()
+    return Linked(table.path, rows, warnings)
 
 
 def _rests_of(study: Path, subject: str) -> list[_Rest]:
     rests, people = [], set()
     for path in sorted(study.glob(f"*/{RESTS}")):
-        try:
-            for row in _read_rows(path):
+        with saved_rows(path) as rows:
+            for row in rows:
                 people.add(row["subject"])
                 times = (datetime.fromisoformat(row[name]) for name in ("started", "stopped"))
                 started, stopped = (time if time.tzinfo else time.astimezone() for time in times)
@@ -88,10 +80,6 @@ def _rests_of(study: Path, subject: str) -> list[_Rest]:
                     rests.append(
                         _Rest(path.parent.name, row["block"], row["label"], started, stopped)
                     )
-        except (KeyError, ValueError) as error:
-            raise InputError(
-                f"{path} is not as the task wrote it ({error}). Restore it, or move it away."
-            ) from error
     if not rests:
         found = f"It has those of {examples(sorted(people))}." if people else "Run the task first."
         raise InputError(f"{study} holds no rest of {subject}. {found}")
@@ -105,8 +93,8 @@ def _placed(
     stated = started or recording.recorded
     if stated is None:
         raise InputError(
-            f"{recording.name} does not say when it began. Give the time of its first sample, as "
-            f"in --eeg-start {rests[-1].started:%Y-%m-%dT%H:%M:%S}."
+            f"{recording.name} does not say when it began. Give the time of its first sample by "
+            "this computer's clock, in the form --eeg-start YYYY-MM-DDTHH:MM:SS."
         )
     # Files state local time or UTC, and seldom say which.
     zones = [*(rest.started.tzinfo for rest in rests), *([] if started else [UTC])]
@@ -158,8 +146,3 @@ def _warnings(
             "skip the time that was lost, so start and stop are too late by that much."
         )
     return warnings
-
-
-def _read_rows(path: Path) -> list[Row]:
-    sheet = read_sheet(path, is_known)
-    return [dict(zip(sheet.header, cells, strict=True)) for cells in sheet.rows.values()]

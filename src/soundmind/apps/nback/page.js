@@ -10,25 +10,39 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const nextFrame = () => new Promise(requestAnimationFrame);
 
 let saved = Promise.resolve();
+let isStale = false;
 
 /** Queue an event. The queue keeps their order, and the task never waits for it. */
 function report(event) {
-  saved = saved.then(() => deliver(JSON.stringify(event)));
+  saved = saved.then(() => deliver(event));
 }
 
-async function deliver(body) {
+async function deliver(event) {
+  const body = JSON.stringify(event);
   for (;;) {
     // keepalive lets the request outlive the tab.
     const reply = await fetch("events", { method: "POST", body, keepalive: true }).catch(() => null);
-    byId("trouble").hidden = Boolean(reply?.ok);
+    byId("trouble").hidden = [200, 409].includes(reply?.status);
     if (reply?.ok) return;
-    const cause = reply ? await reply.text() : "soundmind nback does not answer.";
-    byId("trouble").textContent = `Not saved. Keep this tab open and call the experimenter. ${cause}`;
+    if (reply?.status === 409) return giveWay();
+    const cause = reply ? await reply.text().catch(() => "") : "soundmind nback does not answer: start the same command again.";
+    byId("trouble").textContent = event.kind === "start" && (!reply || reply.status === 403)
+      ? "The task no longer runs at this address. Open the one that soundmind nback printed last."
+      : `Not saved yet. Keep this tab open and call the experimenter. ${cause}`;
     await sleep(RETRY_MS);
   }
 }
 
+/** Another tab is ahead. This never returns, so nothing that is queued here is sent. */
+async function giveWay() {
+  const asked = ask("stale");
+  isStale = true;
+  await asked;
+  await new Promise(() => location.reload());
+}
+
 function show(id) {
+  if (isStale) return;
   for (const screen of document.querySelectorAll(".screen")) screen.hidden = screen.id !== id;
 }
 
@@ -81,13 +95,14 @@ async function trial(number, plan) {
   stimulus.style.gridArea = place;
   stimulus.hidden = false;
   const onset = performance.now();
-  const row = { kind: "trial", number, scored, shown: unixTime(), answer: null, reaction_s: null };
+  // It counts only once it is answered or missed, so a trial that is cut off is nobody's error.
+  const row = { kind: "trial", number, scored: false, shown: unixTime(), answer: null, reaction_s: null };
   report(row);
 
   const answer = (choice, event) => {
     if (!open || !choice || event.repeat || event.timeStamp < onset) return;
     acceptAnswers(false);
-    report({ ...row, answer: choice, reaction_s: (event.timeStamp - onset) / 1000 });
+    report({ ...row, scored, answer: choice, reaction_s: (event.timeStamp - onset) / 1000 });
   };
   document.onkeydown = (event) => answer(KEYS[event.code], event);
   for (const button of buttons) button.onpointerdown = (event) => answer(button.value, event);
@@ -96,6 +111,7 @@ async function trial(number, plan) {
   await sleep(1000 * plan.stimulus_s);
   stimulus.hidden = true;
   await sleep(onset + 1000 * (plan.stimulus_s + plan.blank_s) - performance.now());
+  if (open && !document.hidden) report({ ...row, scored });
   open = false;
 }
 
@@ -105,8 +121,12 @@ async function run(plan) {
   if (!plan.started) {
     byId("welcome").elements.subject.defaultValue = plan.subject ?? "";
     report({ kind: "start", subject: (await ask("welcome")).subject.replace(/\s+/g, " ") });
+    await saved;
+  } else if (!plan.confirmed) {
+    byId("participant").textContent = plan.subject;
+    await ask("resume");
   }
-  if (!plan.rested.includes("before")) await rest("before", plan);
+  if (!plan.rested) await rest("before", plan);
   if (plan.shown < plan.trials) {
     await ask("briefing");
     show("task");

@@ -1,7 +1,6 @@
 """Serves the page on loopback, and hands what it reports to the sitting."""
 
 import json
-import secrets
 import socketserver
 import sys
 import threading
@@ -14,7 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from soundmind.apps.nback.events import EVENT
-from soundmind.apps.nback.sitting import Sitting
+from soundmind.apps.nback.sitting import Sitting, StalePageError
 from soundmind.errors import InputError
 
 _LOOPBACK = "127.0.0.1"
@@ -33,23 +32,31 @@ _HEADERS = {
 
 # Not HTTPServer, which looks up the machine's name and can hang where there is no network.
 class TaskServer(socketserver.ThreadingTCPServer):
-    """`serve_forever` returns once the sitting is finished. Port 0 takes any free one."""
+    """`serve_forever` returns once the sitting is finished. Port 0 takes any free one.
+
+    A sitting that is taken up gets its old address if it can, so that its open tab is heard again.
+    """
 
     daemon_threads = True
     # Frees the port for the next sitting at once. On Windows it would share a port in use.
     allow_reuse_address = sys.platform != "win32"
 
     def __init__(self, sitting: Sitting, port: int = 0) -> None:
-        try:
-            super().__init__((_LOOPBACK, port), _Handler)
-        except OSError as error:
+        progress = sitting.progress
+        for choice in [port] if port else [progress.port, 0]:
+            try:
+                super().__init__((_LOOPBACK, choice), _Handler)
+                break
+            except OSError as error:
+                cause = error.strerror
+        else:
             raise InputError(
-                f"Port {port} cannot be used: {error.strerror}. Leave out --port to get a free one."
-            ) from error
+                f"Port {port} cannot be used: {cause}. Leave out --port to get a free one."
+            )
+        self.has_moved = progress.port not in (0, self.server_address[1])
+        progress.port = self.server_address[1]
         self.sitting, self.lock = sitting, threading.Lock()
-        self.host = f"{_LOOPBACK}:{self.server_address[1]}"
-        # Other users of this machine can reach loopback too, but cannot guess this.
-        self.root = f"/{secrets.token_urlsafe(12)}/"
+        self.host, self.root = f"{_LOOPBACK}:{progress.port}", f"/{progress.key}/"
         self.url = f"http://{self.host}{self.root}"
 
 
@@ -84,6 +91,8 @@ class _Handler(BaseHTTPRequestHandler):
             with self.server.lock:
                 sitting.record(EVENT.validate_json(body))
                 finished = sitting.finished
+        except StalePageError as error:
+            self._reply(HTTPStatus.CONFLICT, str(error))
         except (ValidationError, InputError) as error:
             self._reply(HTTPStatus.BAD_REQUEST, str(error))
         except OSError as error:
