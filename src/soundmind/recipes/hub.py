@@ -1,19 +1,39 @@
 """Fetches published weights from huggingface.co: a whole file, or only some of its tensors."""
 
+import hashlib
 import json
 import os
+import time
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 from itertools import accumulate
 from pathlib import Path
 
-from soundmind.progress import in_parallel
+from soundmind.cache import download_folder
+from soundmind.progress import announce, in_parallel
 from soundmind.runtime.model_file import Credit
 
 FILE = "model.safetensors"
+# The hub states the SHA-256 of whole files only. These are the starts of those of `_excerpt`, by
+# the weights' name and the number of prefixes. Any other choice of tensors takes the whole file.
+EXCERPT_DIGESTS: dict[tuple[str, int], str] = {
+    ("openai/whisper-tiny", 8): "a070d9af71e4ef0a6a062e548f9ea311",
+    ("openai/whisper-tiny", 11): "a070d9af71e4ef0a6a062e548f9ea311",
+    ("openai/whisper-base", 8): "94c5f825e7bb01163c0154fe8e629b1f",
+    ("openai/whisper-base", 11): "94c5f825e7bb01163c0154fe8e629b1f",
+    ("openai/whisper-small", 8): "f96637bef2c0fca1f8c0b9fb63aa38ee",
+    ("openai/whisper-small", 11): "b1944ec87511ffcb54f1ea86333a35e7",
+}
 _LENGTH_BYTES = 8
+_MOST_HEADER_BYTES = 2**24
 _TIMEOUT_S = 30
+_PAUSES_S = (0, 0.5, 1, 4)
+_MOST_EXCERPTS = 2
+
+
+class _NotServed(Exception):
+    """The server gives no ranges, or goes on failing."""
 
 
 def download(weights: Credit, prefixes: tuple[str, ...] = ()) -> Path | bytes:
@@ -24,18 +44,35 @@ def download(weights: Credit, prefixes: tuple[str, ...] = ()) -> Path | bytes:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     import huggingface_hub as hub
 
-    name, revision = weights.name, weights.revision
-    if prefixes and not isinstance(hub.try_to_load_from_cache(name, FILE, revision=revision), str):
-        # Whatever goes wrong, the hub's own download may do better: it retries and resumes.
-        with suppress(Exception):
-            return _excerpt(hub.hf_hub_url(name, FILE, revision=revision), prefixes)
-    return Path(hub.hf_hub_download(name, FILE, revision=revision))
+    name, revision, folder = weights.name, weights.revision, download_folder()
+    # A cache that cannot be written may still hold the file.
+    for place in {None, folder}:
+        if isinstance(cached := hub.try_to_load_from_cache(name, FILE, place, revision), str):
+            return Path(cached)
+    if digest := EXCERPT_DIGESTS.get((name, len(prefixes))):
+        if content := _verified(hub.hf_hub_url(name, FILE, revision=revision), prefixes, digest):
+            return content
+        announce(f"The part of {name} that is needed could not be had. Trying the whole file.")
+    return Path(hub.hf_hub_download(name, FILE, revision=revision, cache_dir=folder))
+
+
+def _verified(url: str, prefixes: tuple[str, ...], digest: str) -> bytes | None:
+    with suppress(_NotServed):
+        for _ in range(_MOST_EXCERPTS):
+            # A damaged header can fail in any of these ways.
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                content = _excerpt(url, prefixes)
+                if hashlib.sha256(content).hexdigest().startswith(digest):
+                    return content
+    return None
 
 
 def _excerpt(url: str, prefixes: tuple[str, ...]) -> bytes:
     """A safetensors file is its header's length, the header in JSON, and the tensors' bytes."""
     read = partial(_read, url)
     start = _LENGTH_BYTES + int.from_bytes(read((0, _LENGTH_BYTES)), "little")
+    if start > _MOST_HEADER_BYTES:
+        raise ValueError("the header's length is damaged")
     listed = json.loads(read((_LENGTH_BYTES, start)))
     entries = {name: entry for name, entry in listed.items() if name.startswith(prefixes)}
     offsets = (entry["data_offsets"] for entry in entries.values())
@@ -50,11 +87,21 @@ def _excerpt(url: str, prefixes: tuple[str, ...]) -> bytes:
 
 
 def _read(url: str, span: tuple[int, int]) -> bytes:
+    """A range is asked for again if the server is busy or the connection breaks."""
     from huggingface_hub import get_session
 
     start, stop = span
     headers = {"Range": f"bytes={start}-{stop - 1}"}
-    response = get_session().get(url, headers=headers, timeout=_TIMEOUT_S)
-    if response.status_code != HTTPStatus.PARTIAL_CONTENT or len(response.content) != stop - start:
-        raise OSError(f"{url} was not served in part.")
-    return response.content
+    for pause_s in _PAUSES_S:
+        time.sleep(pause_s)
+        try:
+            response = get_session().get(url, headers=headers, timeout=_TIMEOUT_S)
+        except Exception:  # Its HTTP client's errors share no narrower base.
+            continue
+        status = response.status_code
+        if status == HTTPStatus.PARTIAL_CONTENT:
+            if len(response.content) == stop - start:
+                return response.content
+        elif status < HTTPStatus.INTERNAL_SERVER_ERROR and status != HTTPStatus.TOO_MANY_REQUESTS:
+            break
+    raise _NotServed
