@@ -2,24 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import butter, iirnotch, sosfilt
+from scipy.signal import sosfilt
 
 from soundmind.signal import band_pass, cut_windows, resample
 from soundmind.signal.filters import RunningFilter, design_filter
 from soundmind.signal.windows import Windower
 
 cuts = st.lists(st.integers(0, 3000), max_size=8).map(sorted)
-
-
-@pytest.mark.parametrize("rate", [128, 2048])
-@pytest.mark.parametrize("band_hz", [(1, 45), (0, 30), (0.1, 40), (8, 13)])
-def test_the_designed_filter_is_scipys(rate, band_hz):
-    edges, kind = (band_hz, "bandpass") if band_hz[0] else (band_hz[1], "lowpass")
-    notch = np.hstack(iirnotch(50, 15, rate))
-    expected = np.vstack([butter(4, edges, kind, fs=rate, output="sos"), notch])
-    signal = np.random.default_rng(0).standard_normal(5000)
-    designed = np.array(design_filter(rate, band_hz, (50, rate / 2)))
-    np.testing.assert_allclose(sosfilt(designed, signal), sosfilt(expected, signal), atol=1e-9)
 
 
 @given(cuts, st.sampled_from([(1, 45), (0, 30), (0.1, 40), (8, 13)]))

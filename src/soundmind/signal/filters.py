@@ -1,10 +1,9 @@
 """Causal filters that run block by block.
 
-Importing `scipy.signal` would take longer than all the rest of a prediction, so it is not used.
+SciPy designs them and a model stores their coefficients. They are applied here, since importing
+`scipy.signal` would take longer than all the rest of a prediction.
 """
 
-import cmath
-import math
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
@@ -28,30 +27,17 @@ _RUN = 32
 def design_filter(
     rate: float, band_hz: tuple[float, float], notch_hz: Iterable[float] = ()
 ) -> tuple[Section, ...]:
-    """A Butterworth band-pass, or a low-pass if the band starts at 0, followed by notches.
+    """A Butterworth band-pass, or a low-pass if the band starts at 0, followed by notches."""
+    from scipy.signal import butter, iirnotch
 
-    The response is that of SciPy's `butter` and `iirnotch`, by the bilinear transform.
-    """
-    low, high = (math.tan(math.pi * edge_hz / rate) for edge_hz in band_hz)
-    prototype = [cmath.exp(1j * math.pi * (0.5 + k / 2 / _ORDER)) for k in range(1, _ORDER, 2)]
-    if low > 0:
-        halves = [pole * (high - low) / 2 for pole in prototype]
-        poles = [h + sign * cmath.sqrt(h * h - low * high) for h in halves for sign in (1, -1)]
-        sections = [_section(pole, high - low, (1, 0, -1)) for pole in poles]
-    else:
-        sections = [_section(pole * high, high**2, (1, 2, 1)) for pole in prototype]
-    for angle in (2 * math.pi * hz / rate for hz in notch_hz if hz < rate / 2):
-        gain = 1 / (1 + math.tan(angle / _NOTCH_QUALITY / 2))
-        middle = -2 * gain * math.cos(angle)
-        sections.append((gain, middle, gain, 1.0, middle, 2 * gain - 1))
-    return tuple(sections)
+    edges_hz, kind = (band_hz, "bandpass") if band_hz[0] > 0 else (band_hz[1], "lowpass")
+    notches = [np.hstack(iirnotch(hz, _NOTCH_QUALITY, rate)) for hz in notch_hz if hz < rate / 2]
+    sections = np.vstack([butter(_ORDER, edges_hz, kind, fs=rate, output="sos"), *notches])
+    return tuple(map(tuple, sections.tolist()))
 
 
-def _section(pole: complex, gain: float, zeros: tuple[int, int, int]) -> Section:
-    """For an analogue pole and its conjugate."""
-    b0, b1, b2 = (gain / abs(1 - pole) ** 2 * coefficient for coefficient in zeros)
-    digital = (1 + pole) / (1 - pole)
-    return b0, b1, b2, 1.0, -2 * digital.real, abs(digital) ** 2
+# Designing a filter takes longer than applying it to a short signal.
+_designed = lru_cache(design_filter)
 
 
 class RunningFilter:
@@ -128,5 +114,5 @@ def band_pass(
     signals = checked_signals(x, "Filtering", min_samples=1)
     if not 0 <= band_hz[0] < band_hz[1] < rate / 2:
         raise InputError(f"The band {band_hz} must rise, and end below {rate / 2:g} Hz.")
-    sections = design_filter(rate, band_hz, notch_hz)
+    sections = _designed(rate, (band_hz[0], band_hz[1]), tuple(notch_hz))
     return RunningFilter(sections).push(np.subtract(signals, signals[..., :1], dtype=np.float64))
