@@ -49,7 +49,7 @@ class ReadingOptions(BaseModel):
             needed = {
                 name: value
                 for name, value in known.items()
-                if given.get(name) is None and re.search(rf"{_flag(name)}\b", str(error))
+                if given.get(name) is None and re.search(rf"{_flag(name)}\b|{name}=", str(error))
             }
             if not needed:
                 raise
