@@ -98,3 +98,29 @@ def test_a_label_column_inside_a_signal_table(write):
     dataset = load(write("a.csv", text), rate=10)
     assert column(dataset, "label", "start", "stop") == [("good", 0, 2), ("bad", 2, 4)]
     assert dataset.channels == ("O1", "O2")
+
+
+def test_joined_codes_are_tags_and_the_most_exact_wins(eeg):
+    texts = ["cue/left/fast", "cue/right", "left/right", "cue/right"]
+    cues = [(at, None, text) for at, text in zip((1, 3, 5, 3), texts, strict=True)]
+    file = eeg("a.edf", events=cues) / "a.edf"
+    dataset = load(file, epoch=(0, 1), events={"left": "l", "right": "r"})
+    assert column(dataset, "label", "start") == [("l", 1), ("r", 3)]
+    assert "1 event with the codes of two classes" in said(dataset, "skipped")
+    assert column(load(file, epoch=(0, 1), events={"cue": "c", "left/cue": "l"}), "label") == [
+        "l",
+        "c",
+    ]
+
+
+@pytest.mark.parametrize("options", [{"label": "direction"}, {"columns": {"label": "Direction"}}])
+def test_a_named_column_of_signal_tables_outranks_their_folders(write, options):
+    rows = "".join(f"{n % 7}.5,{n % 5}.5,{'Left' if n < 20 else 'Right'}\n" for n in range(40))
+    write("monday/a.csv", "O1,O2,Direction\n" + rows)
+    folder = write("tuesday/a.csv", "O1,O2,Direction\n" + rows).parents[1]
+    assert column(load(folder, rate=10, **options), "label") == ["Left", "Right"] * 2
+
+
+def test_a_column_that_no_table_has_is_refused(clips):
+    folder = clips("a/1.wav", "b/2.wav")
+    assert "--column subject=Who has no effect" in refusal(folder, columns={"subject": "Who"})

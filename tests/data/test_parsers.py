@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from soundmind.data.audacity import read_label_track
 from soundmind.data.cells import read_numbers, spelling_key
 from soundmind.data.columns import is_known
+from soundmind.data.label_formats import read_label_track
 from soundmind.data.pattern import Pattern
 from soundmind.data.people import people_in
 from soundmind.data.sheets import read_sheet, write_table

@@ -7,12 +7,16 @@ from dataclasses import replace
 
 from soundmind.data.cells import spelling_key
 from soundmind.data.columns import match_columns
+from soundmind.data.label_files import EPOCH_HINT, with_events_beside
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.io.marks import annotated_gaps
 from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation, Recording
+
+# What a hypnogram calls the epochs that have no stage. Sleep-EDF ends each night with hours of one.
+_UNSCORED = re.compile(r"sleep stage \?|movement time", re.IGNORECASE)
 
 
 def event_codes(text: str) -> list[str]:
@@ -23,6 +27,11 @@ def event_codes(text: str) -> list[str]:
     return [whole, *tags, *([str(int(number[1]))] if number else [])]
 
 
+def _answers_to(text: str, code: str) -> bool:
+    """Codes joined by `/` are tags, as in MNE: `cue/left/fast` answers to `left/cue`."""
+    return set(code.split("/")) <= set(event_codes(text))
+
+
 class Cutter:
     """Cuts each row into the rows of its items, and keeps count of what it leaves out."""
 
@@ -31,6 +40,7 @@ class Cutter:
         events = options.event_classes()
         self._codes = {spelling_key(code): code for code in events}
         self._classes = {spelling_key(code): name for code, name in events.items()}
+        self._answers: dict[str, list[str]] = {}
         self._seen: Counter[str] = Counter()
         self._left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._only_markers: list[str] = []
@@ -62,7 +72,7 @@ class Cutter:
     def report(self, listing: Listing) -> None:
         """Say what was left out, and raise if the options ask for events that are not there."""
         seen = examples((f"{text} ({n})" for text, n in self._seen.most_common()), 20)
-        called = {code for text in self._seen for code in event_codes(text)}
+        called = {code for text in self._seen for code in self._codes_of(text)}
         if absent := [name for code, name in self._codes.items() if code not in called]:
             raise InputError(
                 f"--events names {', '.join(absent)}, which no recording has. "
@@ -83,7 +93,7 @@ class Cutter:
                 f"The events in {examples(self._only_markers)} have no length, so they label "
                 "nothing.",
                 self._only_markers,
-                "To cut an item around each, pass --epoch TMIN,TMAX and --events CODE=CLASS,...",
+                EPOCH_HINT,
             )
 
     def _trials(self, row: Row, recording: Recording) -> Iterator[Row]:
@@ -117,13 +127,35 @@ class Cutter:
         """The row with the class of its event, unless `--events` leaves that event out."""
         self._seen[text] += 1
         if not self._codes:
-            yield row if "label" in row.cells or not text else _with(row, label=text)
-        elif code := next((code for code in event_codes(text) if code in self._classes), None):
-            yield _with(row, label=self._classes[code])
+            if "label" in row.cells or not text:
+                yield row
+            elif _UNSCORED.fullmatch(text):
+                self._left_out["span", "with no sleep stage"].append(row.path)
+            else:
+                yield _with(row, label=text)
+            return
+        tags = {code: set(code.split("/")) for code in self._codes_of(text)}
+        # `face/happy` is more exact than `face`, but neither of `face` and `house` is.
+        classes = {
+            self._classes[code]
+            for code, own in tags.items()
+            if not any(own < other for other in tags.values())
+        }
+        if len(classes) == 1:
+            yield _with(row, label=classes.pop())
+        elif classes:
+            self._left_out["event", "with the codes of two classes"].append(row.path)
         else:
             self._left_out["event", "that --events does not name"].append(row.path)
 
+    def _codes_of(self, text: str) -> list[str]:
+        if text not in self._answers:
+            self._answers[text] = [code for code in self._codes if _answers_to(text, code)]
+        return self._answers[text]
+
     def _pieces(self, row: Row, recording: Recording, marks: Sequence[Annotation]) -> Iterator[Row]:
+        # An event that is marked twice, as by a trigger and an annotation, is one item.
+        taken = set()
         for mark in marks:
             for piece in self._relabelled(row, mark.text):
                 bounds = (
@@ -131,7 +163,8 @@ class Cutter:
                     if self._epoch
                     else self._span_bounds(row, recording, mark)
                 )
-                if bounds:
+                if bounds and (key := (bounds, piece.cells.get("label"))) not in taken:
+                    taken.add(key)
                     start, stop = (str(round(sample / recording.rate, 9)) for sample in bounds)
                     yield _with(piece, start=start, stop=stop)
 
@@ -167,8 +200,9 @@ def epoch_spans(
     recording: Recording, epoch: tuple[float, float], events: Mapping[str, str] | None
 ) -> list[tuple[float, float]]:
     """The start and stop, in seconds, of each epoch that training would have cut."""
-    cutter = Cutter(DataOptions(epoch=epoch, events=events))
-    rows = cutter.cut(Row(recording.name, recording), recording)
+    options = DataOptions(epoch=epoch, events=events)
+    recording = with_events_beside(recording, options)
+    rows = Cutter(options).cut(Row(recording.name, recording), recording)
     return [(float(row.cells["start"]), float(row.cells["stop"])) for row in rows]
 
 

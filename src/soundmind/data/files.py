@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from soundmind.io import is_recording
+from soundmind.phrases import encodable
 
 _CLUTTER = re.compile(
     r"\..*|~\$.*|thumbs\.db|desktop\.ini"
@@ -20,7 +21,7 @@ _CLUTTER = re.compile(
 def files_in(folder: Path) -> dict[str, Path]:
     """Every file by its sorted path in the folder, without clutter and our own finished runs."""
     files = {
-        (inside / name).as_posix(): folder / inside / name
+        encodable((inside / name).as_posix()): folder / inside / name
         for inside, names in _walk(folder)
         for name in names
     }

@@ -6,15 +6,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
-from soundmind.data.columns import column_key, is_known
+from soundmind.data.columns import COLUMNS, column_key, is_known
 from soundmind.data.dataset import Item
 from soundmind.data.events import Cutter
 from soundmind.data.listing import Listing, Row
+from soundmind.data.montage import with_dead_channels
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError, attempting
 from soundmind.findings import Finding
-from soundmind.io import TEXT_SUFFIXES, read
+from soundmind.io import TEXT_SUFFIXES, Reading, read
+from soundmind.io.marks import annotated_gaps, merge_gaps
 from soundmind.io.recent import holding
 from soundmind.phrases import examples
 from soundmind.progress import in_parallel
@@ -29,17 +32,33 @@ def open_row(row: Row, options: DataOptions) -> Recording:
         recording = read(
             row.origin,
             label_column=own_label_column(row, options),
-            channels=options.channels,
-            **options.reading(),
+            channels=(*(options.channels or ()), *row.eeg_channels) or None,
+            **_reading_of(row, options),
         )
     except InputError as error:
         if in_memory:
             raise InputError(f"{row.path}: {error}") from error
         raise
     recording = replace(recording, name=row.path) if in_memory else recording
+    if row.gaps:
+        gaps = [*recording.gaps, *annotated_gaps(row.gaps, recording.rate)]
+        recording = replace(recording, gaps=merge_gaps(gaps, recording.n_samples))
+    recording = with_dead_channels(recording, row.bad_channels)
     # EEG channels are picked later, once it is known which all recordings have.
     picks_sound = options.channels and recording.modality == "sound"
     return recording.pick(options.channels or ()) if picks_sound else recording
+
+
+def _reading_of(row: Row, options: DataOptions) -> Reading:
+    """A table may say how each file is read, in columns such as `read_rate`."""
+    cells = {name: row.cells.get(column_key(f"read_{name}")) for name in Reading.__annotations__}
+    own: dict[str, Any] = {name: cell for name, cell in cells.items() if cell}
+    if "rate" in own:
+        try:
+            own["rate"] = float(own["rate"])
+        except ValueError:
+            raise InputError(f"read_rate is {own['rate']}. Give a number, in Hz.") from None
+    return cast(Reading, {**options.reading(), **own})
 
 
 def own_label_column(row: Row, options: DataOptions) -> str | None:
@@ -80,6 +99,7 @@ def open_recordings(listing: Listing, options: DataOptions) -> None:
         for path, recording in listing.opened.items()
         for finding in recording.findings
     )
+    _require_mapped_columns(listing, options)
     for row in listing.rows:
         if own_label_column(row, options):
             # The column that the user names outranks a class folder.
@@ -94,11 +114,29 @@ def unreadable(causes: Mapping[str, str]) -> list[Finding]:
     ]
 
 
+def _require_mapped_columns(listing: Listing, options: DataOptions) -> None:
+    """A table refuses a `--column` that it lacks. This refuses one that no table has seen."""
+    rows = listing.rows
+    had = {listing.event_column, *(name for row in rows for name in row.cells)}
+    for ours, theirs in (options.columns or {}).items():
+        is_own = column_key(ours) == "label" and any(own_label_column(r, options) for r in rows)
+        # A table keeps a column that is named like one of ours under its new name alone.
+        kept_as = column_key(ours if column_key(theirs) in COLUMNS else theirs)
+        if rows and not (is_own or kept_as in had or any(row.place for row in rows)):
+            others = examples(listing.event_columns, 12)
+            raise InputError(
+                f"--column {ours}={theirs} has no effect: no table of labels has that column. "
+                + (f"The label files have {others}. " if others else "")
+                + "A signal table gives only the label; take the rest from a table or --pattern."
+            )
+
+
 def _gathered(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for all those that differ only in their file and their numbers."""
+    """One for all those that differ only in their file, their numbers or what follows a colon."""
     alike = defaultdict(list)
     for finding in findings:
-        wording = re.sub(r"[\d.,]+|s\b", "", finding.message.removeprefix(finding.files[0]))
+        message = finding.message.removeprefix(finding.files[0])
+        wording = re.sub(r"\S*\d\S*|s\b|\W", "", message.partition(": ")[0])
         alike[finding.kind, wording].append(finding)
     gathered = []
     for first, *others in alike.values():

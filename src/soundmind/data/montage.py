@@ -1,13 +1,16 @@
 """The EEG channels that a data set can be trained on."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from soundmind.data.dataset import Item
 from soundmind.data.listing import Listing
 from soundmind.errors import InputError
+from soundmind.findings import Finding
 from soundmind.phrases import counted, examples
-from soundmind.signal.electrodes import select
+from soundmind.recording import Array, Recording
+from soundmind.signal.electrodes import canonical, select
 
 
 def common_channels(
@@ -16,6 +19,8 @@ def common_channels(
     """The wanted channels that every item has, in the first item's order."""
     if items[0].recording.modality == "sound":
         return ()
+    named = {canonical(name).casefold() for name in wanted or ()}
+    listing.not_eeg = {name for name in listing.not_eeg if name.casefold() not in named}
     _note_other_channels(items, listing)
     montages: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for path, channels in {item.path: item.recording.channels for item in items}.items():
@@ -52,6 +57,32 @@ def common_channels(
             "To keep more channels, leave out the recordings that lack them.",
         )
     return common
+
+
+def with_dead_channels(recording: Recording, bad: Sequence[str]) -> Recording:
+    """The recording with these channels flat. The other recordings keep theirs."""
+    keys = {canonical(name).casefold() for name in bad}
+    rows = [at for at, name in enumerate(recording.channels) if name.casefold() in keys]
+    if not rows:
+        return recording
+
+    def fetch(start: int, stop: int) -> Iterator[Array]:
+        for block in recording.fetch(start, stop):
+            # A reader may hand out samples that it keeps.
+            flattened = block.copy()
+            flattened[rows] = 0
+            yield flattened
+
+    names = ", ".join(recording.channels[at] for at in rows)
+    message = f"has channels that channels.tsv marks as bad, and they count as dead: {names}."
+    origin = recording.origin
+    return replace(
+        recording,
+        fetch=fetch,
+        # Cached features are found by the origin.
+        origin=origin and replace(origin, options=f"{origin.options}, dead {rows}"),
+        findings=(*recording.findings, Finding("channels", message)),
+    )
 
 
 def _note_other_channels(items: Sequence[Item], listing: Listing) -> None:

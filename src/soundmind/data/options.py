@@ -1,6 +1,5 @@
 """The settings that say how to read a data set."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from math import isfinite
@@ -73,12 +72,6 @@ class DataOptions:
             encoding=self.encoding,
             stream=self.stream,
         )
-
-    def reading_options(self) -> str:
-        """`rate` and `channel_names` as the command takes them."""
-        rate = ["--rate", f"{self.rate:g}"] if self.rate else []
-        names = () if self.channel_names is None else self.channel_names
-        return shlex.join(rate + (["--channel-names", ",".join(names)] if len(names) else []))
 
     def __post_init__(self) -> None:
         if self.epoch is None:

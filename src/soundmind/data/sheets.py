@@ -64,7 +64,7 @@ def read_sheet(path: Path, is_known: Callable[[str], bool], encoding: str | None
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a CSV file in which a spreadsheet finds no formula. `read_sheet` undoes the guard."""
     # Without the byte-order mark Excel garbles Chinese.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         for row in (header, *rows):
             texts = ("" if cell is None else str(cell) for cell in row)

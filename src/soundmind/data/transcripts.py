@@ -3,8 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
-from soundmind.data.audacity import read_label_track
 from soundmind.data.files import text_beside
+from soundmind.data.label_formats import is_selection_table, read_label_track
 from soundmind.data.listing import Listing
 from soundmind.errors import InputError
 from soundmind.io.delimited import decoding
@@ -26,10 +26,10 @@ def read_transcript(path: Path, encoding: str | None = None) -> str:
 
 
 def transcript_beside(recording: Recording, encoding: str | None = None) -> str | None:
-    """None if there is no such file, or if it is an Audacity label track."""
+    """None if there is no such file, or if it holds Audacity's or Raven's labels."""
     if recording.modality != "sound" or not recording.files:
         return None
-    if not (beside := text_beside(recording.files[0])):
+    if not (beside := text_beside(recording.files[0])) or is_selection_table(beside):
         return None
     text = read_transcript(beside, encoding)
     return None if text[:1].isdigit() and read_label_track(beside, encoding) else text

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from soundmind.data.cells import read_numbers, spelling_key
-from soundmind.data.columns import column_key
+from soundmind.data.columns import COLUMNS, SPLITS, column_key, match_columns
 from soundmind.data.events import event_codes
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import read_sheet
 from soundmind.errors import InputError, raise_together
 from soundmind.io import is_recording
+from soundmind.io.marks import annotated_gaps
 from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation
 from soundmind.signal.electrodes import canonical
@@ -23,6 +24,12 @@ Events = dict[Row, tuple[Path, Records]]
 _RECORDING = re.compile(r"(?P<root>(.*/)?)sub-[^/]+/(ses-[^/]+/)?eeg/sub-[^/]+_eeg\.\w+")
 _GROUP_COLUMNS = ("label", "group", "diagnosis", "condition")
 _EVENT_COLUMNS = ("trialtype", "value")
+_REQUIRED = {
+    "participants": "participant_id",
+    "sessions": "session_id",
+    "events": "onset",
+    "channels": "name",
+}
 # BIDS asks for n/a, and tables written from MATLAB or pandas have NaN.
 _MISSING = ("n/a", "nan")
 
@@ -41,27 +48,24 @@ def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) ->
         if file.suffix.lower() == ".tsv":
             tables[path.rpartition("/")[0]].append(file)
 
-    people = _participants(tables[root.rstrip("/")])
-
+    side = _SideTables(tables, options.encoding, listing)
     events: Events = {}
     for path in by_root[root]:
         entities = _entities(files[path])
-        cells = people.get(spelling_key(entities["sub"]), {}) | {
-            "subject": f"sub-{entities['sub']}",
-            "session": entities.get("ses", ""),
-            "task": entities.get("task", ""),
-        }
+        subject, session = entities["sub"], entities.get("ses", "")
+        cells = side.about(path, "participants", subject, session)
+        cells |= side.about(path, "sessions", subject, session)
+        cells |= {"subject": f"sub-{subject}", "session": session, "task": entities.get("task", "")}
+        cells |= {"acq": entities["acq"]} if "acq" in entities else {}
         row = Row(path, files[path], cells)
         listing.rows.append(row)
-        if file_of_events := _sidecar(path, "events", tables):
-            events[row] = file_of_events, _records(file_of_events, "onset")
-        if file_of_channels := _sidecar(path, "channels", tables):
-            listing.not_eeg |= {
-                canonical(channel["name"])
-                for channel in _records(file_of_channels, "name")
-                if spelling_key(channel.get("type", "")) not in ("eeg", "")
-            }
+        file, records = side.nearest(path, "events")
+        if file:
+            events[row] = file, _without_gaps(row, file, records, options)
+        _state_channels(row, side.nearest(path, "channels")[1], listing)
+    listing.raise_problems()
     source = _label_rows(listing, events, options)
+    _keep_ours_apart(listing.rows, options)
     listing.note("layout", f"Recognised BIDS, with labels from {source}.")
     listing.unlisted = {
         file: path
@@ -88,11 +92,11 @@ def _label_rows(listing: Listing, events: Events, options: DataOptions) -> str:
             for name, text in record.items():
                 of_events[name].add(text)
 
-    named = options.label or (options.columns or {}).get("label", "")
+    named = options.label_column or ""
     target = column_key(named)
     if target and target not in of_recordings and target not in of_events:
         raise InputError(
-            f"--label {named}: neither participants.tsv nor the events have that column. "
+            f"--label {named}: participants.tsv, sessions.tsv and the events have no such column. "
             f"Choose one of: {', '.join(sorted({*of_recordings, *of_events}))}."
         )
     asked = {spelling_key(str(code)) for code in options.events or ()}
@@ -112,7 +116,9 @@ def _label_rows(listing: Listing, events: Events, options: DataOptions) -> str:
         row.events = _annotations(file, records, column)
 
     if not (target or options.events or options.epoch):
-        varied = [name for name in (*_GROUP_COLUMNS, "task") if _varies(rows, name)]
+        # Most often acq- names the equipment, so it comes after the events too.
+        columns = (*_GROUP_COLUMNS, "task", *([] if any(row.events for row in rows) else ["acq"]))
+        varied = [name for name in columns if _varies(rows, name)]
         target = varied[0] if varied else ""
     if options.epoch or options.events or target not in of_recordings:
         _note_blank_events(events, column, listing)
@@ -120,9 +126,13 @@ def _label_rows(listing: Listing, events: Events, options: DataOptions) -> str:
         for row in rows:
             row.cells.pop("label", None)
         return "the events"
+    if named:
+        listing.event_column = target
     for row in rows:
         row.cells["label"] = row.cells.get(target, "")
-    return "the task" if target == "task" else f"the column {target} of participants.tsv"
+    if target in ("task", "acq", "session", "subject"):
+        return f"the {target} in the files' names"
+    return f"the column {target} of participants.tsv or sessions.tsv"
 
 
 def _note_blank_events(events: Events, column: str, listing: Listing) -> None:
@@ -158,16 +168,93 @@ def _annotations(file: Path, records: Records, column: str) -> tuple[Annotation,
     )
 
 
-def _participants(tables: Sequence[Path]) -> dict[str, dict[str, str]]:
-    file = next((file for file in tables if file.stem == "participants"), None)
-    records = _records(file, "participant_id") if file else []
-    return {
-        spelling_key(record.pop("participantid")).removeprefix("sub-"): record for record in records
+def _without_gaps(row: Row, file: Path, records: Records, options: DataOptions) -> Records:
+    """Move the events that mark a bad stretch or a join to the row's gaps."""
+    texts = {record.get(column, "") for record in records for column in _EVENT_COLUMNS}
+    classes = set(map(spelling_key, options.event_classes()))
+    if "good" in map(spelling_key, texts):
+        classes.add("bad")
+    marking = {
+        text
+        for text in texts
+        if spelling_key(text) not in classes and any(annotated_gaps([Annotation(0, 0, text)], 1))
     }
+    for column in _EVENT_COLUMNS:
+        row.gaps += _annotations(file, [r for r in records if r.get(column) in marking], column)
+    return [record for record in records if marking.isdisjoint(map(record.get, _EVENT_COLUMNS))]
 
 
-def _records(file: Path, required: str) -> Records:
-    sheet = read_sheet(file, lambda name: column_key(name) == column_key(required))
+def _state_channels(row: Row, records: Records, listing: Listing) -> None:
+    for channel in records:
+        name, kind = channel["name"], spelling_key(channel.get("type", ""))
+        if kind == "eeg":
+            row.eeg_channels += (name,)
+        elif kind:
+            listing.not_eeg.add(canonical(name))
+        if spelling_key(channel.get("status", "")) == "bad":
+            row.bad_channels += (name,)
+
+
+def _keep_ours_apart(rows: Sequence[Row], options: DataOptions) -> None:
+    """A person's `source` or `start` is not an item's, unless `--column` says that it is."""
+    mapped = {column_key(ours): theirs for ours, theirs in (options.columns or {}).items()}
+    mapped.pop("label", None)
+    names = list(dict.fromkeys(name for row in rows for name in row.cells))
+    places = match_columns(names, mapped, "participants.tsv")
+    are_splits = all(spelling_key(row.cells.get("split") or "test") in SPLITS for row in rows)
+    foreign = set(COLUMNS) - {"label", "subject", "session", "fold", "split" if are_splits else ""}
+    for row in rows:
+        cells = row.cells
+        row.cells = {name: text for name, text in cells.items() if name not in foreign}
+        row.cells |= {ours: cells.get(names[places[ours]], "") for ours in mapped}
+
+
+class _SideTables:
+    """Reads each table once, and leaves its problems on the listing, to be told together."""
+
+    def __init__(
+        self, tables: dict[str, list[Path]], encoding: str | None, listing: Listing
+    ) -> None:
+        self._tables, self._encoding, self._listing = tables, encoding, listing
+        self._read: dict[Path, Records] = {}
+        self._people: dict[Path | None, dict[tuple[str, ...], dict[str, str]]] = {}
+
+    def nearest(self, path: str, kind: str) -> tuple[Path | None, Records]:
+        """The table of this kind that applies to the recording at `path`, and its rows."""
+        file = _sidecar(path, kind, self._tables)
+        if file and file not in self._read:
+            self._read[file] = []
+            try:
+                self._read[file] = _records(file, _REQUIRED[kind], self._encoding)
+            except InputError as error:
+                self._listing.reject(Row(str(file), file), str(error))
+        return file, self._read[file] if file else []
+
+    def about(self, path: str, kind: str, subject: str, session: str) -> dict[str, str]:
+        """What participants.tsv or sessions.tsv says of this person or their session."""
+        file, records = self.nearest(path, kind)
+        by_session = kind == "sessions"
+        if file not in self._people:
+            self._people[file] = {
+                (
+                    spelling_key(record.get("participantid", "")).removeprefix("sub-"),
+                    spelling_key(record["sessionid"] if by_session else "").removeprefix("ses-"),
+                ): record
+                for record in records
+            }
+        entries, visit = self._people[file], spelling_key(session) if by_session else ""
+        # A person's own sessions.tsv does not name them.
+        owners = [spelling_key(subject), *([""] if by_session else [])]
+        record = next((entries[who, visit] for who in owners if (who, visit) in entries), {})
+        return {
+            name: text
+            for name, text in record.items()
+            if name not in ("participantid", "sessionid", "acqtime")
+        }
+
+
+def _records(file: Path, required: str, encoding: str | None) -> Records:
+    sheet = read_sheet(file, lambda name: column_key(name) == column_key(required), encoding)
     if column_key(required) not in sheet.keys:
         raise InputError(
             f"{file} has no {required} column; its header reads: {examples(sheet.header, 8)}. "
