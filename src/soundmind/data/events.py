@@ -197,10 +197,13 @@ class Cutter:
 
 
 def epoch_spans(
-    recording: Recording, epoch: tuple[float, float], events: Mapping[str, str] | None
+    recording: Recording,
+    epoch: tuple[float, float],
+    events: Mapping[str, str] | None,
+    encoding: str | None = None,
 ) -> list[tuple[float, float]]:
     """The start and stop, in seconds, of each epoch that training would have cut."""
-    options = DataOptions(epoch=epoch, events=events)
+    options = DataOptions(epoch=epoch, events=events, encoding=encoding)
     recording = with_events_beside(recording, options)
     rows = Cutter(options).cut(Row(recording.name, recording), recording)
     return [(float(row.cells["start"]), float(row.cells["stop"])) for row in rows]
