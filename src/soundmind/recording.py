@@ -61,7 +61,8 @@ class Recording:
     """The names of an EEG file's channels that were left out as something else, such as ECG."""
     gaps: tuple[tuple[int, int], ...] = field(default=(), repr=False)
     """Sorted, disjoint sample ranges that are lost or marked bad. An empty range is a break."""
-    annotations: tuple[Annotation, ...] = field(default=(), repr=False)
+    annotations: Sequence[Annotation] = field(default=(), repr=False)
+    """In order of time. If their text cannot be decoded, using them raises an InputError."""
     trials: tuple[Annotation, ...] = field(default=(), repr=False)
     """In a file of many trials, laid end to end with a break between: where each lies, and its
     event name or an empty text."""

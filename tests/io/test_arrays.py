@@ -2,6 +2,7 @@
 
 import pickle
 from fractions import Fraction
+from itertools import permutations
 
 import h5py
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from scipy.io import savemat
 
 from soundmind.errors import InputError
-from soundmind.io import deap, matlab_hdf5, read
+from soundmind.io import deap, matlab, read
 from soundmind.recording import Annotation
 
 
@@ -123,6 +124,71 @@ def test_names_show_the_order_of_three_axes(save, eeg, order):
     np.testing.assert_array_equal(recording.trial(2).data, -eeg)
 
 
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_labels_show_the_order_of_three_axes(save, eeg, order):
+    path = save(X=np.stack([eeg, -eeg]).transpose(order), y=[5, 6], fs=128)
+    recording = read(path)
+    assert [trial.text for trial in recording.trials] == ["5", "6"]
+    np.testing.assert_array_equal(recording.trial(2).data, -eeg)
+
+
+def test_the_user_names_the_labels(save, eeg):
+    path = save(X=np.stack([eeg, -eeg]), y=[5, 6], hand=[1, 0], fs=128)
+    assert [trial.text for trial in read(path, label_column="hand").trials] == ["1", "0"]
+    with pytest.raises(InputError, match=r"no variable foot.*hand"):
+        read(path, label_column="foot")
+
+
+@pytest.mark.parametrize("names", [None, ["C3", "Cz", "C4", "Trigger"]])
+def test_a_trigger_row_gives_events(save, eeg, names):
+    codes = np.zeros(1024)
+    codes[128:140], codes[512] = 1, 2
+    recording = read(save(data=np.vstack([eeg, codes])), rate=128, channel_names=names)
+    np.testing.assert_array_equal(recording.data, eeg)
+    assert recording.annotations == (Annotation(1, 1, "1"), Annotation(4, 4, "2"))
+    assert len(read(np.vstack([eeg, codes]), rate=128, channels=["ch4"]).channels) == 4
+    assert len(read(np.vstack([eeg, 0 * codes]), rate=128).channels) == 4
+
+
+def save_v73_runs(path, runs):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        groups = [file.create_group(f"#refs#/{number}") for number in range(len(runs))]
+        for group, run in zip(groups, runs, strict=True):
+            for name, value in run.items():
+                group[name] = np.atleast_2d(value).T
+        file.create_dataset("data", data=[[group.ref for group in groups]], dtype=h5py.ref_dtype)
+
+
+def save_structures(path, runs):
+    rows = [tuple(run.values()) for run in runs]
+    savemat(path, {"data": np.array(rows, [(name, object) for name in runs[0]])})
+
+
+@pytest.mark.parametrize(
+    "write", [lambda path, runs: savemat(path, {"data": runs}), save_structures, save_v73_runs]
+)
+def test_runs_are_joined_with_a_break(tmp_path, eeg, write):
+    runs = [
+        {"X": eeg.T, "trial": np.array([129, 385]), "y": np.array([1, 2]), "fs": 128},
+        {"X": -eeg.T[:640], "trial": np.array([1, 257]), "y": np.array([2, 1]), "fs": 128},
+    ]
+    write(tmp_path / "a.mat", runs)
+    recording = read(tmp_path / "a.mat")
+    np.testing.assert_array_equal(recording.data, np.hstack([eeg, -eeg[:, :640]]))
+    assert recording.gaps == ((1024, 1024),)
+    marks = [(mark.start_s, mark.stop_s, mark.text) for mark in recording.annotations]
+    assert marks == [(1, 3, "1"), (3, 5, "2"), (8, 10, "2"), (10, 12, "1")]
+
+
+def test_cells_of_unequal_length_are_trials(tmp_path, eeg):
+    cells = np.empty(2, object)
+    cells[:] = [eeg, -eeg[:, :64]]
+    savemat(tmp_path / "a.mat", {"data": cells, "labels": [3, 4], "fs": 128})
+    recording = read(tmp_path / "a.mat")
+    assert [trial.text for trial in recording.trials] == ["3", "4"]
+    np.testing.assert_array_equal(recording.trial(2).data, -eeg[:, :64])
+
+
 def test_doubt_is_refused(save, eeg):
     with pytest.raises(InputError, match=r"several arrays .*: closed, open"):
         read(save(closed=eeg, open=eeg), rate=128)
@@ -145,7 +211,7 @@ def test_eeglab_and_fieldtrip_structures(tmp_path, eeg):
 
 
 def test_dresden_trials_are_read_a_slab_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(matlab_hdf5, "_SLAB_VALUES", 3 * 56 * 385)
+    monkeypatch.setattr(matlab, "_SLAB_VALUES", 3 * 56 * 385)
     trials = np.random.default_rng(0).integers(-99, 99, (7, 56, 385)).astype(np.float32)
     save_v73(tmp_path / "d1.mat", {"d1": trials})
     recording = read(tmp_path / "d1.mat", rate=256)
@@ -154,7 +220,7 @@ def test_dresden_trials_are_read_a_slab_at_a_time(tmp_path, monkeypatch):
 
 
 def test_a_block_may_lie_across_slabs(tmp_path, monkeypatch, eeg):
-    monkeypatch.setattr(matlab_hdf5, "_SLAB_VALUES", 300)
+    monkeypatch.setattr(matlab, "_SLAB_VALUES", 300)
     for name, data in ("rows.mat", eeg), ("columns.mat", eeg.T), ("one.mat", eeg[0]):
         save_v73(tmp_path / name, {"data": data})
         span = read(tmp_path / name, rate=128).span(1, 7).data

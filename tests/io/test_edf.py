@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from soundmind.errors import InputError
 from soundmind.io import read
+from soundmind.io.edf import holds_only_annotations, read_annotations
 from soundmind.recording import Annotation
 
 
@@ -89,18 +90,111 @@ def test_a_pause_is_a_break_and_later_annotations_follow_the_samples(tmp_path, e
     assert recording.annotations == (Annotation(7.5, 7.5, "go"),)
 
 
-def test_biosemi_triggers_without_the_amplifiers_state(tmp_path, eeg):
-    status = np.full(1024, 1 << 20)
-    status[120:140] += 7
-    full = (-(2**23), 2**23 - 1)
+def write_status(path, status):
     signals = [
-        edfio.BdfSignal(eeg[0], 128, label="Cz"),
-        edfio.BdfSignal(status.astype(float), 128, label="Status", physical_range=full),
+        edfio.BdfSignal(np.sin(np.arange(1024)), 128, label="Cz"),
+        edfio.BdfSignal(status * 1.0, 128, label="Status", physical_range=(-(2**23), 2**23 - 1)),
     ]
-    edfio.Bdf(signals).write(tmp_path / "a.bdf")
-    recording = read(tmp_path / "a.bdf")
+    edfio.Bdf(signals).write(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("idle", "levels", "events"),
+    [
+        (0, {120: 7, 140: 0}, {120: 7}),
+        (0xFF00, {100: 0xFF01, 110: 0xFF00, 300: 0xFF02, 310: 0xFF00}, {100: 1, 300: 2}),
+        (0xFFFF, {100: 0xFF05, 110: 0xFFFF}, {100: 5}),
+        (0, {100: 300, 110: 0}, {100: 300}),
+        # A button is pressed while a stimulus is shown.
+        (0, {100: 1, 105: 257, 108: 1, 110: 0}, {100: 1, 105: 256}),
+        # One line switches a sample before the other.
+        (0, {100: 1, 101: 3, 110: 2, 111: 0}, {101: 3}),
+        # A code is held for a whole block.
+        (0, {10: 1, 900: 3, 950: 1}, {10: 1, 900: 3, 950: 1}),
+    ],
+)
+def test_biosemi_triggers(tmp_path, idle, levels, events):
+    status = np.full(1024, idle)
+    for start, level in levels.items():
+        status[start:] = level
+    recording = read(write_status(tmp_path / "a.bdf", status | 1 << 20))
     assert recording.channels == ("Cz",)
-    assert recording.annotations == (Annotation(120 / 128, 120 / 128, "7"),)
+    assert {mark.start_s * 128: int(mark.text) for mark in recording.annotations} == events
+
+
+def test_biosemis_pause_is_a_break_also_through_mne(tmp_path):
+    status = np.full(1024, 0xFF00)
+    status[:128] |= 1 << 16
+    status[512:640] |= 1 << 16
+    path = write_status(tmp_path / "a.bdf", status)
+    for recording in read(path), read(mne.io.read_raw_bdf(path, verbose="error")):
+        assert (recording.gaps, recording.annotations) == (((512, 512),), ())
+
+
+@pytest.mark.parametrize("annotations", [None, [edfio.EdfAnnotation(6, 0, "go")]])
+@pytest.mark.parametrize(
+    ("claimed", "lost_bytes", "seconds"), [(2, 0, 8), (2, 100, 7), (8, 100, 7), (99, 0, 8)]
+)
+def test_every_whole_record_is_read(tmp_path, eeg, annotations, claimed, lost_bytes, seconds):
+    path = write(tmp_path / "a.edf", eeg, annotations=annotations)
+    patch(path, 236, b"%-8d" % claimed)
+    path.write_bytes(path.read_bytes()[: -lost_bytes or None])
+    recording = read(path)
+    np.testing.assert_allclose(recording.data, eeg[:, : seconds * 128], atol=0.01)
+    assert f"holds {seconds} s where its header claims {claimed} s" in recording.findings[0].message
+
+
+def test_padding_is_not_read_as_samples(tmp_path, eeg):
+    path = write(tmp_path / "a.edf", eeg)
+    path.write_bytes(path.read_bytes() + bytes(2000))
+    assert read(path).duration_s == 8
+
+
+@pytest.mark.parametrize("annotations", [None, []])
+@pytest.mark.parametrize(("old", "new"), [(b"\n", b"\r\n"), (b"\r\n", b"\n")])
+def test_converted_line_endings_are_refused(tmp_path, old, new, annotations):
+    noise = np.random.default_rng(0).normal(0, 20, (3, 128 * 600))
+    path = write(tmp_path / "a.edf", noise, annotations=annotations)
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(InputError, match="line endings"):
+        read(path)
+
+
+@pytest.mark.parametrize("text", [b"-32768  ", b"nan     ", b"1.2.3   "])
+def test_a_bad_range_costs_only_its_channel(tmp_path, eeg, text):
+    path = write(tmp_path / "a.edf", eeg)
+    patch(path, 256 + 3 * 128 + 8, text)
+    recording = read(path)
+    np.testing.assert_allclose(recording.data, eeg * [[1], [0], [1]], atol=0.01)
+    assert "calibrate T3" in recording.findings[0].message
+
+
+def test_emotivs_version_field(tmp_path, eeg):
+    path = write(tmp_path / "a.edf", eeg)
+    patch(path, 0, b"20170101")
+    np.testing.assert_allclose(read(path).data, eeg, atol=0.01)
+
+
+def test_text_that_is_not_utf8_is_refused_only_where_it_is_used(tmp_path, eeg):
+    marks = [edfio.EdfAnnotation(1, 1, "xxxx"), edfio.EdfAnnotation(3, 1, "BAD_")]
+    path = write(tmp_path / "a.edf", eeg, annotations=marks)
+    assert read(path, encoding="utf-16").annotations[0].text == "xxxx"
+    path.write_bytes(path.read_bytes().replace(b"xxxx", "左手".encode("gbk")))
+    recording = read(path)
+    assert (recording.data.shape, recording.gaps) == (eeg.shape, ((384, 512),))
+    with pytest.raises(InputError, match=r"a\.edf .*--encoding.*cp1252.*gbk.*utf-16"):
+        list(recording.annotations)
+    assert read(path, encoding="gbk").annotations[0].text == "左手"
+
+
+def test_a_named_channel_is_eeg_and_unused_options_are_told(tmp_path, eeg):
+    path = write(tmp_path / "a.edf", eeg, ["TP9", "Right AUX", "ECG"])
+    assert read(path, rate=128).findings == ()
+    assert read(path, channels=["right aux"]).channels == ("TP9", "Right AUX")
+    recording = read(path, rate=100, channel_names="a,b,c", stream="amp", label_column="hand")
+    told = " ".join(finding.message for finding in recording.findings)
+    assert all(option in told for option in ("--rate", "--channel-names", "--stream", "hand"))
 
 
 def test_a_recorder_that_never_counted_its_records(tmp_path, eeg):
@@ -113,12 +207,11 @@ def test_a_recorder_that_never_counted_its_records(tmp_path, eeg):
 @pytest.mark.parametrize(
     ("position", "text", "cause"),
     [
-        (236, b"99999999", "claims 99,999,999 records, but it holds 8"),
         (252, b"9999", "claims 9999 signals"),
         (244, b"0       ", "no rate"),
         (244, b"one     ", "length of a record is 'one'"),
         (244, b"99999999", "limit is 31 days"),
-        (0, b"<html>", "does not start as an EDF"),
+        (0, b"<html>" * 40, "does not start as an EDF"),
     ],
 )
 def test_a_false_header_is_refused(tmp_path, eeg, position, text, cause):
@@ -132,6 +225,8 @@ def test_annotations_alone_are_refused(tmp_path):
     edfio.Edf([], annotations=[edfio.EdfAnnotation(0, 30, "W")]).write(tmp_path / "a.edf")
     with pytest.raises(InputError, match="annotations and no signal"):
         read(tmp_path / "a.edf")
+    assert holds_only_annotations(tmp_path / "a.edf")
+    assert read_annotations(tmp_path / "a.edf")[0] == [Annotation(0, 30, "W")]
 
 
 @given(

@@ -1,3 +1,5 @@
+import sys
+
 import av
 import numpy as np
 import pytest
@@ -101,13 +103,60 @@ def test_a_video_without_sound(tmp_path):
         read(encode(tmp_path / "a.mp4", None, chirp(), with_video=True))
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.aiff", "a.rf64", "a.w64"])
-def test_half_a_download_is_refused(tmp_path, name):
-    path = tmp_path / name
+def write_half(path):
     soundfile.write(path, chirp(2).T, 16000)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.aiff", "a.rf64", "a.w64"])
+def test_half_a_file_is_read_with_a_finding(tmp_path, name):
+    recording = read(write_half(tmp_path / name))
+    assert recording.data.shape[1] == pytest.approx(16000, abs=50)
+    assert "where its header claims" in recording.findings[0].message
+
+
+def test_half_a_flac_is_refused(tmp_path):
     with pytest.raises(InputError, match="cut short"):
-        read(path)
+        read(write_half(tmp_path / "a.flac"))
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.aiff", "a.rf64"])
+def test_samples_past_a_stale_header_are_read(tmp_path, name):
+    path, samples = tmp_path / name, chirp(3)
+    soundfile.write(path, samples.T[:8000], 16000, "PCM_24")
+    header = path.read_bytes()[: -8000 * 6]
+    soundfile.write(path, samples.T, 16000, "PCM_24")
+    path.write_bytes(header + path.read_bytes()[len(header) :])
+    recording = read(path)
+    np.testing.assert_allclose(recording.span(2).data, samples[:, 32000:], atol=1e-6)
+    assert "holds 3 s where its header claims 0.5 s" in recording.findings[0].message
+
+
+@pytest.mark.parametrize(
+    "tail", [b"LIST\x10\x27\0\0" + b"x" * 10000, b"ID3" + b"x" * 10000, bytes(10000)], ids=len
+)
+def test_tags_and_padding_are_not_sound(tmp_path, tail):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, chirp().T, 16000)
+    path.write_bytes(path.read_bytes() + tail)
+    assert (read(path).duration_s, read(path).findings) == (1, ())
+
+
+def test_channels_that_would_cancel_are_put_in_phase(tmp_path):
+    voice = np.concatenate([np.zeros(8000), chirp()[0]])
+    soundfile.write(tmp_path / "a.wav", np.stack([voice, -voice]).T, 16000, "FLOAT")
+    recording = read(tmp_path / "a.wav")
+    np.testing.assert_allclose(recording.data.mean(axis=0), voice)
+    assert "opposite phase" in recording.findings[0].message
+    unrelated = np.random.default_rng(0).normal(0, 0.1, (2, 16000)).astype(np.float32)
+    np.testing.assert_array_equal(read(unrelated, rate=16000).data, unrelated)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_that_is_not_utf8(tmp_path):
+    soundfile.write(tmp_path / "a.wav", chirp().T, 16000)
+    assert read((tmp_path / "a.wav").rename(tmp_path / "caf\udce9.wav")).data.shape == (2, 16000)
 
 
 @pytest.mark.parametrize("length", [b"\xff" * 4, bytes(4)])

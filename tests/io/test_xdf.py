@@ -15,15 +15,20 @@ def chunk(tag, content):
 
 def stream(number, kind, times_s, rows, rate=128, description=""):
     is_text = isinstance(rows[0], str)
+    rows = [row.split("|") for row in rows] if is_text else rows
     header = (
         f"<info><name>{kind}{number}</name><type>{kind}</type><nominal_srate>{rate}</nominal_srate>"
-        f"<channel_count>{1 if is_text else len(rows[0])}</channel_count>"
+        f"<channel_count>{len(rows[0])}</channel_count>"
         f"<channel_format>{'string' if is_text else 'double64'}</channel_format>"
         f"<desc>{description}</desc></info>"
     )
     samples = b"".join(
         struct.pack("<Bd", 8, time_s)
-        + (bytes([1, len(row)]) + row.encode() if is_text else row.tobytes())
+        + (
+            b"".join(bytes([1, len(cell)]) + cell.encode() for cell in row)
+            if is_text
+            else row.tobytes()
+        )
         for time_s, row in zip(times_s, rows, strict=True)
     )
     return chunk(2, struct.pack("<I", number) + header.encode()) + chunk(
@@ -66,7 +71,60 @@ def test_markers_follow_the_samples_across_a_loss(tmp_path, eeg):
 
 def test_two_headsets_or_none_are_refused(tmp_path, eeg):
     both = [stream(number, "EEG", TIMES_S, eeg.T) for number in (1, 2)]
-    with pytest.raises(InputError, match=r"several streams .*EEG1, EEG2"):
+    with pytest.raises(InputError, match=r"several streams .*--stream: EEG1, EEG2"):
         read(write(tmp_path / "a.xdf", *both))
     with pytest.raises(InputError, match="no stream of samples"):
         read(write(tmp_path / "b.xdf", stream(1, "Markers", [1], ["go"], rate=0)))
+
+
+def test_a_stream_is_chosen_by_name_or_number(tmp_path, eeg):
+    both = stream(1, "EEG", TIMES_S, eeg.T), stream(2, "EEG", TIMES_S, -eeg.T)
+    path = write(tmp_path / "a.xdf", *both)
+    for name in "eeg2", "2":
+        np.testing.assert_array_equal(read(path, stream=name).data, -eeg)
+    with pytest.raises(InputError, match=r"no stream amp .*EEG1, EEG2"):
+        read(path, stream="amp")
+
+
+@pytest.mark.parametrize(
+    ("nominal", "given", "rate"),
+    [(200, None, 128), (200, 200, 200), (200, 500, 128), (0, None, 128)],
+)
+def test_a_rate_that_the_stamps_contradict(tmp_path, eeg, nominal, given, rate):
+    streams = stream(1, "EEG", TIMES_S, eeg.T, nominal), stream(2, "Markers", [102], ["go"], 0)
+    recording = read(write(tmp_path / "a.xdf", *streams), rate=given)
+    assert recording.rate == rate
+    assert recording.annotations[0].start_s * rate == pytest.approx(256)
+    assert "stamps show 128 Hz" in recording.findings[0].message
+
+
+def test_lost_packets_do_not_change_the_rate(tmp_path):
+    rng = np.random.default_rng(0)
+    is_kept = (rng.random(750) > 0.06).repeat(10)
+    times_s = (np.arange(7500) / 250)[is_kept]
+    path = write(
+        tmp_path / "a.xdf", stream(1, "EEG", times_s, rng.normal(size=(len(times_s), 1)), 250)
+    )
+    assert read(path).rate == 250
+
+
+def test_markers_in_several_channels_or_on_another_clock(tmp_path, eeg):
+    hands = ["left", "right"] * 5
+    rows = [f"cue|{hand}|{count}" for count, hand in enumerate(hands)]
+    recording = read(
+        write(
+            tmp_path / "a.xdf",
+            stream(1, "EEG", TIMES_S, eeg.T),
+            stream(2, "Markers", TIMES_S[:1000:100], rows, rate=0),
+            stream(3, "Markers", [1.6e9, 1.6e9 + 1], ["a", "b"], rate=0),
+        )
+    )
+    assert [mark.text for mark in recording.annotations] == [f"cue/{hand}" for hand in hands]
+    assert "2 markers in Markers3 outside the EEG's clock" in recording.findings[0].message
+
+
+def test_units_as_powers_of_ten(tmp_path, eeg):
+    units = "".join(f"<channel><unit>{unit}</unit></channel>" for unit in (0, -3, -6))
+    values = eeg.T / [1e6, 1e3, 1]
+    described = stream(1, "EEG", TIMES_S, values, description=f"<channels>{units}</channels>")
+    np.testing.assert_allclose(read(write(tmp_path / "a.xdf", described)).data, eeg)

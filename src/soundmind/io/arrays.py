@@ -1,18 +1,23 @@
 """Bare arrays as recordings: which axis is which, and whether they are EEG or sound."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
+from soundmind.findings import Finding
 from soundmind.io.channels import Hints, other_channels, pick_eeg
 from soundmind.io.limits import block_ranges, check_size, trial_ranges
-from soundmind.io.marks import end_to_end
+from soundmind.io.marks import MARKER_NAME, end_to_end, marker_events
 from soundmind.io.refusals import Refusal
-from soundmind.recording import Array, Recording
+from soundmind.recording import Annotation, Array, Recording
 
 SOUND_FROM_HZ = 4000
 # A short trial of a dense cap may have more channels than samples.
 _MOST_USUAL_CHANNELS = 129
+# Where the trials, channels and samples lie: in MNE, in EEGLAB, in Keras, and the rest.
+_ORDERS = ((0, 1, 2), (2, 0, 1), (0, 2, 1), (2, 1, 0), (1, 0, 2), (1, 2, 0))
+_GLIMPSE_SAMPLES = 1024
 
 Slicer = Callable[[tuple[slice, ...]], Array]
 """Gives a part of an array that may be on disk, for one slice on each of its axes."""
@@ -37,9 +42,11 @@ def from_array(array: Array, hints: Hints) -> Recording:
     return from_slices(array.__getitem__, array.shape, range(array.ndim), hints)
 
 
-def from_stored(take: Slicer, shape: tuple[int, ...], hints: Hints) -> Recording:
-    """An array from a file, where the axes come in any of the usual orders."""
-    return from_slices(take, shape, _axes(shape, hints.channel_names), hints)
+def from_stored(
+    take: Slicer, shape: tuple[int, ...], hints: Hints, label_counts: Collection[int] = ()
+) -> Recording:
+    """An array from a file, whose axes are told by their sizes, its names and its labels."""
+    return from_slices(take, shape, _axes(shape, hints.channel_names, label_counts), hints)
 
 
 def from_eeg(microvolts: Array, channels: tuple[str, ...], rate: float) -> Recording:
@@ -53,7 +60,11 @@ def from_eeg(microvolts: Array, channels: tuple[str, ...], rate: float) -> Recor
 
 
 def from_slices(
-    take: Slicer, shape: tuple[int, ...], axes: Sequence[int], hints: Hints
+    take: Slicer,
+    shape: tuple[int, ...],
+    axes: Sequence[int],
+    hints: Hints,
+    kinds: Sequence[str] = (),
 ) -> Recording:
     """`axes` says where the trials and the channels are, if there are any, and the samples."""
     if not 1 <= len(shape) <= 3:
@@ -67,10 +78,8 @@ def from_slices(
     has_trials = len(shape) == 3
     modality = hints.modality or ("sound" if rate >= SOUND_FROM_HZ and not has_trials else "eeg")
     names = hints.names(n_channels)
-    picks = pick_eeg(names) if modality == "eeg" else dict(enumerate(names))
-    rows = list(picks)
 
-    def fetch(start: int, stop: int) -> Iterator[Array]:
+    def blocks(rows: list[int], start: int, stop: int) -> Iterator[Array]:
         for trial, low, high in trial_ranges(start, stop, length, n_channels):
             wanted = (slice(trial, trial + 1), slice(None), slice(low, high))[-len(shape) :]
             part = take(tuple(wanted[axes.index(axis)] for axis in range(len(shape))))
@@ -78,29 +87,82 @@ def from_slices(
             block = np.asarray(part).transpose(axes).reshape(n_channels, -1)[rows]
             yield _full_scale(block) if modality == "sound" else block
 
-    trials = end_to_end([""] * n_trials, length, rate) if has_trials else ()
-    channels, others = tuple(picks.values()), other_channels(names, picks)
+    picks = pick_eeg(names, hints.channels, kinds) if modality == "eeg" else dict(enumerate(names))
+    events: list[Annotation] = []
+    findings = []
+    if modality == "eeg" and not has_trials:
+        triggers = [row for row, name in enumerate(names) if MARKER_NAME.fullmatch(name.strip())]
+        if hints.channel_names is None and n_channels > 1:
+            rows = _unnamed_triggers(partial(blocks, start=0), n_channels, length)
+            triggers = [row for row in rows if names[row] not in (hints.channels or ())]
+            for row in triggers:
+                del picks[row]
+                message = f"has event codes in {names[row]}, which is read as markers, not as EEG."
+                next_step = "If it is EEG, name it in --channels."
+                findings.append(Finding("channels", message, next_step=next_step))
+        for row in triggers:
+            events += marker_events((block[0] for block in blocks([row], 0, length)), rate)
     return Recording(
-        "", modality, rate, channels, n_trials * length, fetch, other_channels=others, trials=trials
+        "",
+        modality,
+        rate,
+        tuple(picks.values()),
+        n_trials * length,
+        partial(blocks, list(picks)),
+        other_channels=other_channels(names, picks) if hints.channel_names else (),
+        annotations=events,
+        trials=end_to_end([""] * n_trials, length, rate) if has_trials else (),
+        findings=tuple(findings),
     )
 
 
-def _axes(shape: tuple[int, ...], names: Sequence[str] | None) -> Sequence[int]:
+def _unnamed_triggers(
+    blocks: Callable[..., Iterator[Array]], n_channels: int, length: int
+) -> list[int]:
+    """The first or last row, if it holds codes where the others hold a signal.
+
+    Left among the channels, it would give a model the answers.
+    """
+
+    def is_stepped(row: Array) -> bool:
+        return bool(np.all(row == np.round(row)) and np.mean(row[1:] != row[:-1]) < 0.1)
+
+    def holds_codes(row: int) -> bool:
+        n_zeros = 0
+        for (values,) in blocks([row], stop=length):
+            if values.min() < 0 or (len(values) > _GLIMPSE_SAMPLES and not is_stepped(values)):
+                return False
+            n_zeros += np.count_nonzero(values == 0)
+        return 0 < n_zeros < length
+
+    glimpse = next(blocks(list(range(n_channels)), stop=min(length, _GLIMPSE_SAMPLES)))
+    if glimpse.shape[1] < 2:
+        return []
+    stepped = [row for row, values in enumerate(glimpse) if is_stepped(values)]
+    outer = [row for row in stepped if row in (0, n_channels - 1)]
+    return list(filter(holds_codes, outer)) if 2 * len(stepped) <= n_channels else []
+
+
+def _axes(
+    shape: tuple[int, ...], names: Sequence[str] | None, label_counts: Collection[int]
+) -> Sequence[int]:
     if len(shape) == 2:
-        orders = [(0, 1), (1, 0)] if shape[0] <= shape[1] else [(1, 0), (0, 1)]
-        return next((o for o in orders if names and shape[o[0]] == len(names)), orders[0])
+        pairs = [(0, 1), (1, 0)] if shape[0] <= shape[1] else [(1, 0), (0, 1)]
+        return next((o for o in pairs if names and shape[o[0]] == len(names)), pairs[0])
     if len(shape) != 3:
         return range(len(shape))
-    # MNE's order, EEGLAB's and Keras's.
-    for order in (0, 1, 2), (2, 0, 1), (0, 2, 1):
+    labelled = [order for order in _ORDERS if shape[order[0]] in label_counts]
+    for order in labelled or _ORDERS:
         if names and shape[order[1]] == len(names):
             return order
-    if shape[1] > shape[2]:
-        raise Refusal(
-            f"has the shape {shape}, which does not look like (trials, channels, samples). "
-            "Save it in that order, or pass --channel-names to show which axis holds the channels."
-        )
-    return 0, 1, 2
+    for order in labelled or _ORDERS[:1]:
+        # A short trial of a dense cap looks like the same trial in a rarer order.
+        if shape[order[2]] >= shape[order[1]] * (1 if order in _ORDERS[:2] else 2):
+            return order
+    raise Refusal(
+        f"has the shape {shape}, which does not look like (trials, channels, samples). "
+        "Save it in that order, or pass --channel-names to show which axis holds the channels."
+    )
 
 
 def _full_scale(block: Array) -> Array:

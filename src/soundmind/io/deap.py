@@ -32,7 +32,7 @@ _NOT_DEAP = (
 
 def open_file(path: Path, hints: Hints) -> Recording:
     shape = parsed(_unpickle, path)["data"].shape
-    return from_trials(lambda part: parsed(_unpickle, path)["data"][part], shape, path)
+    return from_trials(lambda part: parsed(_unpickle, path)["data"][part], shape, path, hints)
 
 
 def ratings(path: str | Path) -> Array:
@@ -55,8 +55,9 @@ def has_its_shapes(shapes: Mapping[str, tuple[int, ...]]) -> bool:
     return shapes.get("data", ())[:-1] == (40, 40) and shapes.get("labels") == (40, len(RATINGS))
 
 
-def from_trials(take: Slicer, shape: tuple[int, ...], path: Path) -> Recording:
-    recording = from_slices(take, shape, range(3), Hints(RATE_HZ, tuple(_CHANNELS.split())))
+def from_trials(take: Slicer, shape: tuple[int, ...], path: Path, hints: Hints) -> Recording:
+    stated = Hints(RATE_HZ, tuple(_CHANNELS.split()), channels=hints.channels)
+    recording = from_slices(take, shape, range(3), stated)
     return replace(recording, files=(path,), format="DEAP")
 
 

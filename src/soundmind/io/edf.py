@@ -1,30 +1,86 @@
-"""EDF, EDF+ and BDF, streamed record by record.
+"""EDF, EDF+ and BDF (Kemp and Olivan 2003; edfplus.info), streamed record by record.
 
 This is the one binary format that we decode ourselves. edfio loads a BDF file whole and keeps an
 EDF file mapped; MNE takes three times as long to start, and joins the pieces of a discontinuous
 file without a mark. The tests compare us with both.
 """
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from soundmind.io.channels import Hints, other_channels, pick_eeg
-from soundmind.io.edf_header import Header, Signal, read_header
+from soundmind.findings import Finding
+from soundmind.io.channels import Hints, microvolts_per, other_channels, pick_eeg
 from soundmind.io.limits import BLOCK_VALUES, block_ranges, check_size
-from soundmind.io.marks import MARKER_NAME, annotated_gaps, marker_events
-from soundmind.io.refusals import Refusal, cut_short, naming
+from soundmind.io.marks import (
+    MARKER_NAME,
+    Undecoded,
+    annotated_gaps,
+    biosemi_events,
+    decoded,
+    marker_events,
+)
+from soundmind.io.refusals import Refusal, cut_short, naming, other_length
 from soundmind.recording import Annotation, Array, Recording
 
 _SLOWEST_EEG_HZ = 50
 # A time-stamped annotation list: onset, perhaps a duration, then texts that each end in 0x14.
 _ANNOTATION_LIST = re.compile(rb"([+-]\d+\.?\d*)(?:\x15(\d*\.?\d*))?\x14([^\0]*)")
+_SAMPLED_BYTES = 2**22
+_SIGNAL_FIELDS = {
+    "label": 16,
+    "transducer": 80,
+    "unit": 8,
+    "physical minimum": 8,
+    "physical maximum": 8,
+    "digital minimum": 8,
+    "digital maximum": 8,
+    "filters": 80,
+    "samples in a record": 8,
+    "reserved": 32,
+}
+
+
+@dataclass(frozen=True)
+class Signal:
+    label: str
+    first: int
+    """Where its samples start in a record."""
+    length: int
+    """How many samples it has in a record."""
+    gain_uv: float
+    offset_uv: float
+    is_calibrated: bool
+    """If not, the gain is 1 and the offset 0."""
+
+    @property
+    def is_annotations(self) -> bool:
+        return self.label in ("EDF Annotations", "BDF Annotations")
+
+
+@dataclass(frozen=True)
+class Header:
+    path: Path
+    sample_bytes: int
+    """2 in EDF and 3 in BDF."""
+    signals: tuple[Signal, ...]
+    n_records: int
+    """How many whole ones the file holds."""
+    claimed_records: int
+    record_s: float
+    record_bytes: int
+    is_continuous: bool
+    recorded: datetime | None
+
+    def record_position(self, record: int) -> int:
+        return 256 * (len(self.signals) + 1) + record * self.record_bytes
 
 
 def open_file(path: Path, hints: Hints) -> Recording:
@@ -37,7 +93,7 @@ def open_file(path: Path, hints: Hints) -> Recording:
     if not header.record_s > 0:
         raise Refusal(f"has records of {header.record_s:g} s, so it has no rate. Export it again.")
     labels = [signal.label for signal in signals]
-    picks = pick_eeg(labels)
+    picks = pick_eeg(labels, hints.channels)
     length = max(signals[index].length for index in picks or range(len(signals)))
     slowest = min(length, _SLOWEST_EEG_HZ * header.record_s)
     eeg = {index: name for index, name in picks.items() if signals[index].length >= slowest}
@@ -45,25 +101,30 @@ def open_file(path: Path, hints: Hints) -> Recording:
     rate = float(f"{length / header.record_s:.6g}")
     check_size(len(eeg), header.n_records * length, rate)
 
-    annotations, resumptions = _annotations(header, rate, hints.encoding)
-    gaps = [(record * length, record * length) for record in resumptions]
-    gaps += annotated_gaps(annotations, rate)
+    kept, findings = _calibrated([signals[index] for index in eeg])
+
+    marks, resumptions = _annotations(header, rate)
+    breaks = [record * length for record in resumptions]
+    bad = list(annotated_gaps(marks, rate))
     for signal in signals:
         if MARKER_NAME.fullmatch(signal.label):
-            annotations += marker_events(_codes(header, signal), rate * signal.length / length)
+            events, resumed = _triggers(header, signal, rate * signal.length / length)
+            marks += events
+            breaks += [sample * length // signal.length for sample in resumed]
     return Recording(
         name=path.name,
         modality="eeg",
         rate=rate,
         channels=tuple(eeg.values()),
         n_samples=header.n_records * length,
-        fetch=partial(_fetch, header, [signals[index] for index in eeg], length),
+        fetch=partial(_fetch, header, kept, length),
         files=(path,),
         format="BDF" if header.sample_bytes == 3 else "EDF",
         recorded=header.recorded,
         other_channels=other_channels(labels, eeg),
-        gaps=tuple(gaps),
-        annotations=tuple(annotations),
+        gaps=(*bad, *zip(breaks, breaks, strict=True)),
+        annotations=decoded(marks, hints.encoding),
+        findings=(*_check_length(header), *findings),
     )
 
 
@@ -82,11 +143,70 @@ def read_annotations(
     """The annotations of a file with no signal, and the start from which their times count."""
     with naming(str(path)):
         header = replace(read_header(path), is_continuous=True)
-        return _annotations(header, 1, encoding)[0], header.recorded
+        _check_length(header)
+        marks = decoded(_annotations(header, rate=1)[0], encoding)
+        if isinstance(marks, Undecoded):
+            raise Refusal(marks.refusal)
+        return list(marks), header.recorded
 
 
 def _sampled(header: Header) -> list[Signal]:
     return [signal for signal in header.signals if signal.length and not signal.is_annotations]
+
+
+def _calibrated(signals: list[Signal]) -> tuple[list[Signal], list[Finding]]:
+    """The signals with those that lack a calibration made flat, unless all of them lack one."""
+    lacking = [signal.label for signal in signals if not signal.is_calibrated]
+    if not lacking:
+        return signals, []
+    outcome = "the stored numbers are taken as microvolts"
+    if len(lacking) < len(signals):
+        # Raw counts beside microvolts would pass for a strong signal.
+        signals = [each if each.is_calibrated else replace(each, gain_uv=0) for each in signals]
+        outcome = "it is read as flat" if len(lacking) == 1 else "they are read as flat"
+    message = f"has no valid range to calibrate {', '.join(lacking)}, so {outcome}."
+    return signals, [Finding("quality", message, next_step="Export the file again.")]
+
+
+def _check_length(header: Header) -> list[Finding]:
+    """Say where the file's size and its header disagree, or refuse if the records have slipped."""
+    excess = header.path.stat().st_size - header.record_position(header.claimed_records)
+    if not excess:
+        return []
+    if _has_slipped(header, excess):
+        raise Refusal(
+            "is damaged: its size does not fit its header, and bytes were added or lost among its "
+            "samples, as when line endings are converted. Copy it again in binary mode; in Git, "
+            "mark it as binary in .gitattributes."
+        )
+    if header.claimed_records <= 0:
+        # The standard's way to say that the count is unknown.
+        return []
+    if header.claimed_records != header.n_records:
+        claimed_s, held_s = (
+            n * header.record_s for n in (header.claimed_records, header.n_records)
+        )
+        return [other_length(claimed_s, held_s)]
+    return [Finding("skipped", f"has {excess:,} bytes after its last record, which were not read.")]
+
+
+def _has_slipped(header: Header, excess: int) -> bool:
+    """Whether the records no longer start where they should, in a file of an unexpected size."""
+    with header.path.open("rb") as file:
+        file.seek(header.record_position(0))
+        opening = file.read(_SAMPLED_BYTES)
+        if clock := next((signal for signal in header.signals if signal.is_annotations), None):
+            # In EDF+, every record's annotations begin with its time.
+            position = clock.first * header.sample_bytes
+            file.seek(header.record_position(header.n_records - 1) + position)
+            if _ANNOTATION_LIST.match(opening, position):
+                return not _ANNOTATION_LIST.match(file.read(clock.length * header.sample_bytes))
+    returns, feeds, pairs = (opening.count(part) for part in (b"\r", b"\n", b"\r\n"))
+    if excess > 0:
+        return pairs == feeds > 0
+    # Going the other way leaves no pair, and costs a byte for each that chance had put there.
+    by_chance = returns * feeds / len(opening) ** 2 * header.n_records * header.record_bytes
+    return pairs == 0 and -excess <= 2 + 4 * by_chance
 
 
 def _fetch(
@@ -140,20 +260,20 @@ def _bytes_by_record(header: Header, signal: Signal) -> Iterator[bytes]:
             yield file.read(signal.length * header.sample_bytes)
 
 
-def _codes(header: Header, signal: Signal) -> Iterator[Array]:
-    for raw in _bytes_by_record(header, signal):
-        digital = _integers(raw, header.sample_bytes)
-        if header.sample_bytes == 3 and signal.label.lower() == "status":
-            # BioSemi keeps the amplifier's state in the bits above the 16 trigger lines.
-            yield digital & 0xFFFF
-        else:
-            yield np.rint(digital * signal.gain_uv + signal.offset_uv).astype(int)
+def _triggers(header: Header, signal: Signal, rate: float) -> tuple[list[Annotation], list[int]]:
+    """A marker channel's events, and those of its samples that follow a pause."""
+    digital = (_integers(raw, header.sample_bytes) for raw in _bytes_by_record(header, signal))
+    if header.sample_bytes == 3 and signal.label.lower() == "status":
+        return biosemi_events(digital, header.n_records * signal.length, rate)
+    codes = (np.rint(part * signal.gain_uv + signal.offset_uv).astype(int) for part in digital)
+    return marker_events(codes, rate), []
 
 
-def _annotations(
-    header: Header, rate: float, encoding: str | None
-) -> tuple[list[Annotation], list[int]]:
-    """The annotations, timed by the samples that are there, and the records that follow a pause."""
+def _annotations(header: Header, rate: float) -> tuple[list[Annotation], list[int]]:
+    """The annotations, timed by the samples that are there, and the records that follow a pause.
+
+    The texts are not yet `decoded`.
+    """
     marks = []
     # Each piece of the recording: its first record, and that record's time on the file's clock.
     records, clock_s = [0], [0.0]
@@ -182,8 +302,103 @@ def _annotations(
         Annotation(
             without_pauses(onset_s),
             without_pauses(onset_s + float(duration or 0)),
-            text.decode(encoding or "utf-8").strip(),
+            text.decode("latin-1").lstrip(" "),
         )
         for onset_s, duration, text in marks
     ]
     return annotations, records[1:]
+
+
+def read_header(path: Path) -> Header:
+    with path.open("rb") as file:
+        fixed = file.read(256).decode("latin-1")
+        # Emotiv writes a date in place of the version, but the header's length still fits.
+        size, signals_text = fixed[184:192].strip(), fixed[252:256].strip()
+        fits = signals_text.isdecimal() and size == str(256 * (int(signals_text) + 1))
+        if len(fixed) < 256 or not (fixed[0] in "0\xff" or fits):
+            raise Refusal("does not start as an EDF or BDF file does. Copy or export it again.")
+        count = int(_number(fixed[252:256], "number of signals"))
+        table = file.read(256 * max(count, 0)).decode("latin-1")
+    if len(table) != 256 * count or count == 0:
+        raise cut_short(f"{count} signals", f"the headers of {len(table) // 256}")
+
+    signals = _signals(table, count)
+    sample_bytes = 3 if fixed[0] == "\xff" else 2
+    record_bytes = sample_bytes * sum(signal.length for signal in signals)
+    held = (path.stat().st_size - 256 * (count + 1)) // max(record_bytes, 1)
+    claimed = int(_number(fixed[236:244], "number of records"))
+    if claimed > 0 and not held:
+        raise cut_short(f"{claimed:,} records", "none")
+    if 0 < claimed < held:
+        with path.open("rb") as file:
+            file.seek(256 * (count + 1) + claimed * record_bytes)
+            # A recorder that was not stopped leaves samples here, and one that pads leaves zeros.
+            held = held if file.read(record_bytes).strip(b"\0") else claimed
+    return Header(
+        path,
+        sample_bytes,
+        signals,
+        n_records=held,
+        claimed_records=claimed,
+        record_s=_number(fixed[244:252], "length of a record"),
+        record_bytes=record_bytes,
+        is_continuous=fixed[195:197] != "+D",
+        recorded=_start(fixed),
+    )
+
+
+def _signals(table: str, count: int) -> tuple[Signal, ...]:
+    entries: list[dict[str, str]] = [{} for _ in range(count)]
+    position = 0
+    for field, width in _SIGNAL_FIELDS.items():
+        for entry in entries:
+            entry[field] = table[position : position + width].strip(" \0")
+            position += width
+
+    signals, first = [], 0
+    for entry in entries:
+        length = _number(entry["samples in a record"] or "0", f"length of {entry['label']}")
+        if length < 0:
+            raise Refusal(f"has {length:g} samples of {entry['label']} a record. Export it again.")
+        calibration = _calibration(entry)
+        gain, offset = calibration or (1.0, 0.0)
+        signals.append(Signal(entry["label"], first, int(length), gain, offset, bool(calibration)))
+        first += int(length)
+    return tuple(signals)
+
+
+def _calibration(entry: dict[str, str]) -> tuple[float, float] | None:
+    """The gain and offset to microvolts, if the signal's ranges give any."""
+    try:
+        low, high, digital_low, digital_high = (
+            float((entry[f"{kind} {end}"] or "0").replace(",", "."))
+            for kind in ("physical", "digital")
+            for end in ("minimum", "maximum")
+        )
+        scale = microvolts_per(entry["unit"])
+        gain = scale * (high - low) / (digital_high - digital_low)
+    except (ValueError, ZeroDivisionError):
+        return None
+    return (gain, scale * low - gain * digital_low) if gain and math.isfinite(gain) else None
+
+
+def _number(text: str, meaning: str) -> float:
+    text = text.strip(" \0")
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise Refusal(
+            f"has a damaged header: the {meaning} is {text!r}. Copy or export it again."
+        ) from None
+
+
+def _start(fixed: str) -> datetime | None:
+    if fixed[88:168].startswith("Startdate X"):
+        return None
+    try:
+        day, month, year, hour, minute, second = (
+            int(part) for start in (168, 176) for part in re.split(r"\D", fixed[start : start + 8])
+        )
+        return datetime(year + (1900 if year >= 85 else 2000), month, day, hour, minute, second)
+    except ValueError:
+        return None

@@ -51,7 +51,7 @@ def open_file(path: Path, hints: Hints) -> Recording:
 
 
 def open_container(path: Path) -> Any:
-    return av.open(str(path), options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore")
+    return av.open(str(path), options={"format_whitelist": _CONTAINERS})
 
 
 def _frames(container: Any, stream: Any) -> Iterator[Any]:
@@ -78,7 +78,7 @@ def _scan(path: Path) -> tuple[_Track, Array | None]:
         frames = _frames(container, stream)
         first = next(frames, None)
         if first is None:
-            return _Track(stream.rate, "", 0, 0, []), None
+            return _Track(0, "", 0, 0, []), None
         rate, layout = first.sample_rate, first.layout
         landmarks: list[tuple[int, int]] = []
         kept, n_samples = [], 0

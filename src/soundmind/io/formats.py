@@ -1,9 +1,11 @@
-"""Which reader opens which file."""
+"""Which reader opens which file, and what holds for a recording of any format."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypedDict
@@ -11,12 +13,15 @@ from typing import Any, TypedDict
 import numpy as np
 
 from soundmind.errors import InputError
+from soundmind.findings import Finding
 from soundmind.io.arrays import from_array
-from soundmind.io.channels import Hints
-from soundmind.io.checked import checked
-from soundmind.io.refusals import Refusal, naming
+from soundmind.io.channels import Hints, pick_eeg
+from soundmind.io.limits import check_size
+from soundmind.io.marks import Undecoded, merge_gaps, relabelled
+from soundmind.io.mne_formats import MNE_READERS, from_mne, reader_of
+from soundmind.io.refusals import Refusal, cut_short, naming
 from soundmind.phrases import listed
-from soundmind.recording import Modality, Origin, Recording
+from soundmind.recording import Array, Modality, Origin, Recording
 from soundmind.storage import stamps
 
 TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
@@ -25,7 +30,7 @@ TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 # Each module has `open_file(path, hints)`, and is imported with its library on first use.
 _SUFFIXES_BY_READER = {
     "edf": {".edf", ".bdf"},
-    "mne_formats": {".gdf", ".vhdr", ".set", ".fif", ".fif.gz"},
+    "eeglab": {".set"},
     "xdf": {".xdf", ".xdfz", ".xdf.gz"},
     "matlab": {".mat"},
     "numpy_files": {".npy", ".npz"},
@@ -41,6 +46,10 @@ _FIF_COMPANION = re.compile(
     r"[-_](eve|annot|ave|cov|ica|proj|trans|fwd|inv|src|bem|sol|fiducials)\.fif(\.gz)?$", re.I
 )
 _HEADERS = {".eeg": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
+# What anonymisers and unset clocks write: the first day of EDF, of Unix and of the century.
+_PLACEHOLDER_DAYS = {(1985, 1, 1), (1970, 1, 1), (2000, 1, 1)}
+_GLIMPSE_SAMPLES = 4096
+_PHASE_S = 10
 
 
 class Reading(TypedDict, total=False):
@@ -66,8 +75,22 @@ def read(
     """Open a file, an array, or an MNE Raw or Epochs. A Recording is returned as it is.
 
     An array is (samples,), (channels, samples) or (trials, channels, samples), with EEG in
-    microvolts. `rate`, `channel_names` and `modality` serve sources that do not state their own.
-    Without `modality`, an array of one or two dimensions is sound from 4000 Hz up.
+    microvolts. What reading put right, and any option that it had no use for, is in the
+    recording's `findings`.
+
+    Args:
+        source: A path, a NumPy array, or an MNE Raw or Epochs.
+        rate: In Hz, for a source that states none, or whose time stamps contradict it.
+        channel_names: One for each channel of a source that states none.
+        modality: That of an array. Without it, one of one or two axes is sound from 4000 Hz up.
+        encoding: That of a table or of annotations that are not UTF-8, such as `cp1252`.
+        stream: The name of the stream to read from an XDF file.
+        label_column: The column, variable or field of the file that holds its labels.
+        channels: Channels to keep as EEG, beside those that are known to be.
+
+    Example:
+        >>> read(np.zeros((2, 256)), rate=128, channel_names=["FP1", "ECG"]).channels
+        ('Fp1',)
     """
     if isinstance(source, Recording):
         return source
@@ -75,19 +98,18 @@ def read(
         rate, listed(channel_names), modality, encoding, stream, label_column, listed(channels)
     )
     if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
+        name, path = os.fspath(source), Path(source).absolute()
         with naming(name):
-            recording = checked(_open_file(Path(source).absolute(), hints), name)
-            return replace(recording, origin=Origin(repr(hints), stamps(recording.files)))
+            recording = _checked(_open_file(path, hints), name)
+            recording = replace(recording, origin=Origin(repr(hints), stamps(recording.files)))
+            return _noting_unused(recording, hints)
     if isinstance(source, np.ndarray):
         with naming("The array"):
-            return checked(from_array(source, hints), "The array")
+            return _noting_unused(_checked(from_array(source, hints), "The array"), hints)
     if any(kind.__name__ in ("BaseRaw", "BaseEpochs") for kind in type(source).__mro__):
-        from soundmind.io.mne_formats import from_mne
-
         name = f"The {type(source).__name__}"
         with naming(name):
-            return checked(from_mne(source), name)
+            return _noting_unused(_checked(from_mne(source, hints), name), hints)
     raise InputError(
         f"A {type(source).__name__} cannot be read as a recording. "
         "Give a path, a NumPy array, or an MNE Raw or Epochs."
@@ -95,13 +117,19 @@ def read(
 
 
 def is_recording(path: str | os.PathLike[str]) -> bool:
-    """Whether a file's name is that of a recording, and not of a companion or a hidden file."""
+    """Whether a file is a recording, and not a companion or a hidden file.
+
+    Its name decides, except where several programs share a suffix.
+    """
     path = Path(path)
+    if path.name.startswith(".") or _FIF_COMPANION.search(path.name):
+        return False
+    if reader_of(path):
+        return True
     if _suffix(path) == ".dat":
         # BrainVision and many others use .dat too; DEAP's files are s01.dat to s32.dat.
         return path.stem[:1] == "s" and path.stem[1:].isdigit()
-    is_companion = path.name.startswith(".") or _FIF_COMPANION.search(path.name)
-    return _suffix(path) in _READERS and not is_companion
+    return _suffix(path) in _READERS
 
 
 def _suffix(path: Path) -> str:
@@ -109,15 +137,122 @@ def _suffix(path: Path) -> str:
 
 
 def _open_file(path: Path, hints: Hints) -> Recording:
+    if path.suffix == ".mff" and path.is_dir():
+        path /= "signal1.bin"
     suffix = _suffix(path)
     if not path.exists():
         raise Refusal("does not exist. Check the path.")
     if not path.is_file():
         raise Refusal("is not a file. Give the path of one recording.")
-    if suffix in _HEADERS:
+    reader = "mne_formats" if reader_of(path) else _READERS.get(suffix)
+    if reader is None and suffix in _HEADERS:
         raise Refusal(f"is only part of a recording. Give {path.stem}{_HEADERS[suffix]} instead.")
-    if suffix not in _READERS:
-        raise Refusal(f"is not of a known kind. Save it as one of {', '.join(sorted(_READERS))}.")
+    if reader is None:
+        known = sorted({*_READERS, *(each.ending for each in MNE_READERS if each.ending[0] == ".")})
+        raise Refusal(f"is not of a known kind. Save it as one of {', '.join(known)}.")
     if path.stat().st_size == 0:
         raise Refusal("is empty. Copy or export it again, or leave it out.")
-    return import_module(f"soundmind.io.{_READERS[suffix]}").open_file(path, hints)
+    return import_module(f"soundmind.io.{reader}").open_file(path, hints)
+
+
+def _noting_unused(recording: Recording, hints: Hints) -> Recording:
+    """One option may serve a mixed folder, so a file that cannot use it is read, but says so."""
+    unused = []
+    is_told = any("--rate" in finding.message for finding in recording.findings)
+    if hints.rate not in (None, recording.rate) and not is_told:
+        unused.append(f"has its own rate of {recording.rate:g} Hz, so --rate {hints.rate:g}")
+    if names := hints.channel_names:
+        given = {*names, *pick_eeg(names, names).values()}
+        if not given.issuperset(recording.channels):
+            unused.append("has its own channels, so --channel-names")
+    if hints.stream and recording.format != "XDF":
+        unused.append("has no streams, so --stream")
+    suffix = _suffix(recording.files[0]) if recording.files else ""
+    # The readers of tables and of variables refuse a name that they lack.
+    if (column := hints.label_column) and suffix not in (*TEXT_SUFFIXES, ".mat", ".npz"):
+        if column in recording.trial_columns:
+            recording = relabelled(recording, recording.trial_columns[column])
+        else:
+            unused.append(f"has no column {column}, so that name")
+    findings = (Finding("skipped", f"{reason} was not used for it.") for reason in unused)
+    return replace(recording, findings=(*recording.findings, *findings))
+
+
+def _checked(recording: Recording, name: str) -> Recording:
+    """A reader's recording, within the limits, with its gaps complete and its samples watched."""
+    rate = recording.rate
+    check_size(len(recording.channels), recording.n_samples, rate)
+    joins = [round(trial.start_s * rate) for trial in recording.trials]
+    recording = replace(
+        recording,
+        name=name,
+        recorded=_real_date(recording.recorded),
+        gaps=merge_gaps([*recording.gaps, *zip(joins, joins, strict=True)], recording.n_samples),
+        annotations=Undecoded(f"{name} {marks.refusal}")
+        if isinstance(marks := recording.annotations, Undecoded)
+        else tuple(sorted(marks, key=lambda mark: mark.start_s)),
+    )
+    if recording.modality == "sound" and len(recording.channels) == 2 and _cancels(recording):
+        recording = _in_phase(recording)
+    return replace(recording, fetch=partial(_fetch, recording))
+
+
+def _cancels(stereo: Recording) -> bool:
+    """Whether the two channels would all but vanish when they are mixed down."""
+    # Most files show in their first moment that the channels agree.
+    for length in _GLIMPSE_SAMPLES, round(_PHASE_S * stereo.rate):
+        together = apart = 0.0
+        for left, right in stereo.fetch(0, max(1, min(length, stereo.n_samples))):
+            together += np.var(left + right) * len(left)
+            apart += np.var(left - right) * len(left)
+        if together > 4 * apart:
+            break
+    return bool(together < 0.1 * apart)
+
+
+def _in_phase(stereo: Recording) -> Recording:
+    def fetch(start: int, stop: int) -> Iterator[Array]:
+        return (block * np.array([[1], [-1]], np.float32) for block in stereo.fetch(start, stop))
+
+    message = "has two channels in opposite phase, which would cancel, so the second is inverted."
+    return replace(stereo, fetch=fetch, findings=(*stereo.findings, Finding("repaired", message)))
+
+
+def _real_date(date: datetime | None) -> datetime | None:
+    # BIDS anonymises by moving dates to 1925 or before.
+    if date is None or date.year <= 1925 or date.timetuple()[:3] in _PLACEHOLDER_DAYS:
+        return None
+    # Most formats know no time zone, and dates with and without one cannot be compared.
+    return date.replace(tzinfo=None)
+
+
+def _fetch(recording: Recording, start: int, stop: int) -> Iterator[Array]:
+    if not 0 <= start <= stop <= recording.n_samples:
+        raise IndexError(f"samples {start} to {stop} of {recording.n_samples}")
+    if start == stop:
+        return
+    dtype = np.float64 if recording.modality == "eeg" else np.float32
+    with naming(recording.name):
+        for block in recording.fetch(start, stop):
+            block = block.astype(dtype, copy=False)
+            yield block if np.isfinite(block).all() else _zero_gaps(recording, block, start)
+            start += block.shape[1]
+        if start < stop:
+            raise cut_short(f"{recording.duration_s:g} s", f"{start / recording.rate:g} s")
+
+
+def _zero_gaps(recording: Recording, block: Array, start: int) -> Array:
+    """Missing values become 0 inside a gap, and are refused anywhere else."""
+    missing = ~np.isfinite(block)
+    zeroed = np.where(missing, 0, block)
+    for low, high in recording.gaps:
+        missing[:, max(low - start, 0) : max(high - start, 0)] = False
+    if missing.any():
+        sample, channel = np.argwhere(missing.T)[0]
+        kind = "a missing value (NaN)" if np.isnan(block[channel, sample]) else "an infinite value"
+        raise Refusal(
+            f"has {kind} in channel {recording.channels[channel]} at "
+            f"{(start + sample) / recording.rate:.3f} s. Fill it in, cut it out, or annotate "
+            "the stretch as bad."
+        )
+    return zeroed

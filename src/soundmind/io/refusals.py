@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from soundmind.errors import InputError, SoundmindError
+from soundmind.findings import Finding
 
 
 class Refusal(Exception):
@@ -14,6 +15,15 @@ def cut_short(claimed: str, held: str) -> Refusal:
     return Refusal(
         f"is cut short: its header claims {claimed}, but it holds {held}. "
         "Copy or download it again."
+    )
+
+
+def other_length(claimed_s: float, held_s: float) -> Finding:
+    """For a file that is read as far as it goes, although its header gives another length."""
+    return Finding(
+        "repaired",
+        f"holds {held_s:g} s where its header claims {claimed_s:g} s, and was read as it is.",
+        next_step="If the recorder was not stopped abruptly, copy or download the file again.",
     )
 
 

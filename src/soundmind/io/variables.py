@@ -2,77 +2,209 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from soundmind.io.arrays import from_stored
 from soundmind.io.channels import Hints
-from soundmind.io.marks import LABEL_NAME, label_stretches, mark_text
+from soundmind.io.marks import LABEL_NAME, label_stretches, mark_text, relabelled
 from soundmind.io.refusals import Refusal
-from soundmind.recording import Array, Recording
+from soundmind.phrases import examples
+from soundmind.recording import Annotation, Array, Recording
 
 Shapes = dict[str, tuple[int, ...]]
 """The shape of each numeric array. A field of a structure is named like `EEG.srate`."""
 Texts = dict[str, Callable[[], list[str]]]
 """What loads each list of strings."""
-
-MATLAB_NUMBERS = {"double", "single", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64))}
+Take = Callable[[str, tuple[slice, ...]], Array]
+"""Gives a part of a numeric array, or with no slices all of it."""
+T = TypeVar("T")
 
 _RATE = re.compile(r"fs|sr|s_?freq|s?rate|fsample|sampl(e|ing)_?(rate|freq|frequency)", re.I)
 _NAMES = re.compile(r"(ch|chan|channel)_?(names?|labels?)|channels|electrodes|clab|labels?", re.I)
 _SIGNAL = re.compile(r"(eeg|raw)?_?(data|signals?)|eeg|x|audio", re.I)
 _TIME = re.compile(r"t|times?|time_?stamps?", re.I)
-
-
-def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """MATLAB has no vectors, only matrices of one row or column."""
-    return (math.prod(shape),) if len(shape) == 2 and 1 in shape else shape
+ONSETS = re.compile(r"trial|pos|(event|onset|trial)_?samples?", re.I)
+"""The samples at which trials or events begin, as BNCI Horizon and the BBCI toolbox name them."""
+# The place in a cell or an array of structures, or a variable such as run2.
+_RUN_NUMBER = re.compile(r"(?:(?<=\.)|(?<=run)|(?<=run_))\d+(?=\.|$)", re.I)
 
 
 def from_variables(
-    numbers: Shapes, texts: Texts, take: Callable[[str, tuple[slice, ...]], Array], hints: Hints
+    numbers: Shapes, texts: Texts, take: Take, hints: Hints, *, first_index: int = 0
 ) -> Recording:
-    """`take` gives a part of a numeric array, or with no slices all of it."""
-    signal = _signal_name(numbers)
-    shape = numbers[signal]
-    sizes = {name: math.prod(other) for name, other in numbers.items() if name != signal}
+    """The recording in a file of variables, whose samples are counted from `first_index`."""
+    signals = _signal_names(numbers)
+    if len(signals) == 1:
+        return _run(signals[0], numbers, texts, take, hints, first_index)
+    runs = [
+        _run(
+            name,
+            _beside(name, numbers),
+            _beside(name, texts),
+            take,
+            hints,
+            first_index,
+            is_alone=False,
+        )
+        for name in signals
+    ]
+    recording = _joined(runs)
+    return _with_labels(recording, numbers, texts, take, hints) if recording.trials else recording
 
-    rates = [name for name in sizes if sizes[name] == 1 and _is(_RATE, name)]
+
+def _run(
+    signal: str,
+    numbers: Shapes,
+    texts: Texts,
+    take: Take,
+    hints: Hints,
+    first_index: int,
+    *,
+    is_alone: bool = True,
+) -> Recording:
+    shape = numbers[signal]
+    numbers = {name: other for name, other in numbers.items() if name != signal}
+    texts = dict(texts)
+    rates = [name for name in numbers if math.prod(numbers[name]) == 1 and _is(_RATE, name)]
     if rates:
         hints = replace(hints, rate=float(take(rates[0], ()).item()))
     for name, load in texts.items():
         # FieldTrip and EEGLAB call their channel names "label", as others do their classes.
         if _is(_NAMES, name) and len(set(names := load())) == len(names) and len(names) in shape:
             hints = replace(hints, channel_names=tuple(names))
+            del texts[name]
             break
-    recording = from_stored(lambda part: take(signal, part), shape, hints)
+    labels = _columns(numbers, texts, take, partial(_is_label, hints))
+    if hints.label_column and not labels and is_alone:
+        raise Refusal(
+            f"has no variable {hints.label_column}. "
+            f"Name one of these as the label: {examples([*numbers, *texts], 12)}."
+        )
+    counts = {len(column) for column in labels.values()}
+    recording = from_stored(partial(take, signal), shape, hints, counts)
+    if recording.trials:
+        return _with_labels(recording, numbers, texts, take, hints)
+    marks = _marks(
+        recording, labels, _columns(numbers, {}, take, partial(_is, ONSETS)), first_index
+    )
+    return replace(recording, annotations=[*recording.annotations, *marks])
 
-    count = len(recording.trials) or recording.n_samples
-    is_wanted = (lambda name: True) if recording.trials else partial(_is, LABEL_NAME)
-    columns = {
-        name: take(name, ()).ravel() for name in sizes if is_wanted(name) and sizes[name] == count
-    }
-    columns |= {
-        name: np.array(words)
-        for name, load in texts.items()
-        if is_wanted(name) and len(words := load()) == count
-    }
-    if labels := [columns.pop(name) for name in list(columns) if _is(LABEL_NAME, name)]:
-        recording = _labelled(recording, labels[0])
-    others = {
-        name.rpartition(".")[2]: list(map(mark_text, cells)) for name, cells in columns.items()
-    }
+
+def _columns(
+    numbers: Shapes, texts: Texts, take: Take, is_wanted: Callable[[str], bool]
+) -> dict[str, Array]:
+    """The wanted vectors of numbers or of strings."""
+    vectors = [name for name, shape in numbers.items() if max(shape, default=1) >= math.prod(shape)]
+    columns = {name: take(name, ()).ravel() for name in vectors if is_wanted(name)}
+    return columns | {name: np.array(load()) for name, load in texts.items() if is_wanted(name)}
+
+
+def _with_labels(
+    recording: Recording, numbers: Shapes, texts: Texts, take: Take, hints: Hints
+) -> Recording:
+    """A recording of trials, with whatever the file holds once for each."""
+    count = len(recording.trials)
+    found = _columns(numbers, texts, take, lambda n: n in texts or math.prod(numbers[n]) == count)
+    columns = {name: column for name, column in found.items() if len(column) == count}
+    if labels := [columns.pop(name) for name in list(columns) if _is_label(hints, name)]:
+        recording = relabelled(recording, labels[0])
+    elif hints.label_column:
+        raise Refusal(
+            f"has no variable {hints.label_column} with a value for each of its {count} trials. "
+            "Name another as the label."
+        )
+    others = {_field(name): list(map(mark_text, cells)) for name, cells in columns.items()}
     return replace(recording, trial_columns=others)
 
 
+def _marks(
+    recording: Recording, labels: dict[str, Array], onsets: dict[str, Array], first_index: int
+) -> list[Annotation]:
+    """From labels that are given for each sample, or for each of a list of onsets."""
+    rate = recording.rate
+    for column in labels.values():
+        if len(column) == recording.n_samples:
+            return label_stretches(column, rate)
+        for name, samples in onsets.items():
+            starts = samples.astype(float) - first_index
+            spacing = np.diff(starts, append=recording.n_samples)
+            if len(starts) == len(column) > 0 and spacing.min() > 1:
+                # A trial lasts until the next could begin. Other events have no length.
+                is_trial = name.lower().endswith("trial")
+                length = (spacing[:-1] if len(starts) > 1 else spacing).min() if is_trial else 0
+                return [
+                    Annotation(
+                        float(start / rate), float((start + length) / rate), mark_text(label)
+                    )
+                    for start, label in zip(starts, column, strict=True)
+                ]
+    return []
+
+
+def _beside(signal: str, variables: dict[str, T]) -> dict[str, T]:
+    """The variables of a signal's own run, and then those that belong to no run."""
+    number = _RUN_NUMBER.findall(signal)
+    return {
+        name: value
+        for wanted in (number, [])
+        for name, value in variables.items()
+        if _RUN_NUMBER.findall(name) == wanted
+    }
+
+
+def _joined(runs: Sequence[Recording]) -> Recording:
+    """Runs laid end to end with a break between. Without events inside, each is a trial."""
+    first = runs[0]
+    if any(run.trials or (run.rate, run.channels) != (first.rate, first.channels) for run in runs):
+        raise Refusal(
+            f"holds {len(runs)} runs that differ in their rate or channels, or are cut into "
+            "trials. Save each in a file of its own."
+        )
+    edges = [0, *accumulate(run.n_samples for run in runs)]
+
+    def fetch(start: int, stop: int) -> Iterator[Array]:
+        for run, (low, high) in zip(runs, pairwise(edges), strict=True):
+            if start < high and low < stop:
+                yield from run.fetch(max(start, low) - low, min(stop, high) - low)
+
+    bounds_s = list(pairwise(edge / first.rate for edge in edges))
+    marks = [
+        Annotation(low_s + mark.start_s, min(low_s + mark.stop_s, high_s), mark.text)
+        for run, (low_s, high_s) in zip(runs, bounds_s, strict=True)
+        for mark in run.annotations
+    ]
+    return replace(
+        first,
+        n_samples=edges[-1],
+        fetch=fetch,
+        gaps=tuple(zip(edges, edges, strict=True)),
+        annotations=marks,
+        trials=() if marks else tuple(Annotation(*bounds, "") for bounds in bounds_s),
+    )
+
+
+def _is_label(hints: Hints, name: str) -> bool:
+    if hints.label_column:
+        return hints.label_column.casefold() in (name.casefold(), _field(name).casefold())
+    return _is(LABEL_NAME, name)
+
+
+def _field(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
 def _is(pattern: re.Pattern[str], name: str) -> bool:
-    return bool(pattern.fullmatch(name.rpartition(".")[2]))
+    return bool(pattern.fullmatch(_field(name)))
 
 
-def _signal_name(numbers: Shapes) -> str:
+def _signal_names(numbers: Shapes) -> list[str]:
+    """The array that holds the signal, or one for each run."""
     sizes = {name: math.prod(shape) for name, shape in numbers.items() if not _is(_TIME, name)}
     largest = max(sizes.values(), default=0)
     if largest < 2:
@@ -81,16 +213,14 @@ def _signal_name(numbers: Shapes) -> str:
     large = [name for name, size in sizes.items() if size * 10 > largest]
     large = [name for name in large if max(numbers[name]) < sizes[name]] or large
     large = [name for name in large if _is(_SIGNAL, name)] or large
+    # Runs are numbered alike, and may differ much in length.
+    kinds = {_RUN_NUMBER.sub("#", name) for name in large}
+    runs = [name for name in sizes if _RUN_NUMBER.sub("#", name) in kinds and sizes[name]]
+    if len(kinds) == 1 and all(len(numbers[name]) == 2 for name in runs):
+        return sorted(runs, key=lambda name: list(map(int, _RUN_NUMBER.findall(name))))
     if len(large) > 1:
         raise Refusal(
             f"holds several arrays that could be the signal: {', '.join(large[:8])}. "
             "Save each in a file of its own, or name the right one 'data'."
         )
-    return large[0]
-
-
-def _labelled(recording: Recording, labels: Array) -> Recording:
-    if not recording.trials:
-        return replace(recording, annotations=tuple(label_stretches(labels, recording.rate)))
-    pairs = zip(recording.trials, labels, strict=True)
-    return replace(recording, trials=tuple(replace(t, text=mark_text(label)) for t, label in pairs))
+    return large

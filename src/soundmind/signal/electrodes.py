@@ -34,7 +34,10 @@ _ON_THE_GRID = re.compile(r"([a-z]+?)(?:z|(10|[1-9])(h?))")
 _DECORATION = re.compile(
     r"^(eeg|raw)[\s._:-]*|[\s_-]+(ref\d?|le|ar|av|avg|car)$|\s*[(\[].{1,3}[)\]]$|\.+$", re.I
 )
-_NUMBERED = re.compile(r"eeg.*|(ch|chan|channel|electrode|[a-i])?[\s._:-]*\d+", re.I)
+# The last are the places of an equidistant cap: 1Z, 2L, 3RB.
+_NUMBERED = re.compile(
+    r"eeg.*|(ch|chan|channel|electrode|[a-i])?[\s._:-]*\d+|\d+(z|[lr][a-e]?)", re.I
+)
 _NOT_EEG = re.compile(
     r"e[ck]g|eog|emg|gyro|accel|counter|marker|trigger|timestamp|battery|quality|interpolated"
     r"|annotation|s[ap]o2|rawcq"
@@ -69,7 +72,7 @@ def eeg_indices(names: Sequence[str]) -> list[int]:
     """Which of a file's channels are EEG.
 
     Other sensors, counters and markers never are, nor is one ear against the other. A name that
-    tells nothing, such as `Chin` or `left`, is EEG only where no channel is plainly so.
+    tells nothing, such as `Chin` or `left`, is EEG only where no channel but an ear is plainly so.
     """
     plain: list[int] = []
     possible: list[int] = []
@@ -79,7 +82,8 @@ def eeg_indices(names: Sequence[str]) -> list[int]:
         if between_ears or _NOT_EEG.search(name):
             continue
         (plain if sites or _NUMBERED.fullmatch(name.strip()) else possible).append(index)
-    return plain or possible
+    only_ears = all(canonical(names[index]) in _EARS for index in plain)
+    return sorted(plain + possible) if only_ears else plain
 
 
 def position(name: str) -> tuple[float, float] | None:

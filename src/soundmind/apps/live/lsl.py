@@ -12,7 +12,7 @@ from soundmind.apps.live.events import Absent, Event, Notice, Opened
 from soundmind.apps.live.session import Update
 from soundmind.apps.live.stamps import StampWatch
 from soundmind.errors import InputError, SoundmindError, import_extra
-from soundmind.io.channels import Hints, microvolts_per
+from soundmind.io.channels import Hints, microvolts_per_lsl
 from soundmind.io.refusals import naming
 from soundmind.phrases import listed
 from soundmind.recording import Array, Modality
@@ -99,7 +99,7 @@ def _describe(
     rows = [row for row, kind in enumerate(kinds) if kind.upper() == "EEG"] or list(range(count))
     bits = {pylsl.cf_int8: 8, pylsl.cf_int16: 16, pylsl.cf_int32: 32}.get(info.channel_format(), 1)
     scales = [
-        microvolts_per(units[row]) if modality == "eeg" else 2.0 ** (1 - bits) for row in rows
+        microvolts_per_lsl(units[row]) if modality == "eeg" else 2.0 ** (1 - bits) for row in rows
     ]
     opened = Opened(name, info.nominal_srate(), tuple(labels[row] for row in rows))
     return opened, rows, np.array(scales)[:, None]
