@@ -4,12 +4,16 @@
     python benchmarks/honesty.py null          the default learner on simulated studies of nothing
     python benchmarks/honesty.py shuffles      diagnoses shuffled among the ADHD children
     python benchmarks/honesty.py doubt         calibration, and when the sound models are sure
+    python benchmarks/honesty.py linking       coin-toss labels for people whom nothing names
+    python benchmarks/honesty.py unnamed       the real labels, with the ids removed
+    python benchmarks/honesty.py linking_time  the cost of linking, up to 20,000 files
 
-The last two need the public recordings, in the folder that SOUNDMIND_DATA names.
+All but the first two need the public recordings, in the folder that SOUNDMIND_DATA names.
 """
 
 import os
 import sys
+import time
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -18,6 +22,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import soundmind
+from soundmind.data.likeness import Likeness
+from soundmind.data.linking import link_files
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.splits import FOLDS, deal_groups, make_split, plan_split
@@ -28,6 +34,7 @@ from soundmind.evaluation.study import Study
 from soundmind.frontend.windows import Windows, mean_by
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.recipes.registry import build_recipe
+from soundmind.workflows.preparation import prepare
 
 FEATURES, REPEATS, NEW_PEOPLE = 8, 300, 3000
 DESIGNS = ("one item each", "six items, one class", "all classes")
@@ -163,12 +170,77 @@ def doubt():
     print(f"The EmoDB model is sure of {share:.1%} of the ESC-10 clips.")
 
 
+def public(name):
+    dataset = load_dataset(
+        tables() / f"{name}.csv", DataOptions(rate=128 if name == "adhd" else None)
+    )
+    return replace(dataset, items=tuple(replace(item, fold=None) for item in dataset.items))
+
+
+def quartered(dataset):
+    items = [
+        replace(item, path=f"{item.path}/{n}", recording=item.recording.span(n * s, (n + 1) * s))
+        for item in dataset.items
+        for s, n in product([item.recording.duration_s / 4], range(4))
+    ]
+    return replace(dataset, items=tuple(items))
+
+
+def three_ways(name, dataset, labellings):
+    """Mean scores with the ids, without them, and without them under `--unseen recording`."""
+    rows = []
+    for seed, labels in enumerate(labellings):
+        known = [replace(i, label=label) for i, label in zip(dataset.items, labels, strict=True)]
+        bare = [replace(item, subject=None, source=None, session=None) for item in known]
+        for items, unseen in (known, None), (bare, None), (bare, "recording"):
+            prepared = prepare(replace(dataset, items=tuple(items)), unseen=unseen, seed=seed)
+            plan, split = prepared.plan, prepared.split
+            study = Study.prepare(plan, split, build_recipe("auto", dataset.modality), seed)
+            predicted = cross_validate(study).predicted
+            rows.append((balanced_accuracy(plan.labels, predicted), len(split.group_names)))
+    ways = zip(("ids", "linked", "by file"), np.reshape(rows, (-1, 3, 2)).mean(axis=0), strict=True)
+    print(name, *(f"{way} {value:.3f} in {n:.0f} groups" for way, (value, n) in ways), sep="; ")
+
+
+def linking(tosses=10):
+    sounds = public("esc10")
+    clips = list({item.source: item for item in sounds.items}.values())
+    chosen = np.random.default_rng(0).permutation(len(clips))[:60]
+    for name, dataset in {
+        "ADHD, quartered": quartered(public("adhd")),
+        "workload": public("workload"),
+        "identity": public("identity"),
+        "60 of ESC-10, quartered": quartered(replace(sounds, items=[clips[n] for n in chosen])),
+    }.items():
+        owners = np.unique([i.subject or i.source for i in dataset.items], return_inverse=True)[1]
+        coins = (np.random.default_rng(n).permutation(owners.max() + 1) % 2 for n in range(tosses))
+        three_ways(name, dataset, (coin[owners].astype(str).tolist() for coin in coins))
+
+
+def unnamed(seeds=3):
+    for name in "adhd", "workload", "esc10":
+        dataset = public(name)
+        three_ways(name, dataset, [[item.label for item in dataset.items]] * seeds)
+
+
+def linking_time():
+    """On simulated traits, as many as 19 channels have, of people with four files each."""
+    rng = np.random.default_rng(0)
+    for count in 1252, 5000, 20_000:
+        traits = rng.standard_normal((count, 2, 1406), np.float32)
+        traits += rng.standard_normal((count // 4, 1, 1406), np.float32).repeat(4, axis=0)
+        files, start = np.arange(count), time.process_time()
+        groups = link_files(list(map(Likeness, traits)), "eeg", files, files < 0)
+        print(f"{count} files: {len(set(groups))} groups in {time.process_time() - start:.1f} s")
+
+
 def tables():
     return Path(os.environ["SOUNDMIND_DATA"]) / "tables"
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (intervals, null, shuffles, doubt)}
+    every = intervals, null, shuffles, doubt, linking, unnamed, linking_time
+    checks = {check.__name__: check for check in every}
     with threadpool_limits(1):
         for name in sys.argv[1:] or checks:
             checks[name]()

@@ -98,7 +98,7 @@ def accuracy(options):
         study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
         outcome = cross_validate(study)
         unseen = balanced_accuracy(study.plan.labels[outcome.items], outcome.predicted)
-        scores.append((unseen, random_split_accuracy(study)))
+        scores.append((unseen, random_split_accuracy(study, by_window=True)))
         print(f"{title}, seed {seed}: unseen {unseen:.3f}, random split {scores[-1][1]:.3f}")
     print("{}, mean: unseen {:.3f}, random split {:.3f}".format(title, *np.mean(scores, axis=0)))
 

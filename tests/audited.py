@@ -7,6 +7,7 @@ import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.duplicates import find_duplicates
+from soundmind.data.linking import find_ties
 from soundmind.data.screening import screen
 from soundmind.data.splits import make_split, plan_split
 from soundmind.evaluation.audit import audit_data
@@ -54,8 +55,8 @@ def duplicates_in(items):
 def audit(study, unseen=None, **options):
     plan = plan_split(study, unseen)
     profiles = screen(plan.dataset)
-    duplicates = find_duplicates(plan.dataset, profiles)
-    return audit_data(plan, make_split(plan, duplicates), profiles, duplicates, **options)
+    ties = find_ties(plan.dataset, profiles, plan.groups()[0])
+    return audit_data(plan, make_split(plan, ties.links), profiles, ties, **options)
 
 
 def clean_study_has_shortcut(rng, people, classes, design):

@@ -112,7 +112,7 @@ def test_one_sound_in_independent_noise_is_no_duplicate(name, noise):
     clips = [
         recording(SHARED_SOUNDS[name] / 2 + rng.normal(0, noise, len(TIME)), RATE) for _ in range(5)
     ]
-    assert agreement(clips[0], clips[1], 0, ()) < LEAST_AGREEMENT
+    assert agreement(clips[0], clips[1], 0, ()).phase < LEAST_AGREEMENT
     assert duplicates_in([*clips, clips[2]]) == [(2, 5)]
 
 
@@ -120,7 +120,7 @@ def test_one_sound_in_independent_noise_is_no_duplicate(name, noise):
 def test_one_waveform_in_independent_eeg_is_no_duplicate(name):
     rng = np.random.default_rng(0)
     people = [recording(SHARED_EEG[name] + brainwaves(rng, 20)) for _ in range(8)]
-    assert agreement(people[0], people[1], 0, CHANNELS) < LEAST_AGREEMENT
+    assert agreement(people[0], people[1], 0, CHANNELS).phase < LEAST_AGREEMENT
     assert duplicates_in([*people, people[2]]) == [(2, 8)]
 
 

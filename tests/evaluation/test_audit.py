@@ -179,6 +179,19 @@ def test_a_bad_channel_is_named_in_any_unit(fault, unit, rng):
     assert ["for EEG" in each.message for each in about_unit] == [True] * (unit != 1)
 
 
+def test_spikes_are_counted_and_blinks_are_not(rng):
+    def make(person, _):
+        eeg = 4000 + brainwaves(rng, 3)
+        eeg[0, 100:140] += 500 * np.hanning(40)
+        if person == 3:
+            eeg[2, [20, 21, 200, -1]] = 704_000
+        return recording(eeg)
+
+    finding = only("quality", between(make))
+    assert finding.message.startswith("3 spikes of up to about 700,000 µV")
+    assert finding.message.endswith("(p3.edf): Pz.")
+
+
 SOUND_FAULTS = {
     "Silence": lambda x: x * 1e-4,
     "Clipping": lambda x: (10 * x).clip(-1, 1),

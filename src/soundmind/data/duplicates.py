@@ -11,15 +11,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from soundmind.data.agreement import agreement
+from soundmind.data.agreement import Agreement, agreement
 from soundmind.data.dataset import Dataset
 from soundmind.data.fingerprints import SCALES, SIGN_BITS
-from soundmind.data.groups import linked
+from soundmind.data.groups import ItemSets, item_sets, linked
 from soundmind.data.screening import Profile
 from soundmind.progress import in_parallel
-from soundmind.recording import Array
+from soundmind.recording import Array, Modality
 
 LEAST_AGREEMENT = 0.7
+# Codecs scramble the quiet parts of a sound. EEG is stored without loss, and there the lower limit
+# is also reached by neighbouring electrodes.
+_COPY_AGREEMENT: dict[Modality, float] = {"eeg": 0.96, "sound": LEAST_AGREEMENT}
+# Codecs stay under this, and a sound of its own passes it from about 15 dB below the noise.
+_MOST_OWN_SHARE = 0.05
 _LEAST_VOTES = 3
 _MOST_DIFFERING_SIGNS = 10
 _ORDERINGS = 4
@@ -36,25 +41,39 @@ class Candidate(NamedTuple):
     """A moment's time in the first item, less its time in the second."""
 
 
-def find_duplicates(dataset: Dataset, profiles: Sequence[Profile]) -> list[tuple[int, ...]]:
-    """The sets of item numbers that share a signal, in O(n log n) of the total duration.
+class Matches(NamedTuple):
+    copies: ItemSets
+    partial: ItemSets
+    """Pairs that share much of a waveform, while one or both hold something of their own."""
+
+
+def find_matches(dataset: Dataset, profiles: Sequence[Profile]) -> Matches:
+    """The items that share a signal, in O(n log n) of the total duration.
 
     A copy may be re-encoded, resampled, rescaled or trimmed. Spans of one file count only if they
     are copies from end to end, not if they merely overlap.
     """
 
-    def holds(pair: Candidate) -> bool:
+    def compared(pair: Candidate) -> Agreement:
         first, second = dataset.items[pair.first].recording, dataset.items[pair.second].recording
-        return agreement(first, second, pair.offset_s, dataset.channels) >= LEAST_AGREEMENT
+        return agreement(first, second, pair.offset_s, dataset.channels)
 
     # In order, so that the pairs of two large files follow each other.
     candidates = sorted(propose_pairs(dataset, profiles))
-    verdicts = in_parallel(holds, candidates, "Comparing recordings")
-    links = [pair[:2] for pair, verdict in zip(candidates, verdicts, strict=True) if verdict]
-    sets = defaultdict(list)
-    for number, leader in enumerate(linked(len(profiles), links)):
-        sets[leader].append(number)
-    return [tuple(members) for members in sets.values() if len(members) > 1]
+    agreements = in_parallel(compared, candidates, "Comparing recordings")
+    copies, partial = [], []
+    for pair, (phase, own_share) in zip(candidates, agreements, strict=True):
+        if phase >= _COPY_AGREEMENT[dataset.modality] and own_share <= _MOST_OWN_SHARE:
+            copies.append(pair[:2])
+        elif phase >= LEAST_AGREEMENT:
+            partial.append(pair[:2])
+    leaders = linked(len(profiles), copies)
+    return Matches(item_sets(leaders), [(a, b) for a, b in partial if leaders[a] != leaders[b]])
+
+
+def find_duplicates(dataset: Dataset, profiles: Sequence[Profile]) -> ItemSets:
+    """The sets of item numbers that are copies of one signal."""
+    return find_matches(dataset, profiles).copies
 
 
 def propose_pairs(dataset: Dataset, profiles: Sequence[Profile]) -> list[Candidate]:

@@ -11,6 +11,8 @@ from soundmind.errors import InputError
 from soundmind.recording import Array
 
 Unseen: TypeAlias = Literal["subject", "source", "session", "recording", "block"]
+ItemSets: TypeAlias = Sequence[Sequence[int]]
+_MOST_NAMED = 8
 
 
 def labels_are_people(items: Sequence[Item]) -> bool:
@@ -81,33 +83,47 @@ def unit(item: Item, unseen: Unseen) -> str:
 def link_groups(
     items: Sequence[Item],
     units: Sequence[str],
-    duplicates: Iterable[Sequence[int]],
+    ties: Iterable[Sequence[int]],
     *,
     whole_files: bool,
+    whole_sources: bool = True,
 ) -> tuple[Array, tuple[str, ...]]:
     """Each item's group number, and the groups' names.
 
-    Items are in one group if a chain of shared units, duplicated signals or, with `whole_files`,
-    shared files and sources joins them. A file may hold the trials of several people or sessions.
+    Items are in one group if a chain of shared units, `ties` or, with `whole_files`, shared files
+    and sources joins them. A file may hold the trials of several people or sessions.
     """
     sharing: dict[Hashable, list[int]] = defaultdict(list)
     for index, (item, name) in enumerate(zip(items, units, strict=True)):
         sharing["unit", name].append(index)
         if whole_files:
             sharing["file", item.path, item.subject, item.session].append(index)
-            if item.source:
+            if item.source and whole_sources:
                 sharing["source", item.source].append(index)
 
-    leaders = linked(len(items), [*sharing.values(), *duplicates])
+    leaders = linked(len(items), [*sharing.values(), *ties])
     members = defaultdict(set)
     for leader, name in zip(leaders, units, strict=True):
         members[leader].add(name)
     # Numbered by name, so that the order of a table's rows does not change its folds.
-    named = {key: " + ".join(sorted(names)) for key, names in members.items()}
+    named = {key: _group_name(sorted(names)) for key, names in members.items()}
     order = sorted(named, key=named.__getitem__)
     numbers = {key: number for number, key in enumerate(order)}
     groups = np.array([numbers[leader] for leader in leaders])
     return groups, tuple(named[key] for key in order)
+
+
+def _group_name(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return " + ".join([*names[:_MOST_NAMED], *([f"{more:,} more"] if more > 0 else [])])
+
+
+def item_sets(keys: Iterable[int]) -> list[tuple[int, ...]]:
+    """The positions of each key that occurs more than once."""
+    positions = defaultdict(list)
+    for position, key in enumerate(keys):
+        positions[key].append(position)
+    return [tuple(same) for same in positions.values() if len(same) > 1]
 
 
 def linked(count: int, links: Iterable[Sequence[int]]) -> list[int]:

@@ -15,6 +15,9 @@ FAINT_RATIO = 0.01
 """So is one with this fraction of the median channel's amplitude."""
 # Rounding repeats a peak's value now and then, which in a tiny clip would be a large share.
 _MOST_CHANCE_REPEATS = 4
+SPIKE_RATIO = 500
+"""No brain or blink moves this many times further from one sample to the next than is usual."""
+_SPIKE_S, _USUAL_STEPS = 0.1, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,10 @@ class Quality:
     """How long the signal is held at its highest or lowest value."""
     mains_share: Array
     """The share of a frame's power that lies at 50 or 60 Hz."""
+    spikes: Array
+    """How many there are, if they were looked for."""
+    spike_height: Array
+    """That of the highest, or 0."""
 
     @property
     def live(self) -> Array:
@@ -38,8 +45,9 @@ class Quality:
 
 
 class QualityMeter:
-    def __init__(self, n_channels: int, rate: float) -> None:
-        self._rate = rate
+    def __init__(self, n_channels: int, rate: float, *, finds_spikes: bool = False) -> None:
+        self._rate, self._finds_spikes = rate, finds_spikes
+        self._spikes, self._spike_height = np.zeros(n_channels, int), np.zeros(n_channels)
         self._n_samples = 0
         self._peak = np.zeros(n_channels)
         self._sums = np.zeros((4, n_channels))
@@ -52,10 +60,22 @@ class QualityMeter:
         railed = _held_share(block, high, low) * (high > low)
         self._sums += block.shape[1] * np.array([amplitude, flat, railed, mains])
         self._n_samples += block.shape[1]
+        if self._finds_spikes and block.shape[1] > 1:
+            self._add_spikes(block, high - low)
+
+    def _add_spikes(self, block: Array, swings: Array) -> None:
+        stride = block.shape[1] // _USUAL_STEPS + 1
+        steps = np.sort(np.abs(block[:, 1::stride] - block[:, :-1:stride]))
+        limits = SPIKE_RATIO * steps[:, 3 * steps.shape[1] // 4]
+        for channel in np.flatnonzero((swings > limits) & (limits > 0)):
+            jumps = np.abs(np.diff(block[channel]))
+            if len(places := np.flatnonzero(jumps > limits[channel])):
+                self._spikes[channel] += 1 + (np.diff(places) > _SPIKE_S * self._rate).sum()
+                self._spike_height[channel] = max(self._spike_height[channel], jumps.max())
 
     def result(self) -> Quality:
         amplitude, flat, railed, mains = self._sums / max(self._n_samples, 1)
-        return Quality(amplitude, self._peak, flat, railed, mains)
+        return Quality(amplitude, self._peak, flat, railed, mains, self._spikes, self._spike_height)
 
 
 def _held_share(block: Array, high: Array, low: Array) -> Array:

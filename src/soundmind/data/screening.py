@@ -65,7 +65,7 @@ def _with_digest_of(text: str, blank: Profile) -> Profile:
 
 
 def _profile(recording: Recording, channels: Sequence[str]) -> Profile:
-    meter = QualityMeter(max(len(channels), 1), recording.rate)
+    meter = QualityMeter(max(len(channels), 1), recording.rate, finds_spikes=bool(channels))
     fingerprinter = Fingerprinter(recording.modality, recording.rate)
     for start, stop in recording.stretches():
         fingerprinter.begin(start)

@@ -57,6 +57,18 @@ class Plan:
     """The person, source, session, recording or block of each item."""
     fixed_folds: tuple[str | None, ...] | None
     """The fold that tests each item, where that is not ours to draw."""
+    copies_only: bool = False
+    """Whether `--unseen recording` was asked for, under which only copies tie files together."""
+
+    def groups(self, ties: Iterable[Sequence[int]] = ()) -> tuple[Array, tuple[str, ...]]:
+        """Each item's group number, and the groups' names."""
+        return link_groups(
+            self.dataset.items,
+            self.units,
+            ties,
+            whole_files=self.unseen != "block",
+            whole_sources=not self.copies_only,
+        )
 
     @cached_property
     def labels(self) -> Array:
@@ -74,6 +86,9 @@ class Plan:
 
 
 def plan_split(dataset: Dataset, unseen: str | None = None, *, per_subject: bool = False) -> Plan:
+    for column, question in dataset.questions.items():
+        if column == "label" or unseen not in ("recording", "block"):
+            raise SplitError(question)
     if len(dataset.classes) < 2:
         found = f"only one class, {dataset.classes[0]}" if dataset.classes else "no labels"
         hints = [f"{f.message} {f.next_step}" for f in dataset.findings if f.next_step]
@@ -105,15 +120,16 @@ def plan_split(dataset: Dataset, unseen: str | None = None, *, per_subject: bool
         per_subject,
         tuple(units),
         None if fixed is None else tuple(fixed),
+        copies_only=unseen == "recording",
     )
 
 
-def make_split(plan: Plan, duplicates: Iterable[Sequence[int]] = (), *, seed: int = 0) -> Split:
-    """Draw the folds. `duplicates` are sets of item numbers that share a signal."""
+def make_split(plan: Plan, ties: Iterable[Sequence[int]] = (), *, seed: int = 0) -> Split:
+    """Draw the folds. `ties` are sets of item numbers that their signals hold together."""
     if seed < 0:
         raise InputError(f"The seed cannot be {seed}. Give a whole number from 0 up.")
     items, labels = plan.dataset.items, plan.labels
-    groups, names = link_groups(items, plan.units, duplicates, whole_files=plan.unseen != "block")
+    groups, names = plan.groups(ties)
     _require_enough_groups(plan, groups, names)
 
     folds, left_out = [], set()
@@ -218,11 +234,12 @@ def _require_enough_groups(plan: Plan, groups: Array, names: Sequence[str]) -> N
             if any(" + " in names[group] for group in present):
                 found += ", counting those that share a file, a source or a signal as one"
             weaker = plan.unseen != "block" and not labels_are_people(items)
+            instead = "recording" if plan.unseen in ("subject", "source") else "block"
             problems.append(
                 f"Class {label}{f' of {person}' if person else ''} has too few groups: {found}. "
                 f"A score on unseen {plan.unseen}s needs {needed} or more. Add recordings"
                 + (
-                    ", leave the class out, or settle for the weaker claim of --unseen block."
+                    f", leave the class out, or settle for the weaker claim of --unseen {instead}."
                     if weaker
                     else " or leave the class out."
                 )

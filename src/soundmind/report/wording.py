@@ -53,7 +53,8 @@ def size(byte_count: int) -> str:
 
 
 def groups_noun(results: Results) -> str:
-    return GROUP_NOUNS[results["split"]["unseen"]]
+    split = results["split"]
+    return "groups of similar recordings" if split.get("linked") else GROUP_NOUNS[split["unseen"]]
 
 
 def modality(results: Results) -> str:
@@ -122,7 +123,7 @@ def random_split(results: Results) -> str:
             "instead of the class. Do not report that figure."
         )
     return (
-        f"{opening}. That is not clearly more here, but it scores single windows and can put the "
+        f"{opening}. That is not clearly more here, but it can put the "
         f"same {groups_noun(results)} in training and test, so it is not the figure to report."
     )
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from soundmind.data.dataset import Dataset
-from soundmind.data.duplicates import find_duplicates
+from soundmind.data.groups import fewest_groups
+from soundmind.data.linking import Ties, find_ties
 from soundmind.data.screening import Profile, screen
 from soundmind.data.splits import Plan, Split, make_split, plan_split
 from soundmind.evaluation.audit import audit_data
@@ -21,6 +22,7 @@ class Prepared:
     split: Split
     profiles: tuple[Profile, ...]
     findings: tuple[Finding, ...]
+    ties: Ties
 
     def describe_split(self) -> dict[str, Any]:
         labelled = self.plan.labels >= 0
@@ -29,6 +31,7 @@ class Prepared:
             "groups": len(set(self.split.groups[labelled].tolist())),
             "folds": len(self.split.folds),
             "per_subject": self.plan.per_subject,
+            "linked": len(self.ties.alike),
         }
 
 
@@ -47,10 +50,20 @@ def prepare(
     # What the table alone rules out is refused before any file is read through.
     split = make_split(plan, seed=seed)
     profiles = screen(plan.dataset)
-    if duplicates := find_duplicates(plan.dataset, profiles):
-        split = make_split(plan, duplicates, seed=seed)
-    audited = audit_data(plan, split, profiles, duplicates, uses_text=uses_text)
-    return Prepared(plan, split, profiles, (*audited, *split.findings, *plan.dataset.findings))
+    ties = find_ties(
+        plan.dataset,
+        profiles,
+        split.groups,
+        copies_only=plan.copies_only,
+        # A guess does not overrule the user's own choice of folds or of what to hold out.
+        by_likeness=unseen is None and plan.fixed_folds is None,
+        fewest_groups=fewest_groups(plan.unseen, plan.dataset.items),
+    )
+    if ties.links:
+        split = make_split(plan, ties.links, seed=seed)
+    audited = audit_data(plan, split, profiles, ties, uses_text=uses_text)
+    findings = (*audited, *split.findings, *plan.dataset.findings)
+    return Prepared(plan, split, profiles, findings, ties)
 
 
 def without_unlabelled(dataset: Dataset) -> Dataset:

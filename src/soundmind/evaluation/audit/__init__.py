@@ -5,10 +5,11 @@ docs/audit.md describes every kind of finding.
 
 from collections.abc import Sequence
 
+from soundmind.data.linking import Ties
 from soundmind.data.screening import Profile
 from soundmind.data.splits import Plan, Split
 from soundmind.evaluation.audit.confounds import confounds, shared_sentences
-from soundmind.evaluation.audit.copies import copies
+from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.labels import suspect_labels
 from soundmind.evaluation.audit.shortcuts import shortcuts
 from soundmind.evaluation.audit.signals import poor_signals
@@ -22,13 +23,14 @@ def audit_data(
     plan: Plan,
     split: Split,
     profiles: Sequence[Profile],
-    duplicates: Sequence[Sequence[int]],
+    ties: Ties,
     *,
     uses_text: bool = False,
 ) -> list[Finding]:
-    """The findings that need no model. `profiles` and `duplicates` are those of `plan.dataset`."""
+    """The findings that need no model. `profiles` and `ties` are those of `plan.dataset`."""
     return [
-        *copies(plan.dataset.items, duplicates),
+        *copies(plan.dataset.items, ties.copies),
+        *links(plan.dataset, ties),
         *shortcuts(plan, split, profiles),
         *confounds(plan, split),
         *(shared_sentences(plan, split) if uses_text else ()),

@@ -47,6 +47,13 @@ def _eeg_faults(profiles: Sequence[Profile]) -> Iterator[tuple[Array, str, str]]
         "Mains hum at 50 or 60 Hz has most of the power",
         "Keep the band below the mains frequency or notch it out, and check electrode contact.",
     )
+    spikes = np.array([profile.quality.spikes for profile in profiles])
+    height = float(f"{max(profile.quality.spike_height.max() for profile in profiles):.2g}")
+    yield (
+        spikes > 0,
+        f"{counted(spikes.sum(), 'spike')} of up to about {height:,.10g} µV, too steep for EEG,",
+        "Check the electrode and the wireless link. --reject leaves out such windows.",
+    )
     typical = np.array([np.median(profile.quality.amplitude) for profile in profiles])
     lowest, highest = PLAUSIBLE_UV
     for odd, size in ((typical > 0) & (typical < lowest), "small"), (typical > highest, "large"):
