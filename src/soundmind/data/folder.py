@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from soundmind.data.audacity import attach_label_track
 from soundmind.data.columns import SPLITS, column_key
 from soundmind.data.files import empty_folders, files_in
+from soundmind.data.label_files import attach_label_files, is_label_file
 from soundmind.data.layouts.bids import list_bids
 from soundmind.data.layouts.catalogues import list_catalogue
 from soundmind.data.layouts.deap import list_deap
@@ -19,7 +19,7 @@ from soundmind.data.pattern import Pattern
 from soundmind.data.rosters import join_people
 from soundmind.data.sheets import EXCEL_SUFFIXES, Sheet
 from soundmind.data.table import list_table, locate_columns, open_table
-from soundmind.errors import InputError
+from soundmind.errors import InputError, all_or_raise, attempting
 from soundmind.io import TEXT_SUFFIXES, is_recording, looks_like_signal_table
 from soundmind.phrases import counted, examples
 
@@ -73,8 +73,7 @@ def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
 
 def complete_rows(listing: Listing, options: DataOptions, *, from_table: bool) -> None:
     """Add what the files beside each recording and its path have to say."""
-    for row in listing.rows:
-        attach_label_track(row, listing)
+    attach_label_files(listing, options)
     pattern = Pattern(options.pattern) if options.pattern else None
     fill_from_paths(listing, pattern, from_table=from_table)
 
@@ -101,6 +100,7 @@ def _recordings(files: dict[str, Path]) -> dict[str, Path]:
         path: file
         for path, file in files.items()
         if is_recording(file) and not RAVDESS_SILENT_VIDEO.fullmatch(file.name)
+        if not is_label_file(file)
     }
     texts = {file for file in named.values() if file.suffix.lower() in TEXT_SUFFIXES}
     stems = {file.with_suffix("") for file in named.values() if file not in texts}
@@ -118,10 +118,14 @@ def _recordings(files: dict[str, Path]) -> dict[str, Path]:
 
 def _tables(files: dict[str, Path], options: DataOptions) -> Iterator[tuple[Path, Sheet, set[str]]]:
     """Each table in the folder or one below, with those of our columns that it has."""
-    for path, file in files.items():
-        if path.count("/") > 1 or file.suffix.lower() == ".txt" or not is_table(file):
-            continue
-        sheet = open_table(file, options)
+    tables = [
+        file
+        for path, file in files.items()
+        if path.count("/") <= 1 and file.suffix.lower() != ".txt" and is_table(file)
+        if not is_label_file(file)
+    ]
+    sheets = all_or_raise(map(attempting(lambda file: open_table(file, options)), tables))
+    for file, sheet in zip(tables, sheets, strict=True):
         if "predicted" not in sheet.keys:
             yield file, sheet, set(locate_columns(sheet, _as_far_as(sheet, options).columns))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from soundmind.data.columns import COLUMNS, column_key, is_known, match_columns
 from soundmind.data.files import Finder
+from soundmind.data.label_formats import from_selections
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import Sheet, read_sheet
@@ -16,9 +17,10 @@ from soundmind.recording import Recording
 
 def open_table(path: Path, options: DataOptions) -> Sheet:
     named = {column_key(name) for name in (options.columns or {}).values()}
-    return read_sheet(
+    sheet = read_sheet(
         path, lambda name: is_known(name) or column_key(name) in named, options.encoding
     )
+    return from_selections(sheet, options)
 
 
 def locate_columns(sheet: Sheet, mapped: Mapping[str, str] | None) -> dict[str, int]:
