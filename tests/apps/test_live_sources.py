@@ -142,27 +142,51 @@ class PortAudioError(Exception):
     pass
 
 
-def simulated_portaudio(*openings):
-    """Each opening fails, or delivers chunks of (value, whether samples were lost before it)."""
-    remaining = list(openings)
+def simulated_portaudio(listings, openings):
+    """Each start lists the next devices, of which the first is the default.
+
+    Each opening of a device fails, or delivers chunks of (value, whether samples were lost).
+    """
+    listed, starts = [], [1]
+
+    def initialize():
+        starts[0] += 1
+        if starts[0] == 1:
+            del listings[0]
+            list_devices()
+
+    def terminate():
+        starts[0] -= 1
+
+    def list_devices():
+        common = {"hostapi": 0, "max_input_channels": 1, "default_samplerate": 16_000.0}
+        listed[:] = [common | {"name": name, "index": at} for at, name in enumerate(listings[0])]
 
     @contextmanager
-    def input_stream(rate, *, callback, blocksize, **_):
-        if (chunks := remaining.pop(0)) is None:
+    def input_stream(rate, *, device, callback, blocksize, **_):
+        if (chunks := openings[listed[device]["name"]].pop(0)) is None:
             raise PortAudioError("Device unavailable")
         buffer = np.empty((blocksize, 1), np.float32)
         for buffer[:], lost in chunks:
             callback(buffer, blocksize, None, SimpleNamespace(input_overflow=lost))
         yield
 
-    device = {"name": "USB", "index": 0, "default_samplerate": 16_000.0}
+    list_devices()
     return SimpleNamespace(
-        InputStream=input_stream, PortAudioError=PortAudioError, query_devices=lambda *_: device
+        InputStream=input_stream,
+        PortAudioError=PortAudioError,
+        query_devices=lambda *which: listed[0] if which else listed,
+        _initialize=initialize,
+        _terminate=terminate,
     )
 
 
-def test_the_microphone_reports_overflows_and_comes_back(monkeypatch):
-    portaudio = simulated_portaudio([(1, False), (2, True)], None, None, [(3, False)])
+def test_the_microphone_reports_overflows_and_is_found_again_in_another_socket(monkeypatch):
+    first, second = "USB (hw:1,0)", "USB (hw:2,0)"
+    portaudio = simulated_portaudio(
+        [[first, "Built-in"], ["Built-in"], ["Built-in", second], ["Built-in", second]],
+        {first: [[(1, False), (2, True)]], second: [None, [(3, False)]]},
+    )
     monkeypatch.setitem(sys.modules, "sounddevice", portaudio)
     told = islice(microphone.read_microphone(), 7)
     assert [event[0, 0] if isinstance(event, np.ndarray) else type(event) for event in told] == [

@@ -1,7 +1,9 @@
 """The microphone, through PortAudio."""
 
+import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from queue import Empty, Full, Queue
 from types import ModuleType
 from typing import Any
@@ -14,6 +16,8 @@ _CHUNK_S = 0.05
 _SILENT_S = 2.0
 _RETRY_S = 1.0
 _BACKLOG_S = 30
+# ALSA and Windows put the socket into the name, as in `USB Mic (hw:1,0)` and `Mic (2- USB)`.
+_SOCKET = re.compile(r"(?<=hw:)\d+|(?<=\()\d+- ")
 
 
 def read_microphone(device: str | None = None) -> Iterator[Event]:
@@ -45,6 +49,28 @@ def read_microphone(device: str | None = None) -> Iterator[Event]:
             is_absent = True
             yield Absent(f"The microphone cannot be read: {cause}. Waiting for it.")
         time.sleep(_RETRY_S)
+        while not (again := _find_again(sounddevice, found)):
+            time.sleep(_RETRY_S)
+        found = again
+
+
+def _find_again(sounddevice: ModuleType, lost: dict[str, Any]) -> dict[str, Any] | None:
+    """By name, since its number and the default input may now be another microphone's."""
+    # PortAudio lists the devices only when it starts, and sounddevice has no public restart.
+    with suppress(sounddevice.PortAudioError):
+        sounddevice._terminate()
+    try:
+        sounddevice._initialize()
+        alike = [
+            device
+            for device in sounddevice.query_devices()
+            if device["max_input_channels"]
+            and device["hostapi"] == lost["hostapi"]
+            and _SOCKET.sub("", device["name"]) == _SOCKET.sub("", lost["name"])
+        ]
+    except sounddevice.PortAudioError:
+        return None
+    return max(alike, key=lambda device: device["name"] == lost["name"], default=None)
 
 
 def _read(sounddevice: ModuleType, device: dict[str, Any]) -> Iterator[Array | Dropped]:
