@@ -21,6 +21,8 @@ from soundmind.apps.nback.server import TaskServer
 from soundmind.apps.nback.sitting import Sitting, StalePageError
 from soundmind.apps.nback.task import Task
 from soundmind.cli import app
+from soundmind.data.loading import load_dataset
+from soundmind.data.options import DataOptions
 
 SHANGHAI = timezone(timedelta(hours=8))
 NOON = datetime(2025, 3, 14, 12, tzinfo=SHANGHAI)
@@ -232,6 +234,9 @@ def test_a_wrong_or_missing_clock_needs_the_start_time(tmp_path):
     command += ["--eeg", str(tmp_path / "bare.npy"), "--eeg-start", "2025-03-14 11:59:58.5"]
     assert CliRunner().invoke(app, command).exit_code == 0
     assert [row["start"] for row in rows_of(tmp_path / "study.csv")] == ["6.500", "26.500"]
+    link_recording(tmp_path, tmp_path / "bare.npy", "p1", started=NOON)
+    items = load_dataset(tmp_path / "study.csv", DataOptions()).items
+    assert [(item.recording.rate, item.recording.duration_s) for item in items] == [(128, 10)] * 2
 
 
 def test_each_rest_may_have_its_own_file_and_linking_again_adds_nothing(tmp_path):
