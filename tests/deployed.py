@@ -94,10 +94,11 @@ def eeg_of(*states, rate=simulated.EEG_RATE):
 
 
 @contextmanager
-def serving(file, *, token=None, limits=None):
-    """Yield the address of a real server on loopback."""
+def serving(file, *, token=None, limits=None, like=None):
+    """Yield the address of a real server on loopback, `like` that of an earlier one if given."""
     server = create_server(Model(file, threads=1), Access(token=token), limits or Limits())
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    port = int(like.rpartition(":")[2]) if like else 0
+    with socket.create_server(("127.0.0.1", port)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import deployed
 import h5py
 import httpx2
+import identities
 import numpy as np
 import pytest
 import simulated
@@ -23,6 +24,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import soundmind
+from soundmind.apps.gallery.gallery import Gallery
 from soundmind.apps.server import guard
 from soundmind.apps.server.access import Access
 from soundmind.apps.server.app import create_app
@@ -123,6 +125,46 @@ def test_a_model_of_text_takes_a_transcript_and_refuses_to_stream():
     with client.websocket_connect("ws://localhost/stream") as stream:
         stream.send_json({"rate": 16_000})
         assert "cannot stream" in stream.receive_json()["message"]
+
+
+def test_an_upload_is_read_in_the_encoding_that_is_named(eeg):
+    header = ",".join(simulated.CHANNELS)
+    table = encoded(np.savetxt, EEG.T, delimiter=",", header=header, comments="").decode()
+    assert_refused(post(eeg, "a.csv", table.encode("utf-16"), rate=128), 422, "encoding")
+    result = post(eeg, "a.csv", table.encode("utf-16"), rate=128, encoding="utf-16")
+    assert result.json()["label"] == "calm"
+
+
+def test_a_gallery_identifies_and_verifies_behind_the_token_and_the_limits(tmp_path):
+    gallery, people = Gallery(tmp_path / "gallery"), [f"p{number}" for number in range(10)]
+    gallery.enroll([identities.eeg(n) for n in range(10)], people=people, **identities.READING)
+    app = create_app(None, Access(token=TOKEN), Limits(1, 100), gallery)
+    client = TestClient(app, base_url="http://localhost", headers=BEARER)
+    probe = identities.write(tmp_path / "a.edf", 3, take=1)
+
+    def ask(route, name="a.edf", content=probe.read_bytes(), person=None, voice=None, **query):  # noqa: B008
+        files = {"file": (name, content)} | ({"voice": ("v.wav", voice)} if voice else {})
+        return client.post(route, files=files, data=person and {"person": person}, params=query)
+
+    found = ask("/identify").json()
+    assert (found["path"], found["label"]) == ("a.edf", "p3")
+    assert found["scores"] == gallery.identify(probe).scores
+    assert [ask("/verify", person=name).json()["label"] for name in ("p3", "p4")] == ["p3", None]
+    assert ask("/verify", person="p3", threshold=1).json()["label"] is None
+    assert ask("/identify", voice=wav(np.zeros(16_000))).json()["left_out"]
+    hints = {"rate": 128, "channel_names": ",".join(identities.READING["channel_names"])}
+    flat = encoded(np.save, 0 * identities.eeg(3))
+    assert ask("/identify", "b.npy", flat, **hints).json()["reason"].startswith("b.npy is flat")
+    assert_refused(ask("/verify"), 422, "Bad person")
+    assert_refused(ask("/verify", person="nobody"), 422, "not in the gallery")
+    assert_refused(ask("/identify", "a.vhdr"), 415, "Send one of")
+    assert_refused(ask("/identify", "b.npy", flat, **hints | {"rate": 1}), 422, "of 1 Hz")
+    long = wav(np.zeros(101 * 8000), 8000, "FLAC")
+    assert_refused(ask("/identify", "a.flac", long), 422, "over 100 s")
+    del client.headers["authorization"]
+    assert [ask(route, person="p3").status_code for route in ("/identify", "/verify")] == [401] * 2
+    with pytest.raises(soundmind.InputError, match="does not exist"):
+        serve(gallery=tmp_path / "missing", port=0)
 
 
 def test_it_describes_itself(eeg):

@@ -1,5 +1,7 @@
 """The service's page, in a real browser."""
 
+import threading
+
 import deployed
 import numpy as np
 import pytest
@@ -7,9 +9,13 @@ import simulated
 import soundfile
 from browsing import chromium
 
+from soundmind.apps.live.session import Session
+from soundmind.runtime.remembered import ReadingOptions
+
 api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 
 MARKUP = "<img src=x onerror=alert(1)>"
+NO_ANSWER = "The service does not answer. Is it still running?"
 PATIENCE = {"timeout": 60_000}
 DROP = """([name, bytes]) => {
   const dataTransfer = new DataTransfer();
@@ -55,8 +61,9 @@ def test_a_dropped_file_shows_its_verdict_signal_and_timeline(page, tmp_path):
         api.expect(page.get_by_text("Use the microphone")).to_be_hidden()
         page.evaluate(DROP, ["<b>.npy", list((tmp_path / "a.npy").read_bytes())])
         api.expect(page.get_by_role("alert")).to_contain_text("<b>.npy has no sampling", **PATIENCE)
+        api.expect(page.get_by_role("alert")).to_contain_text("rate. Check “Rate in Hz” above.")
         page.get_by_label("Rate in Hz").fill("128")
-        page.get_by_label("Channels").fill(",".join(simulated.CHANNELS))
+        page.get_by_label("Channels, in").fill(",".join(simulated.CHANNELS))
         page.keyboard.press("Tab")
         api.expect(page.locator("#label")).to_have_text(MARKUP, **PATIENCE)
         api.expect(page.get_by_role("alert")).to_be_hidden()
@@ -66,6 +73,27 @@ def test_a_dropped_file_shows_its_verdict_signal_and_timeline(page, tmp_path):
         assert page.locator("img, b").count() == 0
 
 
+def test_several_files_are_read_as_in_training_until_the_model_changes(page, tmp_path):
+    for label in simulated.CLASSES:
+        np.save(tmp_path / f"{label}.npy", deployed.eeg_of((label, 4), rate=256))
+    (tmp_path / "broken.edf").write_bytes(b"")
+    with deployed.serving(deployed.eeg_file(reading=ReadingOptions(rate=256))) as address:
+        page.goto(f"http://{address}/")
+        api.expect(page.get_by_text("no diagnosis")).to_be_visible()
+        page.get_by_text("Drop a recording").wait_for()
+        page.locator("#file").set_input_files(sorted(tmp_path.iterdir()))
+        page.get_by_text("3 files").wait_for()
+        api.expect(page.get_by_role("alert")).not_to_contain_text("--")
+        page.get_by_role("button", name="Use the model's own").click()
+        page.get_by_role("button", name="tense.npy: tense").click()
+        api.expect(page.locator("#label")).to_have_text("tense")
+        api.expect(page.get_by_role("button", name="calm.npy: calm")).to_be_visible()
+        api.expect(page.get_by_role("alert")).to_contain_text("broken.edf is empty")
+    with deployed.serving(deployed.eeg_file(classes=("awake", "tired")), like=address):
+        api.expect(page.locator("h1")).to_have_text("awake or tired", **PATIENCE)
+        api.expect(page.locator("#result")).to_be_hidden()
+
+
 def test_it_asks_only_for_what_the_model_reads(page):
     with deployed.serving(deployed.text_file()) as address:
         page.goto(f"http://{address}/")
@@ -73,16 +101,28 @@ def test_it_asks_only_for_what_the_model_reads(page):
         api.expect(page.get_by_label("Face")).to_be_hidden()
 
 
-def test_the_microphone_is_predicted_once_the_token_is_given(page):
+def test_the_microphone_is_predicted_while_the_service_answers(page, monkeypatch):
+    is_working, feed = threading.Event(), Session.feed
+    is_working.set()
+    monkeypatch.setattr(Session, "is_quick", lambda *_: False)
+    monkeypatch.setattr(Session, "feed", lambda *given: is_working.wait(60) and feed(*given))
     with deployed.serving(deployed.sound_file(), token=deployed.TOKEN) as address:
         page.goto(f"http://{address}/")
         page.get_by_label("token").fill("wrong")
         page.keyboard.press("Enter")
         api.expect(page.get_by_role("alert")).to_contain_text("not the token", **PATIENCE)
-        page.get_by_label("token").fill(deployed.TOKEN)
-        page.keyboard.press("Enter")
+    page.get_by_label("token").fill(deployed.TOKEN)
+    page.keyboard.press("Enter")
+    api.expect(page.get_by_role("alert")).to_contain_text("does not answer", **PATIENCE)
+    with deployed.serving(deployed.sound_file(), token=deployed.TOKEN, like=address):
         page.get_by_role("button", name="Use the microphone").click()
         api.expect(page.locator("#label")).to_have_text("tense", **PATIENCE)
         assert page.locator("#signal").evaluate(IS_DRAWN)
-    api.expect(page.get_by_role("alert")).to_contain_text("is lost", **PATIENCE)
-    api.expect(page.get_by_role("button", name="Use the microphone")).to_be_visible()
+        is_working.clear()
+        api.expect(page.locator("#verdict")).to_be_hidden(**PATIENCE)
+        is_working.set()
+        api.expect(page.locator("#verdict")).to_be_visible(**PATIENCE)
+    api.expect(page.locator("#error")).to_contain_text("is lost", **PATIENCE)
+    api.expect(page.locator("#verdict")).to_be_hidden()
+    page.get_by_role("button", name="Use the microphone").click()
+    api.expect(page.get_by_role("alert")).to_have_text(NO_ANSWER, **PATIENCE)

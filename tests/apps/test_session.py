@@ -95,6 +95,17 @@ def test_the_alert_fires_once_for_each_state_that_holds():
     assert alerts == [12, 24]
 
 
+def test_the_alert_repeats_while_the_state_lasts(tmp_path, command):
+    write_model_file(tmp_path / "model.smind", deployed.eeg_file())
+    samples = deployed.eeg_of(("tense", 14), ("calm", 2), ("tense", 6))
+    replay = ["stream", ".", "--file", simulated.write_edf(tmp_path / "a.edf", samples)]
+    replay += ["--speed", "inf", "--json", "--hold", 4]
+    lines = map(json.loads, command(*replay, "--alert", "tense", "--repeat", 4)[1].splitlines())
+    assert [line["time"] for line in lines if line.get("event") == "alert"] == [4, 8, 12, 20]
+    assert "--alert" in command(*replay, "--repeat", 4)[2]
+    assert "cannot repeat" in command(*replay, "--alert", "tense", "--repeat", 0)[2]
+
+
 def test_a_gap_or_a_dead_signal_holds_no_state():
     tense = deployed.eeg_of(("tense", 4))
     assert "alert" not in dict(story(tense, Dropped(0.1), tense, alert="tense", hold_s=5))

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
@@ -46,7 +46,10 @@ def export(
 @app.command()
 @taking(operating_options)
 def serve(
-    model: ModelPath,
+    model: Annotated[Path | None, Argument(metavar="[MODEL]", help="A model.smind file.")] = None,
+    gallery: Annotated[
+        Path | None, Option(metavar="FILE", help="Serve this gallery's identify and verify.")
+    ] = None,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")
     ] = "127.0.0.1",
@@ -67,6 +70,7 @@ def serve(
     with suppress(KeyboardInterrupt):
         serve(
             model,
+            gallery=gallery,
             host=host,
             port=port,
             token=token,
@@ -96,6 +100,9 @@ def stream(
         str | None, Option(metavar="LABEL", help="Alert once this class has held.")
     ] = None,
     hold: Annotated[float, Option(metavar="S", help="How long it must hold.")] = 10.0,
+    repeat: Annotated[
+        float | None, Option(metavar="S", help="Alert again this often while it lasts.")
+    ] = None,
     publish: Annotated[
         str | None, Option(metavar="NAME", help="Send the results to an LSL outlet.")
     ] = None,
@@ -110,7 +117,8 @@ def stream(
     from soundmind.apps.live.streaming import stream
 
     options |= {"lsl": lsl, "device": device, "file": file, "speed": speed, "publish": publish}
-    updates = stream(model, every_s=every, alert=alert, hold_s=hold, channels=channels, **options)
+    options |= {"alert": alert, "hold_s": hold, "repeat_s": repeat}
+    updates = stream(model, every_s=every, channels=channels, **options)
     with suppress(KeyboardInterrupt):
         for update in updates:
             _show(update, as_json=as_json)

@@ -24,6 +24,7 @@ def stream(
     every_s: float | None = None,
     alert: str | None = None,
     hold_s: float = 10.0,
+    repeat_s: float | None = None,
     publish: str | None = None,
     channels: Sequence[str] | None = None,
     prevalence: Mapping[object, float] | None = None,
@@ -34,10 +35,13 @@ def stream(
 
     With none of them, an EEG model reads the one LSL stream of EEG, and a sound model the default
     microphone. `publish` names an LSL outlet that gets all of it too. `channels` picks among those
-    of a sound before they are mixed.
+    of a sound before they are mixed. `alert` names a class to raise an alert for once it has held
+    for `hold_s`, and again every `repeat_s` while it lasts.
     """
     model = load(model, prevalence=prevalence, sensitivity=sensitivity)
-    session = Session(model, every_s=every_s, alert=alert, hold_s=hold_s, channels=channels)
+    session = Session(
+        model, every_s=every_s, alert=alert, hold_s=hold_s, repeat_s=repeat_s, channels=channels
+    )
     front_end = model.manifest.front_end
     if sum(choice is not None for choice in (lsl, device, file)) > 1:
         raise InputError("A stream has one source. Give one of --lsl, --device and --file.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Unpack
 
+from soundmind.apps.gallery.gallery import Gallery
 from soundmind.apps.server.access import Access
 from soundmind.apps.server.limits import MOST_MESSAGE_BYTES, Limits
 from soundmind.errors import InputError, import_extra
@@ -20,8 +21,9 @@ _LIBRARIES = ("fastapi", "uvicorn", "python_multipart", "websockets")
 
 
 def serve(
-    model: Model | str | PathLike[str],
+    model: Model | str | PathLike[str] | None = None,
     *,
+    gallery: Gallery | str | PathLike[str] | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
@@ -30,7 +32,7 @@ def serve(
     max_duration_s: float = Limits.duration_s,
     **point: Unpack[OperatingPoint],
 ) -> None:
-    """Serve until interrupted. Port 0 takes a free one.
+    """Serve a model, a gallery or both until interrupted. Port 0 takes a free one.
 
     Any address but loopback needs a token, by default the one in SOUNDMIND_TOKEN.
     """
@@ -38,7 +40,13 @@ def serve(
         token = os.environ.get("SOUNDMIND_TOKEN") or None
     access = Access(host, token, tuple(allow_hosts))
     limits = Limits(max_upload_mb, max_duration_s)
-    server = create_server(load(model, **point), access, limits)
+    if model is None and gallery is None:
+        raise InputError("There is nothing to serve. Give a model, --gallery FILE, or both.")
+    if gallery is not None:
+        gallery = gallery if isinstance(gallery, Gallery) else Gallery(gallery)
+        gallery.thresholds()  # A wrong path is refused now, not at the first request.
+    loaded = None if model is None else load(model, **point)
+    server = create_server(loaded, access, limits, gallery)
     is_ipv6 = ":" in host
     try:
         listener = socket.create_server(
@@ -56,7 +64,9 @@ def serve(
         server.run([listener])
 
 
-def create_server(model: Model, access: Access, limits: Limits) -> "Server":
+def create_server(
+    model: Model | None, access: Access, limits: Limits, gallery: Gallery | None = None
+) -> "Server":
     for library in _LIBRARIES:
         import_extra(library, "serve")
     from uvicorn import Config, Server
@@ -65,7 +75,7 @@ def create_server(model: Model, access: Access, limits: Limits) -> "Server":
 
     return Server(
         Config(
-            create_app(model, access, limits),
+            create_app(model, access, limits, gallery),
             ws="websockets-sansio",
             ws_max_size=MOST_MESSAGE_BYTES,
             # Samples hardly compress.

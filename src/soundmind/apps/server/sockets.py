@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 import numpy as np
 from fastapi import WebSocket, WebSocketDisconnect
@@ -20,9 +20,12 @@ from soundmind.runtime.model import Model
 
 PROTOCOL = "soundmind"
 _POLICY_VIOLATION = 1008
+T = TypeVar("T")
 
-Worker = Callable[..., Awaitable[Any]]
-"""Calls a function with these arguments, off the event loop."""
+
+class Worker(Protocol):
+    def __call__(self, function: Callable[..., T], /, *arguments: Any) -> Awaitable[T]:
+        """Call the function off the event loop."""
 
 
 class _Message(BaseModel):
@@ -39,6 +42,7 @@ class _Start(_Message):
     every: float | None = None
     alert: str | None = None
     hold: float = 10.0
+    repeat: float | None = None
 
 
 class _Control(_Message):
@@ -63,7 +67,9 @@ async def converse(socket: WebSocket, model: Model, work: Worker) -> None:
 
 async def _follow(socket: WebSocket, model: Model, work: Worker) -> None:
     start = _parse(_Start, await _receive(socket))
-    session = Session(model, every_s=start.every, alert=start.alert, hold_s=start.hold)
+    session = Session(
+        model, every_s=start.every, alert=start.alert, hold_s=start.hold, repeat_s=start.repeat
+    )
     await _send(socket, await work(session.feed, Opened("the stream", start.rate, start.channels)))
     while True:
         message = await _receive(socket)

@@ -1,43 +1,49 @@
-"""An uploaded file: kept apart from all others, held to the limits, and predicted."""
+"""An uploaded file: kept apart from all others, held to the limits, and answered."""
 
 import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, cast
 
 import numpy as np
 from fastapi import HTTPException, UploadFile
 
+from soundmind.apps.gallery.gallery import Gallery, Probing
 from soundmind.apps.live.session import require_rate
 from soundmind.apps.server.limits import Limits
 from soundmind.apps.server.outline import outline
 from soundmind.apps.server.plain_matlab import is_plain_matlab
 from soundmind.errors import InputError
-from soundmind.io import TEXT_SUFFIXES
+from soundmind.io import TEXT_SUFFIXES, Reading, read
 from soundmind.io.limits import also_checking
+from soundmind.io.pictures import Video, is_video
 from soundmind.io.recent import forget
 from soundmind.io.refusals import Refusal
+from soundmind.recording import Recording
 from soundmind.runtime.model import Model, Prediction
 from soundmind.runtime.parts import Options, Part
 
-# BrainVision, EEGLAB and FIF headers name other files, and the remaining formats unpack without
-# a limit. FFmpeg is held to containers that stand alone by `io.ffmpeg`.
-RECORDING_SUFFIXES = frozenset(
-    {".edf", ".bdf", ".npy", ".mat", *TEXT_SUFFIXES}
-    | {".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".mp3", ".m4a"}
+_SOUND_SUFFIXES = frozenset(
+    {".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".mp3", ".m4a"}
     | {".aac", ".amr", ".wma", ".3gp", ".webm", ".mp4", ".mov", ".mkv"}
 )
+# BrainVision, EEGLAB and FIF headers name other files, and the remaining formats unpack without
+# a limit. FFmpeg is held to containers that stand alone by `io.ffmpeg`.
+RECORDING_SUFFIXES = _SOUND_SUFFIXES | {".edf", ".bdf", ".npy", ".mat", *TEXT_SUFFIXES}
 _FACE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png"})
 _FACE_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
 # Stereo at 96 kHz. More channels or a higher rate must be shorter to match.
 _VALUES_PER_S = 192_000
 _MOST_PADDING = 4
+# These bound how much a gallery pads and upsamples a probe.
+_PROBE_WINDOW_S = 4
+_LOWEST_PROBE_HZ = {"eeg": 8, "sound": 1000}
 
 
 def predict_upload(
@@ -51,35 +57,84 @@ def predict_upload(
     signal: bool,
 ) -> dict[str, Any] | list[dict[str, Any]]:
     """As `Model.predict`: one result, or a list for a file of many trials."""
-    with _private_folder() as folder:
-        paths = {_save(file, folder / "recording", RECORDING_SUFFIXES, limits): _name(file)}
-        if face:
-            paths[_save(face, folder / "face", _FACE_SUFFIXES, limits)] = _name(face)
-        path, face_path, *_ = (*paths, None)
-        try:
-            with also_checking(partial(_check_size, limits)):
-                parts = model.open([path], **(options | Options(face=face_path)))
-            _check_work(model, limits, parts)
-            # Absurd values overflow, and `Model.outputs` then says so.
-            with np.errstate(all="ignore"):
-                results = [_result(model, part, _name(file), timeline, signal) for part in parts]
-        except InputError as error:
-            message = str(error)
-            for stored, name in paths.items():
-                message = message.replace(str(stored), name)
-            raise InputError(message) from error
+    with _received(limits, file, face) as (path, face_path, _):
+        with also_checking(partial(_check_size, limits)):
+            parts = model.open([path], **(options | Options(face=face_path)))
+        front_end, recording = model.manifest.front_end, parts[0].recording
+        require_rate(front_end, recording.rate, recording.name)
+        _check_pieces(limits, [part.recording for part in parts], front_end.window_s)
+        results = [_result(model, part, _name(file), timeline, signal) for part in parts]
     return results[0] if parts[0].is_whole else results
 
 
-@contextmanager
-def _private_folder() -> Iterator[Path]:
-    """Readers look for companions beside a file, and find none here."""
-    with tempfile.TemporaryDirectory(prefix="soundmind-") as name:
+def recognise_upload(
+    gallery: Gallery,
+    limits: Limits,
+    person: str | None,
+    file: UploadFile,
+    face: UploadFile | None,
+    voice: UploadFile | None,
+    *,
+    options: Probing,
+) -> dict[str, Any]:
+    """As `Gallery.verify`, or without a person as `Gallery.identify`."""
+    with (
+        _received(limits, file, face, voice, RECORDING_SUFFIXES | _FACE_SUFFIXES) as paths,
+        also_checking(partial(_check_size, limits)),
+    ):
+        path, face_path, voice_path = paths
+        reading = {name: options.get(name) for name in Reading.__annotations__}
+        if path.suffix not in _FACE_SUFFIXES:
+            _check_probe(limits, path, **cast(Reading, reading))
+        if voice_path:
+            _check_probe(limits, voice_path)
+        options = options | Probing(face=face_path, voice=voice_path)
+        decide = gallery.identify if person is None else partial(gallery.verify, person)
         try:
-            yield Path(name)
+            decision = decide(path, **options)
+        except InputError as error:
+            raise InputError(str(error).replace(str(gallery.path), "the gallery")) from error
+    named = partial(_named, dict(zip(paths, (file, face, voice), strict=True)))
+    return asdict(decision) | {
+        "path": _name(file),
+        "reason": decision.reason and named(decision.reason),
+        "left_out": list(map(named, decision.left_out)),
+    }
+
+
+@contextmanager
+def _received(
+    limits: Limits,
+    file: UploadFile,
+    face: UploadFile | None,
+    voice: UploadFile | None = None,
+    suffixes: frozenset[str] = RECORDING_SUFFIXES,
+) -> Iterator[tuple[Path, Path | None, Path | None]]:
+    """The uploads' paths in a folder of their own, where readers find no companion beside them."""
+    with tempfile.TemporaryDirectory(prefix="soundmind-") as folder:
+        paths = (
+            _save(file, Path(folder, "recording"), suffixes, limits),
+            _save(face, Path(folder, "face"), _FACE_SUFFIXES, limits) if face else None,
+            _save(voice, Path(folder, "voice"), _SOUND_SUFFIXES, limits) if voice else None,
+        )
+        try:
+            # Absurd values overflow, and what comes of them is refused.
+            with np.errstate(all="ignore"):
+                yield paths
+        except InputError as error:
+            uploads = dict(zip(paths, (file, face, voice), strict=True))
+            raise InputError(_named(uploads, str(error))) from error
         finally:
-            for path in Path(name).iterdir():
+            for path in filter(None, paths):
                 forget(path)
+
+
+def _named(uploads: Mapping[Path | None, UploadFile | None], message: str) -> str:
+    """The message with the client's names for its files in place of our paths."""
+    for path, upload in uploads.items():
+        if upload:
+            message = message.replace(str(path), _name(upload))
+    return message
 
 
 def _name(upload: UploadFile) -> str:
@@ -128,16 +183,26 @@ def _check_size(limits: Limits, n_channels: int, n_samples: int, rate: float) ->
         )
 
 
-def _check_work(model: Model, limits: Limits, parts: Sequence[Part]) -> None:
+def _check_pieces(limits: Limits, recordings: Sequence[Recording], window_s: float) -> None:
     """A trial or a stretch between gaps costs a whole window, however short it is."""
-    front_end, recording = model.manifest.front_end, parts[0].recording
-    require_rate(front_end, recording.rate, recording.name)
-    pieces = sum(len(part.recording.stretches()) for part in parts)
-    if (pieces - 1) * front_end.window_s > _MOST_PADDING * limits.duration_s:
+    pieces = sum(max(len(each.stretches()), len(each.trials)) for each in recordings)
+    if (pieces - 1) * window_s > _MOST_PADDING * limits.duration_s:
         raise InputError(
-            f"{recording.name} has {pieces:,} trials or stretches between gaps, too many for one "
-            "request. Send it in parts."
+            f"{recordings[0].name} has {pieces:,} trials or stretches between gaps, too many for "
+            "one request. Send it in parts."
         )
+
+
+def _check_probe(limits: Limits, path: Path, **reading: Unpack[Reading]) -> None:
+    # Nothing limits how much a search for frames decodes.
+    if is_video(path) and Video(path).has_frames:
+        raise InputError(f"{path} is a video. Send a photograph, and the sound as `voice`.")
+    recording = read(path, **reading)
+    if recording.rate < (lowest := _LOWEST_PROBE_HZ[recording.modality]):
+        raise InputError(
+            f"{path} has a sampling rate of {recording.rate:g} Hz. It takes {lowest} Hz or more."
+        )
+    _check_pieces(limits, [recording], _PROBE_WINDOW_S)
 
 
 def _result(model: Model, part: Part, name: str, timeline: bool, signal: bool) -> dict[str, Any]:

@@ -3,24 +3,39 @@
 import { drawSignal, drawTimeline, timeAt } from "./charts.js";
 
 const MOST_BARS = 6, LIVE_SPAN_S = 30, COLUMN_SAMPLES = 1024;
+const WATCH_MS = 2000, PATIENCE_MS = 5000, MOST_LAG_S = 3;
+const NO_ANSWER = "The service does not answer. Is it still running?";
+const FIELDS = { "--rate": "“Rate in Hz”", "--channel-names": "“Channels”", "--encoding": "“Text encoding”" };
+const FILLED = ["rate", "channels", "encoding", "text", "face"];
 const KEY = "Each bar is a window, as high as its probability: blue where the model is sure, amber where not.";
 const UNSEEN = { subject: "people", block: "parts of the same session" };
 const $ = (id) => document.getElementById(id);
 // Rounded as Python does, so that the page and the report show one number.
 const percent = new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1, roundingMode: "halfEven" }).format;
 
-let model, token, view, lastFile, stopListening;
+let model, token, view, stopListening, lastFiles = [];
 let turn = 0; // Counts the inputs, so that a slow answer cannot replace a newer one.
 
+// An error has the `status` of the answer, if there was one.
 async function request(path, options = {}) {
-  const headers = token ? { authorization: `Bearer ${token}` } : {};
-  const response = await fetch(path, { ...options, headers }).catch(() => {
-    throw new Error("The service does not answer. Is it still running?");
-  });
-  const content = await response.json();
-  $("unlock").hidden = response.status !== 401;
-  if (!response.ok) throw new Error(content.detail);
+  const headers = token ? { authorization: `Bearer ${encodeURIComponent(token)}` } : {};
+  const response = await fetch(path, { ...options, headers }).catch(() => null);
+  const content = await response?.json().catch(() => null);
+  if (!content) throw new Error(NO_ANSWER);
+  if (!response.ok) throw Object.assign(new Error(content.detail), { status: response.status });
   return content;
+}
+
+// The service words its advice for the command. Here it names the page's fields instead.
+function inPageTerms(message) {
+  const fields = Object.entries(FIELDS).filter(([option]) => message.includes(` ${option}`));
+  const [cause, ...advice] = message.replace(/, or [^.]* --[a-z-]+/g, "").split(/(?<=\.) (?=[A-Z])/);
+  if (fields.length) Object.assign($("hints"), { hidden: false, open: true });
+  return [
+    fields.reduce((text, [option, name]) => text.replace(option, name), cause),
+    ...advice.filter((sentence) => !/ --[a-z]/.test(sentence)),
+    ...(fields.length ? [`Check ${fields.map(([, name]) => name).join(" and ")} above.`] : []),
+  ].join(" ");
 }
 
 function say(status, error = "") {
@@ -29,12 +44,30 @@ function say(status, error = "") {
   $("error").hidden = !error;
 }
 
-async function describe() {
-  try {
-    model = await request("model");
-  } catch (error) {
-    return say("", token ? "That is not the token." : $("unlock").hidden ? error.message : "");
+// The service may have stopped, or been started again with another model or token.
+async function refresh() {
+  const offered = token;
+  const served = await request("model", { signal: AbortSignal.timeout(PATIENCE_MS) }).catch((error) => error);
+  if (offered !== token) return refresh();
+  const troubles = { 401: token ? "That is not the token." : "", 404: "This service has no model to try, only a gallery for programs." };
+  const isUp = !(served instanceof Error);
+  $("trouble").textContent = isUp ? "" : troubles[served.status] ?? served.message;
+  $("trouble").hidden = !$("trouble").textContent;
+  if (isUp || served.status) $("unlock").hidden = served.status !== 401;
+  if (isUp && JSON.stringify(served) !== JSON.stringify(model)) {
+    begin(model ? "The service now has another model." : "");
+    model = served;
+    describe();
   }
+  return isUp;
+}
+
+async function watch() {
+  if (!document.hidden || !model) await refresh();
+  setTimeout(watch, WATCH_MS);
+}
+
+function describe() {
   const { classes, scores, uploads } = model, isEeg = model.modality === "eeg";
   const score = scores.balanced_accuracy;
   $("title").textContent = classes.length > 4 ? `One of ${classes.length} classes` : classes.join(" or ");
@@ -46,18 +79,35 @@ async function describe() {
     + `up to ${uploads.max_mb} MB and ${+(uploads.max_duration_s / 60).toFixed(1)} min.`;
   $("listen").hidden = isEeg || !model.streams;
   $("hints").hidden = !isEeg;
+  $("offer").hidden = !isEeg;
+  $("trained").textContent = `${model.training_files.rate} Hz; ${model.training_files.channel_names.join(", ")}`;
   $("beside").hidden = !model.also_reads.length;
   for (const side of ["text", "face"]) $(`asks-${side}`).hidden = !model.also_reads.includes(side);
+  // What was filled in for one model may be wrong for the next.
+  for (const id of FILLED) $(id).value = "";
+  lastFiles = [];
   $("inputs").hidden = false;
-  say("");
+}
+
+// All that the page says of one prediction: its answer, its doubt, and the bars beneath.
+function inWords({ label, probabilities, sure, reason }) {
+  const doubt = sure ? "sure" : `not sure: ${reason}`;
+  return {
+    answer: label,
+    doubt,
+    bars: Object.entries(probabilities).sort((a, b) => b[1] - a[1]).slice(0, MOST_BARS),
+    brief: `${label} ${percent(probabilities[label])}${sure ? "" : `, ${doubt}`}`,
+  };
 }
 
 function showVerdict(prediction) {
+  $("verdict").hidden = !prediction;
+  if (!prediction) return;
+  const { answer, doubt, bars } = inWords(prediction);
   $("verdict").classList.toggle("sure", prediction.sure);
-  $("label").textContent = prediction.label;
-  $("doubt").textContent = prediction.sure ? "sure" : `not sure: ${prediction.reason}`;
-  const ranked = Object.entries(prediction.probabilities).sort((a, b) => b[1] - a[1]);
-  $("bars").replaceChildren(...ranked.slice(0, MOST_BARS).flatMap(([name, share]) => {
+  $("label").textContent = answer;
+  $("doubt").textContent = doubt;
+  $("bars").replaceChildren(...bars.flatMap(([name, share]) => {
     const [title, bar, value] = [0, 1, 2].map(() => document.createElement("div"));
     title.textContent = name;
     bar.className = "bar";
@@ -70,7 +120,6 @@ function showVerdict(prediction) {
 function draw() {
   $("result").hidden = !view;
   if (!view) return;
-  $("verdict").hidden = !view.windows.length;
   $("reading").textContent = KEY;
   drawSignal($("signal"), view.signal, view.span);
   drawTimeline($("timeline"), model.classes, view.windows, view.span);
@@ -83,40 +132,69 @@ function show(result) {
   draw();
 }
 
+// Lists a file or one of its trials, and shows it if it is the first.
+function offer(result) {
+  const button = document.createElement("button"), picker = $("picker");
+  const part = result.trial ? ` trial ${result.trial}` : "start" in result ? ` at ${result.start.toFixed(1)} s` : "";
+  button.textContent = `${result.path}${part}: ${inWords(result).brief}`;
+  button.onclick = () => {
+    for (const each of picker.children) each.ariaPressed = each === button;
+    show(result);
+  };
+  picker.append(button);
+  picker.hidden = picker.children.length === 1;
+  if (picker.hidden) button.click();
+}
+
 function begin(status) {
   stopListening?.();
   view = null;
+  $("picker").replaceChildren();
   $("picker").hidden = true;
+  showVerdict(null);
   draw();
   say(status);
   return ++turn;
 }
 
-async function upload(file) {
-  if (!file || !model) return;
-  lastFile = file;
-  const mine = begin(`Predicting ${file.name}…`);
+// Gives the new turn once the page describes the model that will answer, or null if none will.
+async function beginAfresh(status) {
+  const mine = begin(status), known = model;
+  const isUp = await refresh();
+  if (mine !== turn && model === known) return null;
+  say(isUp ? status : "");
+  return isUp ? turn : null;
+}
+
+async function predict(file) {
+  // A browser reports the service's early refusal as a broken connection.
+  if (file.size > model.uploads.max_mb * 1e6) throw new Error(`${file.name} is over ${model.uploads.max_mb} MB.`);
   const query = new URLSearchParams({ timeline: true, signal: true }), body = new FormData();
-  if ($("rate").value) query.set("rate", $("rate").value);
-  if ($("channels").value) query.set("channel_names", $("channels").value);
+  for (const [id, name] of [["rate", "rate"], ["channels", "channel_names"], ["encoding", "encoding"]]) {
+    if ($(id).value) query.set(name, $(id).value);
+  }
   body.set("file", file);
   if ($("text").value) body.set("text", $("text").value);
   if ($("face").files[0]) body.set("face", $("face").files[0]);
-  try {
-    // A browser reports the service's early refusal as a broken connection.
-    if (file.size > model.uploads.max_mb * 1e6) throw new Error(`${file.name} is over ${model.uploads.max_mb} MB.`);
-    const results = [await request(`predict?${query}`, { method: "POST", body })].flat();
-    if (mine !== turn) return;
-    $("picker").hidden = results.length === 1;
-    $("trial").replaceChildren(...results.map((each, index) => new Option(`${index + 1}: ${each.label}`)));
-    $("trial").onchange = () => show(results[$("trial").selectedIndex]);
-    show(results[0]);
-    say(file.name);
-  } catch (error) {
-    if (mine !== turn) return;
-    $("hints").open ||= /--rate|--channel-names/.test(error.message);
-    say("", error.message);
+  return [await request(`predict?${query}`, { method: "POST", body })].flat();
+}
+
+async function upload(files) {
+  if (!files.length || !model) return;
+  const mine = await beginAfresh("Predicting…"), problems = new Set();
+  lastFiles = files;
+  if (!mine) return;
+  if (files.length > 1 && ($("text").value || $("face").value)) {
+    return say("", "What is said and the face belong to one recording. Clear them, or choose one file.");
   }
+  for (const file of files) {
+    say(`Predicting ${file.name}…`, [...problems].join("\n"));
+    const results = await predict(file).catch((error) => error);
+    if (mine !== turn) return;
+    if (results instanceof Error) problems.add(inPageTerms(results.message));
+    else results.forEach(offer);
+  }
+  say(files.length > 1 ? `${files.length} files` : files[0].name, [...problems].join("\n"));
 }
 
 // Adds a chunk to the live signal, and lets what is older than the span scroll away.
@@ -136,11 +214,24 @@ function extend(chunk, rate) {
 }
 
 async function listen() {
-  const mine = begin("Asking for the microphone…");
+  const mine = await beginAfresh("Asking for the microphone…");
+  if (!mine) return;
+  if ($("listen").hidden) return say("The service now has another model.");
   if (!navigator.mediaDevices) return say("", "Browsers offer the microphone only on localhost or over HTTPS.");
   const context = new AudioContext(), rate = context.sampleRate;
-  let media, socket;
+  const every = Math.max(Math.min(1, model.window_s), model.window_s / 10);
+  let media, socket, watchdog, sentS = 0;
+  // A verdict on live sound is withdrawn unless a fresh one follows in time.
+  const expectWithin = (seconds) => {
+    clearTimeout(watchdog);
+    watchdog = setTimeout(() => {
+      showVerdict(null);
+      say("Listening, but no fresh prediction comes. The service may be stalled.");
+    }, 1000 * (seconds + MOST_LAG_S));
+  };
   stopListening = (error) => {
+    clearTimeout(watchdog);
+    if (error) showVerdict(null);
     stopListening = null;
     turn++;
     media?.getTracks().forEach((track) => track.stop());
@@ -151,8 +242,9 @@ async function listen() {
   };
   const fail = (message) => mine === turn && stopListening(message);
   $("listen").textContent = "Stop";
+  await context.audioWorklet.addModule("capture.js").catch(() => fail(NO_ANSWER));
+  if (mine !== turn) return;
   try {
-    await context.audioWorklet.addModule("capture.js");
     // The model was trained on sound that no call software had cleaned.
     const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
     media = await navigator.mediaDevices.getUserMedia({ audio });
@@ -166,19 +258,23 @@ async function listen() {
   socket.onclose = () => fail("The connection to the service is lost.");
   socket.onmessage = ({ data }) => {
     const update = JSON.parse(data);
-    if (update.event === "error") fail(update.message);
+    if (update.event === "error") fail(inPageTerms(update.message));
     if (update.event || mine !== turn) return;
     view.windows.push(update);
+    if (sentS - update.stop > MOST_LAG_S) return;
+    expectWithin(every);
     showVerdict(update);
     say("Listening.");
   };
   socket.onopen = () => {
-    socket.send(JSON.stringify({ rate, every: Math.max(Math.min(1, model.window_s), model.window_s / 10) }));
+    socket.send(JSON.stringify({ rate, every }));
+    expectWithin(model.window_s);
     view = { signal: { channels: ["sound"], low: [[]], high: [[]], start: 0 }, windows: [], span: [0, LIVE_SPAN_S] };
     const capture = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" });
     capture.port.onmessage = ({ data }) => {
       if (mine !== turn) return;
       socket.send(data);
+      sentS += data.length / rate;
       extend(data, rate);
       draw();
     };
@@ -190,27 +286,31 @@ async function listen() {
 $("timeline").onpointermove = ({ offsetX }) => {
   const time = timeAt($("timeline"), offsetX, view.span);
   const found = view.windows.find((each) => each.start <= time && time < each.stop);
-  $("reading").textContent = !found ? KEY : `${found.start.toFixed(1)} to ${found.stop.toFixed(1)} s: ${found.label} `
-    + percent(found.probabilities[found.label]) + (found.sure ? "" : `, not sure: ${found.reason}`);
+  $("reading").textContent = !found ? KEY : `${found.start.toFixed(1)} to ${found.stop.toFixed(1)} s: ${inWords(found).brief}`;
 };
 $("unlock").onsubmit = (event) => {
   event.preventDefault();
   token = $("token").value.trim();
-  describe();
+  refresh();
 };
 $("choose").onclick = () => $("file").click();
 $("file").onchange = () => {
-  upload($("file").files[0]);
+  upload([...$("file").files]);
   $("file").value = "";
 };
-for (const id of ["rate", "channels", "text", "face"]) $(id).onchange = () => upload(lastFile);
+for (const id of FILLED) $(id).onchange = () => upload(lastFiles);
+$("as-trained").onclick = () => {
+  $("rate").value = model.training_files.rate;
+  $("channels").value = model.training_files.channel_names.join(",");
+  upload(lastFiles);
+};
 $("listen").onclick = () => (stopListening ? stopListening() : listen());
 for (const kind of ["dragover", "dragleave", "drop"]) {
   addEventListener(kind, (event) => {
     event.preventDefault();
     document.body.classList.toggle("dragging", kind === "dragover");
-    if (kind === "drop") upload(event.dataTransfer.files[0]);
+    if (kind === "drop") upload([...event.dataTransfer.files]);
   });
 }
 addEventListener("resize", draw);
-describe();
+watch();
