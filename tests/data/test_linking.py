@@ -8,8 +8,9 @@ from audited import CHANNELS, brainwaves, dataset, recording
 
 import soundmind
 from soundmind.data.dataset import Item
-from soundmind.data.likeness import Likeness, describe
+from soundmind.data.likeness import Likeness
 from soundmind.data.linking import link_files
+from soundmind.data.screening import describe, screen_readable
 from soundmind.workflows.preparation import prepare
 
 RATE = 16_000
@@ -154,6 +155,12 @@ def test_tiny_flat_and_broken_recordings_have_finite_traits_or_none(length, rng)
         for rate in (20, 128) if signal.ndim > 1 else (100, 8000):
             found = describe([recording(signal, rate)], CHANNELS * (signal.ndim > 1))
             assert all(part is None or np.isfinite(part).all() for part in found)
+
+
+def test_screening_takes_the_same_likeness_as_reading_again(rng):
+    long = recording(brainwaves(rng, 70), block=999, gaps=((300, 400),))
+    _, (profile,) = screen_readable(dataset([long]), describes=True)
+    assert np.array_equal(profile.likeness.traits, describe([long], CHANNELS).traits)
 
 
 def test_pairs_are_found_among_thousands(rng):

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from soundmind.data.screening import screened_blocks
 from soundmind.features.spectra import hann
-from soundmind.recording import Array, Recording
+from soundmind.recording import Array, Modality
 
 _MOST_S = {"eeg": 60.0, "sound": 20.0}
 _EEG_FINE_HZ = (*range(1, 14), 15, 17, 20, 24, 28, 33, 39, 45)
@@ -21,8 +20,9 @@ _EEG_BANDS_HZ = (1, 4, 8, 13, 20, 30, 45)
 _MOST_CHANNELS, _PARTNERS = 24, 3
 # A second with this many times the power of the quiet ones is turned down.
 _BURST = 2.0
-_SOUND_STEP_HZ = 16
-# In steps of that size: 256 bands up to 20 kHz, spaced like the mel scale.
+# The usual sampling rates are multiples of this that transform quickly.
+_SOUND_STEP_HZ = 12.5
+# In steps of that size: about 250 bands up to 20 kHz, spaced like the mel scale.
 _SOUND_EDGES = np.unique(np.round((np.geomspace(700, 20_700, 257) - 700) / _SOUND_STEP_HZ)).astype(
     int
 )
@@ -37,25 +37,34 @@ class Likeness(NamedTuple):
     """The rises and falls of a sound, which outlast added noise and a change of pitch or speed."""
 
 
-def describe(recordings: Sequence[Recording], channels: Sequence[str]) -> Likeness:
-    """Of one file's items, from a bounded amount of their signal."""
-    modality, rate = recordings[0].modality, recordings[0].rate
-    if len(channels) > _MOST_CHANNELS:
-        channels = [channels[n * len(channels) // _MOST_CHANNELS] for n in range(_MOST_CHANNELS)]
-    stretches = [(each, *stretch) for each in recordings for stretch in each.stretches()]
-    wanted, pieces = round(_MOST_S[modality] * rate), []
-    for recording, start, stop in stretches:
-        if wanted > 0:
-            blocks = screened_blocks(recording, channels, start, min(stop, start + wanted))
-            pieces.append(np.hstack(list(blocks)))
-            wanted -= stop - start
-    if not pieces:
-        return Likeness(None)
-    if modality == "eeg":
-        return Likeness(_eeg_traits(pieces, rate))
-    samples = np.hstack(pieces)[0].astype(np.float32, copy=False)
-    traits = _sound_traits(samples, rate)
-    return Likeness(traits, None if traits is None else _contour(samples))
+class Describer:
+    """Takes each stretch of a file as `begin`, then `add` for every block, and keeps the start."""
+
+    def __init__(self, modality: Modality, rate: float) -> None:
+        self._modality, self._rate = modality, rate
+        self._stretches: list[list[Array]] = []
+        self.samples_wanted = round(_MOST_S[modality] * rate)
+
+    def begin(self) -> None:
+        self._stretches.append([])
+
+    def add(self, block: Array) -> None:
+        """Take in (channels, samples), with the channels in one order for all recordings."""
+        if self.samples_wanted:
+            count = min(len(block), _MOST_CHANNELS)
+            kept = block[np.arange(count) * len(block) // count, : self.samples_wanted]
+            self._stretches[-1].append(kept)
+            self.samples_wanted -= kept.shape[1]
+
+    def result(self) -> Likeness:
+        pieces = [np.hstack(blocks) for blocks in self._stretches if blocks]
+        if not pieces:
+            return Likeness(None)
+        if self._modality == "eeg":
+            return Likeness(_eeg_traits(pieces, self._rate))
+        samples = np.hstack(pieces)[0].astype(np.float32, copy=False)
+        traits = _sound_traits(samples, self._rate)
+        return Likeness(traits, None if traits is None else _contour(samples))
 
 
 def _eeg_traits(pieces: Sequence[Array], rate: float) -> Array | None:

@@ -14,8 +14,8 @@ import numpy as np
 from soundmind.data.dataset import Dataset
 from soundmind.data.duplicates import find_matches
 from soundmind.data.groups import ItemSets, item_sets, linked
-from soundmind.data.likeness import Likeness, describe
-from soundmind.data.screening import Profile
+from soundmind.data.likeness import Likeness
+from soundmind.data.screening import Profile, describe
 from soundmind.data.splits import FOLDS
 from soundmind.io.recent import holding
 from soundmind.progress import in_parallel
@@ -83,12 +83,13 @@ def find_ties(
     related, crowded = _sparing_classes(dataset, groups, related, fewest_groups)
     groups = _joined(groups, related)
 
-    alike = _alike(dataset, groups) if by_likeness and _hides_its_origins(dataset) else []
+    alike = _alike(dataset, profiles, groups) if by_likeness and hides_its_origins(dataset) else []
     alike, classlike = _sparing_classes(dataset, groups, alike, fewest_groups)
     return Ties(copies, related, alike, (*background, *crowded), classlike)
 
 
-def _hides_its_origins(dataset: Dataset) -> bool:
+def hides_its_origins(dataset: Dataset) -> bool:
+    """Whether there are people or sources that nothing names, and that the signal may show."""
     # One channel's spectrum tells a brain's state far better than whose it is.
     if not dataset.has_signals or len(dataset.channels) == 1:
         return False
@@ -97,7 +98,7 @@ def _hides_its_origins(dataset: Dataset) -> bool:
     return not all(item.subject or (sources_suffice and item.source) for item in dataset.items)
 
 
-def _alike(dataset: Dataset, groups: Array) -> ItemSets:
+def _alike(dataset: Dataset, profiles: Sequence[Profile], groups: Array) -> ItemSets:
     by_file = defaultdict(list)
     for number, item in enumerate(dataset.items):
         by_file[item.path, item.subject or "", item.session or ""].append(number)
@@ -107,6 +108,8 @@ def _alike(dataset: Dataset, groups: Array) -> ItemSets:
     files = [by_file[key] for key in sorted(by_file)]
 
     def likeness(numbers: Sequence[int]) -> Likeness:
+        if screened := profiles[numbers[0]].likeness:
+            return screened
         items = sorted(
             (dataset.items[number] for number in numbers),
             key=lambda item: (item.trial or 0, item.start or 0),

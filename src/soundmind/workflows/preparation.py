@@ -8,8 +8,8 @@ import numpy as np
 
 from soundmind.data.dataset import Dataset
 from soundmind.data.groups import fewest_groups
-from soundmind.data.linking import Ties, find_ties
-from soundmind.data.screening import Profile, screen
+from soundmind.data.linking import Ties, find_ties, hides_its_origins
+from soundmind.data.screening import Profile, screen, screen_readable
 from soundmind.data.splits import Plan, Split, make_split, plan_split
 from soundmind.evaluation.audit import audit_data
 from soundmind.findings import Finding
@@ -49,19 +49,28 @@ def prepare(
         plan = plan_split(without_unlabelled(dataset), unseen, per_subject=per_subject)
     # What the table alone rules out is refused before any file is read through.
     split = make_split(plan, seed=seed)
-    profiles = screen(plan.dataset)
+    # A guess does not overrule the user's own choice of folds or of what to hold out.
+    by_likeness = unseen is None and plan.fixed_folds is None and hides_its_origins(plan.dataset)
+    readable, profiles = screen_readable(plan.dataset, describes=by_likeness)
+    if readable is not plan.dataset:
+        plan = plan_split(readable, unseen, per_subject=per_subject)
+        split = make_split(plan, seed=seed)
+        if plan.dataset.items != readable.items:
+            # It was cut into blocks anew.
+            profiles = screen(plan.dataset)
     ties = find_ties(
         plan.dataset,
         profiles,
         split.groups,
         copies_only=plan.copies_only,
-        # A guess does not overrule the user's own choice of folds or of what to hold out.
-        by_likeness=unseen is None and plan.fixed_folds is None,
+        by_likeness=by_likeness and plan.fixed_folds is None,
         fewest_groups=fewest_groups(plan.unseen, plan.dataset.items),
     )
     if ties.links:
         split = make_split(plan, ties.links, seed=seed)
     audited = audit_data(plan, split, profiles, ties, uses_text=uses_text)
+    # Nothing needs the likenesses again, and for thousands of files they are large.
+    profiles = tuple(replace(profile, likeness=None) for profile in profiles)
     findings = (*audited, *split.findings, *plan.dataset.findings)
     return Prepared(plan, split, profiles, findings, ties)
 
