@@ -26,6 +26,14 @@ def test_bad_beside_good_is_a_class(study, write):
     assert load(study(), label="trial_type").classes == ("bad", "good")
 
 
+def test_stated_types_and_named_channels_win_over_names(study, write):
+    folder = study(channels=("1Z", "2L", "M1", "M2", "Right AUX"))
+    types = "1Z\tEEG\n2L\teeg\nM1\tEEG\nM2\tMISC\nRight AUX\tMISC\n"
+    write("task-go_channels.tsv", "name\ttype\n" + types)
+    assert load(folder).channels == ("1Z", "2L", "M1")
+    assert load(folder, channels=["1z", "M2", "Right AUX"]).channels == ("1Z", "M2", "Right AUX")
+
+
 def test_a_bad_channel_is_dead_in_its_own_recording(study, write):
     folder = study()
     before = load(folder).items[0].recording

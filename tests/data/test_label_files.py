@@ -233,3 +233,18 @@ def test_side_files_are_decoded_strictly(clips, ending, text, kept_as):
     for told in (f"a{ending}", f"b{ending}", "--encoding", "cp1252"):
         assert told in refusal(folder)
     assert column(load(folder, encoding="gbk"), kept_as) == ["高", "高"]
+
+
+def test_bad_stretches_in_an_annotation_file_are_gaps(tmp_path):
+    write_night(tmp_path / "n.edf")
+    write_stages(tmp_path / "n-events.edf", [(0, 20, "rest"), (5, 1, "BAD_move")])
+    (item,) = load(tmp_path).items
+    assert (item.label, item.recording.gaps) == ("rest", ((500, 600),))
+
+
+def test_a_raven_table_follows_its_file_column_unless_that_file_is_gone(clips, write):
+    folder = clips("a.wav", "b.wav", seconds=3)
+    for named, path in (("b.wav", "b.wav"), ("old.wav", "a.wav")):
+        rows = selections((0, 1, named, "owl"), extra="Begin File\tSpecies")
+        write("a.Table.1.selections.txt", rows)
+        assert [item.path for item in load(folder).items if item.label] == [path]

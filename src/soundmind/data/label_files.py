@@ -19,6 +19,7 @@ from soundmind.data.table import named_cells
 from soundmind.errors import InputError
 from soundmind.io import TEXT_SUFFIXES, is_recording, read
 from soundmind.io.edf import holds_only_annotations
+from soundmind.io.marks import annotated_gaps, merge_gaps
 from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation, Recording
 
@@ -83,6 +84,8 @@ def with_events_beside(recording: Recording, options: DataOptions) -> Recording:
         for cells in (row.cells for row in listing.rows)
         if "start" in cells
     ]
+    bad = annotated_gaps((mark for row in listing.rows for mark in row.gaps), recording.rate)
+    recording = replace(recording, gaps=merge_gaps([*recording.gaps, *bad], recording.n_samples))
     return replace(recording, annotations=tuple(marks)) if marks else recording
 
 
@@ -109,6 +112,8 @@ class _Reader:
                     "Move all but one out of the data's folder."
                 )
             if tiers := self._read(kind, own[0], recording):
+                if kind == _EDF:
+                    tiers[""] = self._without_gaps(tiers[""], rows)
                 if (marks := self._choose(tiers, own[0])) is not None:
                     self._used[kind][own[0]] = None
                     for row in rows:
@@ -181,6 +186,12 @@ class _Reader:
         if kind == _MNE:
             return {"": label_formats.read_mne_events(file, opened)}
         return {"": label_formats.read_edf_annotations(file, opened, encoding)}
+
+    def _without_gaps(self, marks: Marks, rows: Sequence[Row]) -> Marks:
+        marking = label_formats.gap_texts({mark.text for mark in marks}, self._options)
+        for row in rows:
+            row.gaps = tuple(mark for mark in marks if mark.text in marking)
+        return tuple(mark for mark in marks if mark.text not in marking)
 
     def _choose(self, tiers: dict[str, Marks], file: Path) -> Marks | None:
         """The marks of the one tier that can serve the options, if there is one."""

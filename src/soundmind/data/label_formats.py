@@ -1,14 +1,14 @@
 """The files in which labelling tools save their labels: Audacity, Praat, Raven, MNE and EDF+."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 from math import inf
 from pathlib import Path, PureWindowsPath
 
-from soundmind.data.cells import read_numbers
+from soundmind.data.cells import read_numbers, spelling_key
 from soundmind.data.columns import column_key, match_columns
 from soundmind.data.files import Finder
 from soundmind.data.options import DataOptions
@@ -16,6 +16,8 @@ from soundmind.data.sheets import Sheet
 from soundmind.errors import InputError, raise_together
 from soundmind.io import TEXT_SUFFIXES, read
 from soundmind.io.delimited import decoding, read_rows
+from soundmind.io.edf import read_annotations, read_header
+from soundmind.io.marks import annotated_gaps
 from soundmind.io.refusals import Refusal, naming
 from soundmind.phrases import examples
 from soundmind.recording import Annotation, Recording
@@ -111,9 +113,6 @@ def read_mne_events(path: Path, recording: Recording) -> Marks:
 
 def read_edf_annotations(path: Path, recording: Recording, encoding: str | None = None) -> Marks:
     """An EDF+ or BDF+ file of annotations, timed from the start of `recording`."""
-    from soundmind.io.edf import read_annotations
-    from soundmind.io.edf_header import read_header
-
     marks, started = read_annotations(path, encoding)
     is_edf = recording.format in ("EDF", "BDF")
     pauses = any(low == high for low, high in recording.gaps)
@@ -134,6 +133,18 @@ def read_edf_annotations(path: Path, recording: Recording, encoding: str | None 
     )
 
 
+def gap_texts(texts: Collection[str], options: DataOptions) -> set[str]:
+    """Those of a file's events that mark a bad stretch or a join, and are no class."""
+    classes = set(map(spelling_key, options.event_classes()))
+    if "good" in map(spelling_key, texts):
+        classes.add("bad")
+    return {
+        text
+        for text in texts
+        if spelling_key(text) not in classes and any(annotated_gaps([Annotation(0, 0, text)], 1))
+    }
+
+
 def _scored_epochs(mark: Annotation) -> list[tuple[float, float]]:
     """Sleep is scored 30 s at a time, and a hypnogram joins each run of one stage."""
     count, rest = divmod(round(mark.stop_s - mark.start_s, 3), _SLEEP_EPOCH_S)
@@ -150,7 +161,7 @@ def is_selection_table(path: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            opening = file.read(4096).replace(b"\0", b"").decode("latin-1")
+            opening = file.read(4096).replace(b"\0", b"").decode(errors="ignore")
     except OSError:
         return False
     headers = (line for line in opening.splitlines() if "begin" in line.lower())
@@ -175,11 +186,7 @@ def from_selections(sheet: Sheet, options: DataOptions, recording: Path | None =
     times = _selection_times(sheet.name, records)
     table = Path(sheet.name)
     finder = Finder(table.parent, table.parent)
-    paths = _selection_paths(sheet, finder)
-    named = set(paths.values())
-    if named == {""} or (recording and len(named) == 1):
-        own = recording.name if recording else re.sub(r"(?i)\.table\.\d+.*", "", table.stem)
-        paths = dict.fromkeys(paths, own)
+    paths = _selection_paths(sheet, finder, recording)
     durations_s = dict.fromkeys(paths.values(), inf)
     for path in durations_s:
         # What is wrong with a recording is said when all are opened.
@@ -227,11 +234,22 @@ def _selection_times(
     return {n: (seconds[a], seconds[b], seconds.get(offset)) for n, (a, b, offset) in texts.items()}
 
 
-def _selection_paths(sheet: Sheet, finder: Finder) -> dict[int, str]:
+def _selection_paths(sheet: Sheet, finder: Finder, recording: Path | None) -> dict[int, str]:
     """Each row's file: its whole path where that leads to one here, or else its name."""
     places = [sheet.keys.index(key) for key in ("beginpath", "beginfile") if key in sheet.keys]
     at = places[0] if places else match_columns(sheet.header, None, sheet.name).get("path")
     written = {n: "" if at is None else row[at].replace("\\", "/") for n, row in sheet.rows.items()}
+    path, *others = set(written.values()) or {""}
+    name = PureWindowsPath(path).name
+    # A recording and its table may have been renamed together.
+    if (
+        recording
+        and not others
+        and (name in ("", recording.name) or not finder.find(name).is_file())
+    ):
+        return dict.fromkeys(written, recording.name)
+    if not (path or others):
+        return dict.fromkeys(written, re.sub(r"(?i)\.table\.\d+.*", "", Path(sheet.name).stem))
     local = {
         path: path if path and finder.find(path).is_file() else PureWindowsPath(path).name
         for path in set(written.values())

@@ -8,12 +8,12 @@ from pathlib import Path
 from soundmind.data.cells import read_numbers, spelling_key
 from soundmind.data.columns import COLUMNS, SPLITS, column_key, match_columns
 from soundmind.data.events import event_codes
+from soundmind.data.label_formats import gap_texts
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import read_sheet
 from soundmind.errors import InputError, raise_together
 from soundmind.io import is_recording
-from soundmind.io.marks import annotated_gaps
 from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation
 from soundmind.signal.electrodes import canonical
@@ -171,14 +171,7 @@ def _annotations(file: Path, records: Records, column: str) -> tuple[Annotation,
 def _without_gaps(row: Row, file: Path, records: Records, options: DataOptions) -> Records:
     """Move the events that mark a bad stretch or a join to the row's gaps."""
     texts = {record.get(column, "") for record in records for column in _EVENT_COLUMNS}
-    classes = set(map(spelling_key, options.event_classes()))
-    if "good" in map(spelling_key, texts):
-        classes.add("bad")
-    marking = {
-        text
-        for text in texts
-        if spelling_key(text) not in classes and any(annotated_gaps([Annotation(0, 0, text)], 1))
-    }
+    marking = gap_texts(texts, options)
     for column in _EVENT_COLUMNS:
         row.gaps += _annotations(file, [r for r in records if r.get(column) in marking], column)
     return [record for record in records if marking.isdisjoint(map(record.get, _EVENT_COLUMNS))]
@@ -186,12 +179,12 @@ def _without_gaps(row: Row, file: Path, records: Records, options: DataOptions) 
 
 def _state_channels(row: Row, records: Records, listing: Listing) -> None:
     for channel in records:
-        name, kind = channel["name"], spelling_key(channel.get("type", ""))
+        name, kind = channel["name"], column_key(channel.get("type", ""))
         if kind == "eeg":
             row.eeg_channels += (name,)
         elif kind:
             listing.not_eeg.add(canonical(name))
-        if spelling_key(channel.get("status", "")) == "bad":
+        if column_key(channel.get("status", "")) == "bad":
             row.bad_channels += (name,)
 
 
