@@ -196,7 +196,7 @@ def test_eeglab_with_numbers_for_events_and_types_for_channels(tmp_path, eeg):
     )
     recording = read(path)
     assert (recording.channels, recording.gaps) == (("front", "Cz"), ((511, 511),))
-    assert [mark.text for mark in recording.annotations] == ["1", "boundary"]
+    assert [mark.text for mark in recording.annotations] == ["1"]
 
 
 def write_egi(folder, eeg):

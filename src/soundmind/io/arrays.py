@@ -132,7 +132,7 @@ def _unnamed_triggers(
         for (values,) in blocks([row], stop=length):
             if values.min() < 0 or (len(values) > _GLIMPSE_SAMPLES and not is_stepped(values)):
                 return False
-            n_zeros += np.count_nonzero(values == 0)
+            n_zeros += int(np.count_nonzero(values == 0))
         return 0 < n_zeros < length
 
     glimpse = next(blocks(list(range(n_channels)), stop=min(length, _GLIMPSE_SAMPLES)))

@@ -37,12 +37,14 @@ def open_file(path: Path, hints: Hints) -> Recording:
     names = tuple(_text(place.get("labels")) for place in places)
     if not any(names):
         names = hints.channel_names or tuple(f"EEG {row:03}" for row in range(n_channels))
+    kinds = [_text(place.get("type")).lower() for place in places]
     recording = from_slices(
         take,
         shape,
         (2, 0, 1) if n_trials > 1 else (0, 1),
         replace(hints, rate=rate, channel_names=names, modality="eeg"),
-        kinds=[_text(place.get("type")) for place in places],
+        # A type is free text. If none is EEG or empty, they are in words that we do not know.
+        kinds=kinds if {"", "eeg"} & set(kinds) else (),
     )
     recording = replace(recording, files=files, format="EEGLAB")
 
@@ -55,7 +57,8 @@ def open_file(path: Path, hints: Hints) -> Recording:
     if n_trials > 1:
         return _with_epochs(recording, events, length, float(eeg["xmin"]), hints.label_column)
     marks = [_annotation(event, rate) for event in events]
-    return replace(recording, annotations=marks, gaps=tuple(annotated_gaps(marks, rate)))
+    gaps = tuple(annotated_gaps(marks, rate))
+    return replace(recording, annotations=[m for m in marks if m.text != "boundary"], gaps=gaps)
 
 
 def _load(path: Path) -> _Record:

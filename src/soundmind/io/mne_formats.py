@@ -86,7 +86,7 @@ MNE_READERS = (
 )
 
 _MICROVOLTS_PER_VOLT = 1e6
-_MARKER = re.compile(r"^Mk\d+=([^,\n]*),([^,\n]*),(\d+),(\d*)(?:,-?\d*,(\d{14}))?", re.M)
+_MARKER = re.compile(r"^Mk\d+=([^,\n]*),([^,\n]*),(\d+),(\d*)(?:,-?\d*,(\d{20}))?", re.M)
 # MNE has one level of verbosity for the whole process.
 _verbosity = threading.Lock()
 
@@ -241,7 +241,7 @@ def _markers(text: str, rate: float) -> tuple[list[Annotation], datetime | None]
     for number, (kind, description, position, size, date) in enumerate(_MARKER.findall(text)):
         if number == 0 and kind == "New Segment":
             with suppress(ValueError):
-                recorded = datetime.strptime(date, "%Y%m%d%H%M%S")
+                recorded = datetime.strptime(date, "%Y%m%d%H%M%S%f")
             continue
         # Positions count from 1, and a comma is written as \1.
         start, label = int(position) - 1, f"{kind}/{description}".replace(r"\1", ",")
