@@ -100,6 +100,11 @@ def test_a_label_column_inside_a_signal_table(write):
     assert dataset.channels == ("O1", "O2")
 
 
+def test_the_order_of_joined_codes_tells_events_apart(eeg):
+    file = eeg("a.edf", events=[(1, 1, "glad/sad"), (3, 1, "sad/glad")]) / "a.edf"
+    assert column(load(file, events={"glad/sad": "x", "sad/glad": "y"}), "label") == ["x", "y"]
+
+
 def test_joined_codes_are_tags_and_the_most_exact_wins(eeg):
     texts = ["cue/left/fast", "cue/right", "left/right", "cue/right"]
     cues = [(at, None, text) for at, text in zip((1, 3, 5, 3), texts, strict=True)]
@@ -107,7 +112,7 @@ def test_joined_codes_are_tags_and_the_most_exact_wins(eeg):
     dataset = load(file, epoch=(0, 1), events={"left": "l", "right": "r"})
     assert column(dataset, "label", "start") == [("l", 1), ("r", 3)]
     assert "1 event with the codes of two classes" in said(dataset, "skipped")
-    assert column(load(file, epoch=(0, 1), events={"cue": "c", "left/cue": "l"}), "label") == [
+    assert column(load(file, epoch=(0, 1), events={"cue": "c", "cue/fast": "l"}), "label") == [
         "l",
         "c",
     ]

@@ -1,10 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
+import soundfile
 from loaded import column, load, refusal
 
+from soundmind.errors import InputError
 from soundmind.findings import Finding
 from soundmind.io import read
+from soundmind.workflows.preparation import prepare
 
 
 def left_out(findings):
@@ -27,6 +31,21 @@ def test_with_no_file_to_go_on_with_the_causes_are_raised(write):
     said = refusal(write("a/1.wav", "").parent, skip_unreadable=True)
     assert "is empty" in said
     assert "--skip-unreadable" not in said
+
+
+def test_a_file_that_fails_when_it_is_read_through(tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(24):
+        samples = rng.normal(0, 0.1, 2000)
+        if number == 5:
+            samples[-1] = np.nan
+        (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
+        soundfile.write(tmp_path / "ab"[number % 2] / f"{number}.wav", samples, 8000, "FLOAT")
+    with pytest.raises(InputError, match=r"(?s)5\.wav.*--skip-unreadable"):
+        prepare(load(tmp_path))
+    prepared = prepare(load(tmp_path, skip_unreadable=True))
+    assert len(prepared.plan.dataset.items) == len(prepared.profiles) == 23
+    assert "NaN" in left_out(prepared.findings)["b/5.wav",]
 
 
 def test_what_reading_put_right_in_many_files_makes_one_line():

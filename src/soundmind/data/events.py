@@ -28,8 +28,9 @@ def event_codes(text: str) -> list[str]:
 
 
 def _answers_to(text: str, code: str) -> bool:
-    """Codes joined by `/` are tags, as in MNE: `cue/left/fast` answers to `left/cue`."""
-    return set(code.split("/")) <= set(event_codes(text))
+    """`cue/left/fast` answers to `cue/fast`, but not to `left/cue`, which may be another event."""
+    tags = iter(spelling_key(text).split("/"))
+    return code in event_codes(text) or all(tag in tags for tag in code.split("/"))
 
 
 class Cutter:

@@ -59,9 +59,9 @@ def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) ->
         cells |= {"acq": entities["acq"]} if "acq" in entities else {}
         row = Row(path, files[path], cells)
         listing.rows.append(row)
-        file, records = side.nearest(path, "events")
-        if file:
-            events[row] = file, _without_gaps(row, file, records, options)
+        table, records = side.nearest(path, "events")
+        if table:
+            events[row] = table, _without_gaps(row, table, records, options)
         _state_channels(row, side.nearest(path, "channels")[1], listing)
     listing.raise_problems()
     source = _label_rows(listing, events, options)
