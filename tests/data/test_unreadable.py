@@ -22,6 +22,7 @@ def test_files_that_do_not_open_are_refused_or_left_out(clips, write):
     assert "--skip-unreadable" in refusal(table)
     dataset = load(folder, skip_unreadable=True)
     assert column(dataset, "path") == ["a/1.wav", "b/2.wav"]
+    assert "skipped" not in [finding.kind for finding in dataset.findings]
     causes = left_out(dataset.findings)
     assert "is empty" in causes["a/3.wav",]
     assert "does not exist" in causes["b/4.wav",]

@@ -91,6 +91,8 @@ def open_recordings(listing: Listing, options: DataOptions) -> None:
     if options.skip_unreadable and listing.opened:
         listing.findings += unreadable({row.path: cause for row, cause in failed.items()})
         listing.rows = [row for row in listing.rows if row.path in listing.opened]
+        for file in (row.origin for row in failed if isinstance(row.origin, Path)):
+            listing.unlisted.pop(file, None)
     else:
         for row, cause in failed.items():
             listing.reject(row, cause)
