@@ -230,10 +230,10 @@ def _eeg_columns(
     if hints.label_column is not None:
         others |= set(_called([hints.label_column], names))
     names = [next(unnamed) if name == UNNAMED else name for name in names]
-    columns = [column for column in range(len(names)) if column not in others]
-    picked = pick_eeg([names[column] for column in columns])
-    eeg = {column: canonical(names[column]) for column in _called(hints.channels or (), names)}
-    return dict(sorted((eeg | {columns[index]: name for index, name in picked.items()}).items()))
+    named = _called(hints.channels or (), names)
+    columns = [column for column in range(len(names)) if column in named or column not in others]
+    picked = pick_eeg([names[column] for column in columns], [names[column] for column in named])
+    return {columns[index]: name for index, name in picked.items()}
 
 
 def _is_cut_off(table: pd.DataFrame, eeg: list[int], markers: list[int]) -> bool:
