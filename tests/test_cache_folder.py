@@ -97,7 +97,7 @@ def no_home(tmp_path, monkeypatch):
 def test_without_a_home_folder_a_temporary_one_serves(no_home, tmp_path):
     root = cache.cache_folder("windows").parent
     assert root.parent == tmp_path
-    assert cache.download_folder().parent == root
+    assert cache.download_options()["cache_dir"].parent == root
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows keeps users' temporary files apart")

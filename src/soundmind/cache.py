@@ -49,11 +49,14 @@ def cache_root() -> Path:
     return usual if _can_write(usual) else _stand_in() or usual
 
 
-def download_folder() -> Path | None:
-    """Where weights go if Hugging Face's own cache cannot be written, and else None."""
+def download_options() -> dict[str, Any]:
+    """For `hf_hub_download`, so that it keeps out of a home folder that cannot be written."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    return None if _can_write(Path(HF_HUB_CACHE)) else cache_root() / "weights"
+    if _can_write(Path(HF_HUB_CACHE)):
+        return {}
+    # Looking there for a token fails too, and the weights are public.
+    return {"cache_dir": cache_root() / "weights", "token": False}
 
 
 def _can_write(folder: Path) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from soundmind.cache import download_folder
+from soundmind.cache import download_options
 from soundmind.errors import InputError, WeightsError, import_extra
 from soundmind.progress import announce
 from soundmind.recording import Array, Recording
@@ -112,7 +112,7 @@ def _fetched(name: str, revision: str) -> Path:
     if not all(isinstance(path, str) for path in paths):
         size = SIZES[name.rpartition("-")[2]]
         announce(f"Downloading {name} ({size}) from huggingface.co. This is done once.")
-        place = {"revision": revision, "cache_dir": download_folder()}
+        place = {"revision": revision, **download_options()}
         paths = [hub.hf_hub_download(name, file, **place) for file in _FILES]
     return Path(str(paths[0])).parent
 

@@ -10,7 +10,7 @@ from http import HTTPStatus
 from itertools import accumulate
 from pathlib import Path
 
-from soundmind.cache import download_folder
+from soundmind.cache import download_options
 from soundmind.progress import announce, in_parallel
 from soundmind.runtime.model_file import Credit
 
@@ -44,16 +44,16 @@ def download(weights: Credit, prefixes: tuple[str, ...] = ()) -> Path | bytes:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     import huggingface_hub as hub
 
-    name, revision, folder = weights.name, weights.revision, download_folder()
+    name, revision, options = weights.name, weights.revision, download_options()
     # A cache that cannot be written may still hold the file.
-    for place in {None, folder}:
+    for place in {None, options.get("cache_dir")}:
         if isinstance(cached := hub.try_to_load_from_cache(name, FILE, place, revision), str):
             return Path(cached)
     if digest := EXCERPT_DIGESTS.get((name, len(prefixes))):
         if content := _verified(hub.hf_hub_url(name, FILE, revision=revision), prefixes, digest):
             return content
         announce(f"The part of {name} that is needed could not be had. Trying the whole file.")
-    return Path(hub.hf_hub_download(name, FILE, revision=revision, cache_dir=folder))
+    return Path(hub.hf_hub_download(name, FILE, revision=revision, **options))
 
 
 def _verified(url: str, prefixes: tuple[str, ...], digest: str) -> bytes | None:
