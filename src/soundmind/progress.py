@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from soundmind.machine import core_count
+from soundmind.phrases import printable
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -119,4 +120,4 @@ def announce(message: str) -> None:
     """Say what is happening, where it is one long step with nothing to count."""
     from tqdm import tqdm
 
-    tqdm.write(message, sys.stderr)
+    tqdm.write(printable(message), sys.stderr)

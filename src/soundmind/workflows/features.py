@@ -11,6 +11,7 @@ from soundmind.cache import trimmed_afterwards
 from soundmind.data.dataset import Dataset
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
+from soundmind.data.screening import screen_readable
 from soundmind.data.sheets import write_table
 from soundmind.errors import InputError
 from soundmind.frontend.cache import extract_all
@@ -20,7 +21,7 @@ from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.steps import step, versions
 from soundmind.frontend.windows import mean_by
 from soundmind.phrases import listed
-from soundmind.progress import track
+from soundmind.progress import announce, track
 from soundmind.recipes.fatigue_crbm import CLEANING_OPENING_S
 from soundmind.recipes.registry import build_recipe
 from soundmind.recording import Array, Modality
@@ -74,6 +75,11 @@ def features_table(
         raise InputError(f"There is a row per window or per item, not per {per}.")
     path = None if output is None else _checked(Path(output).expanduser(), force=force)
     dataset = load_dataset(data, DataOptions.of(options), labels=labels, subjects=subjects)
+    if dataset.skip_unreadable:
+        dataset, _ = screen_readable(dataset)
+    for finding in dataset.findings:
+        if finding.kind == "unreadable":
+            announce(finding.message)
     front_end = _front_end(dataset, features, clean, settings)
     with trimmed_afterwards():
         arrays, owners = extract_all(Extractor(front_end, {}), dataset.items)

@@ -1,12 +1,12 @@
 """What a data set holds, how it would be split, and what is wrong with it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening import screen
+from soundmind.data.screening import screen_readable
 from soundmind.errors import SplitError
 from soundmind.evaluation.audit.signals import poor_signals
 from soundmind.findings import Finding
@@ -25,21 +25,23 @@ def inspect(
 ) -> dict[str, Any]:
     """`data`, `split` and `findings`, as results.json has them. The arguments are those of `train`.
 
-    Data that cannot be split is still described: `split` is None, and a finding says why.
+    Data that cannot be split is still described: `split` is None, and a finding says why. A file
+    that cannot be read is left out, with a finding of the kind `unreadable`.
     """
-    dataset = load_dataset(data, DataOptions.of(options), labels=labels, subjects=subjects)
+    reading = DataOptions.of(options | {"skip_unreadable": True})
+    dataset = load_dataset(data, reading, labels=labels, subjects=subjects)
     try:
         prepared = prepare(dataset, unseen=unseen, per_subject=per_subject, seed=seed)
     except SplitError as error:
         refusal = Finding("small", str(error), next_step="`train` refuses this data as it is.")
-        split, findings = (
-            None,
-            (refusal, *poor_signals(dataset, screen(dataset)), *dataset.findings),
-        )
+        dataset, profiles = screen_readable(dataset)
+        split, findings = None, (refusal, *poor_signals(dataset, profiles), *dataset.findings)
     else:
         split, findings = prepared.describe_split(), prepared.findings
+    lost = {path for finding in findings if finding.kind == "unreadable" for path in finding.files}
+    items = tuple(item for item in dataset.items if item.path not in lost)
     return {
-        "data": describe_data(dataset),
+        "data": describe_data(replace(dataset, items=items)),
         "split": split,
         "findings": [asdict(finding) for finding in findings],
     }

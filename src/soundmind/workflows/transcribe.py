@@ -11,6 +11,7 @@ from typing import Any
 from soundmind.data.dataset import Item
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
+from soundmind.data.screening import screen_readable
 from soundmind.data.sheets import write_table
 from soundmind.data.table import open_table
 from soundmind.errors import InputError
@@ -56,8 +57,10 @@ def transcribe(
     if dataset.modality != "sound" or not all(item.recording.files for item in dataset.items):
         raise InputError(f"{dataset.name} holds no sound files. Give a folder or a table of clips.")
 
+    if dataset.skip_unreadable:
+        dataset, _ = screen_readable(dataset)
     for finding in dataset.findings:
-        if finding.kind == "merged":
+        if finding.kind in ("merged", "unreadable"):
             announce(finding.message)
     sheet = _Sheet(table, dataset.items)
     waiting = [key for key, item in sheet.items.items() if not _is_done(item)]
