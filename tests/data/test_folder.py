@@ -1,8 +1,6 @@
-import shlex
 import subprocess
 import sys
 
-import pytest
 from loaded import column, load, refusal, said
 
 SIGNAL = "Fp1,Fp2\n" + "".join(f"{n % 7}.5,{n % 5}.25\n" for n in range(50))
@@ -89,47 +87,17 @@ def test_a_pattern_reads_columns_and_reports_what_it_leaves_out(clips):
     assert "cannot be read" in refusal(folder, pattern="{label")
 
 
-@pytest.mark.parametrize(
-    ("form", "people"),
-    [
-        ("{label}/{who}/{take}.wav", ["ann", "bob", "eve"]),
-        ("{who}/{label}_{take}.wav", ["ann", "bob", "eve"]),
-        ("{label}/{who}_{take}.wav", ["p01", "p02", "p10"]),
-        ("{label}/take{take}_{label}_{who}.wav", ["jackson", "theo", "george"]),
-        ("train/{label}/{label}-take{take}-{who}-x.wav", ["17", "23", "42"]),
-        ("{label}/{who}R0{take}.wav", ["S001", "S002", "S003"]),
-    ],
-)
-def test_the_suggested_pattern_gives_each_file_its_person(clips, form, people):
-    truth = {
-        form.format(label=label, who=who, take=take): (label, who)
-        for label in ("calm", "angry")
-        for who in people
-        for take in (1, 2)
-    }
-    folder = clips(*truth)
-    options = {"pattern": "{}/{label}_{}.wav"} if form.startswith("{who}") else {}
-    (finding,) = [f for f in load(folder, **options).findings if f.kind == "pattern"]
-    dataset = load(folder, pattern=shlex.split(finding.next_step)[-1])
-    assert {item.path: (item.label, item.subject) for item in dataset.items} == truth
-
-
-def test_a_flat_folder_is_led_to_its_labels_and_then_its_people(clips):
-    folder = clips(*(f"p{n}_{label}.wav" for n in range(4) for label in ("rest", "task")))
-    assert "--pattern '{}_{label}.wav'" in said(load(folder), "layout")
-    labelled = load(folder, pattern="{}_{label}.wav")
-    assert "--pattern '{subject}_{label}.wav'" in said(labelled, "pattern")
-
-
-@pytest.mark.parametrize("form", ["{0}/{1}.wav", "{0}/{0}_{1:03}.wav", "{0}/clip_{1}.wav"])
-def test_clip_counters_are_not_suggested_as_people(clips, form):
-    folder = clips(*(form.format(label, n) for label in ("cat", "dog") for n in range(5)))
-    assert load(folder).findings == ()
-
-
-def test_eeg_files_numbered_alike_in_each_class_may_well_be_people(eeg):
-    folder = eeg(*(f"{label}/{n}.edf" for label in ("rest", "task") for n in range(3)))
-    assert "--pattern '{label}/{subject}.edf'" in said(load(folder), "pattern")
+def test_an_option_that_changes_nothing_is_reported(clips, eeg, write):
+    folder = eeg("a/x.edf", "b/y.edf")
+    idle = {"rate": 7, "channel_names": ["Fz"], "stream": "amp"}
+    told = said(load(folder, **idle), "skipped")
+    for flag in ["--rate 7", "--channel-names", "--stream amp"]:
+        assert f"{flag} is not used" in told
+    assert "no such column" in refusal(folder, columns={"label": "mood"})
+    table = write("t.csv", "path,label,who\na/x.edf,c,1\nb/y.edf,d,2\n")
+    assert "--pattern is not used" in said(load(table, pattern="{label}/{}"), "skipped")
+    used = {"rate": 100, "columns": {"subject": "who"}, "pattern": "{session}/{}"}
+    assert not said(load(table, **used), "skipped")
 
 
 def test_a_label_table_in_the_folder_is_used(clips, write):

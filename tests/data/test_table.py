@@ -2,7 +2,7 @@ import openpyxl
 import pytest
 from loaded import column, load, refusal, said
 
-CLEAN = [("a/1.wav", "NA", "007"), ("a/2.wav", "None", "7"), ("b/猫.wav", "猫", "007")]
+CLEAN = [("a/1.wav", "01", "007"), ("a/2.wav", "None", "8"), ("b/猫.wav", "猫", "007")]
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +27,7 @@ def lines(header="path,label,subject", separator=",", end="\n"):
         "Files,,\nMy study,2024,spring\n\n" + lines(end="\n,,\n"),
         lines().replace("/", "\\"),
         lines() + "path,label,subject\n",
+        lines().replace("a/1.wav", '"""a/1.wav"""').replace("a/2.wav", "'a/2.wav'"),
     ],
 )
 def test_tables_as_people_save_them_give_the_clean_result(write, text):
@@ -47,18 +48,24 @@ def test_a_workbook_is_read_past_its_notes_with_merged_cells_filled(tmp_path):
 @pytest.mark.parametrize("name", ["participant", "Speaker", "patient_id", "SubjectID", "subj no."])
 def test_a_person_column_under_another_name_groups(write, name):
     dataset = load(write("t.csv", lines(f"path,label,{name}")))
-    assert column(dataset, "subject") == ["007", "7", "007"]
+    assert column(dataset, "subject") == ["007", "8", "007"]
     assert f"{name} is read as the subject" in said(dataset, "layout")
-    assert "different people: 007 and 7" in said(dataset, "layout")
 
 
-def test_an_unknown_column_that_repeats_is_pointed_out_and_can_be_mapped(clips, write):
-    clips(*(f"{n}.wav" for n in range(8)))
-    table = write(
-        "t.csv", "path,label,who\n" + "".join(f"{n}.wav,c{n % 2},x{n // 2}\n" for n in range(8))
-    )
-    assert "--column 'subject=who'" in said(load(table), "pattern")
-    assert column(load(table, columns={"subject": "Who"}), "subject")[:3] == ["x0", "x0", "x1"]
+@pytest.mark.parametrize("missing", ["NA", "NaN", "nan", "n/a", "N/A", "#N/A", "<NA>"])
+def test_a_missing_label_is_no_class(write, missing):
+    dataset = load(write("t.csv", f"path,label\na/1.wav,{missing}\na/2.wav,None\n"))
+    assert column(dataset, "label") == [None, "None"]
+    assert f"missing for 1 item, where it reads {missing}" in said(dataset, "skipped")
+
+
+def test_a_folder_may_be_called_na(clips):
+    assert load(clips("d/NA/1.wav", "d/EU/1.wav") / "d").classes == ("EU", "NA")
+
+
+def test_people_who_are_the_classes_stay_so_when_spellings_merge(write):
+    text = "path,label,subject\na/1.wav,P-01,P-01\na/2.wav,p1,p1\nb/猫.wav,P2,P2\n"
+    assert column(load(write("t.csv", text)), "label", "subject")[1] == ("P-01", "P-01")
 
 
 def test_without_a_person_column_the_paths_name_the_people(clips, write):
@@ -83,6 +90,7 @@ def test_spellings_that_differ_by_case_or_spaces_are_one(write):
         "path;label;start;stop\na/1.wav;x;0,5;1,25\n",
         "path,label,Start (s),End (s)\na/1.wav,x,0:00.5,0:00:01.25\n",
         "path,label,start,stop\na/1.wav,x,\uff10.\uff15,1.25\n",
+        "path,label,start,end\na/1.wav,x,0 days 00:00:00.500000,0 days 00:00:01.250000\n",
         "path,label,onset,duration\na/1.wav,x,.5,0.75\n",
     ],
 )

@@ -8,7 +8,10 @@ from numbers import Integral, Real
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 _GROUPED_BY_COMMAS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?")
 _GROUPED_BY_POINTS = re.compile(r"[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+,[0-9]*")
-_CLOCK = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:[.,][0-9]+)?)")
+_CLOCK = re.compile(
+    # pandas and Python write a duration with its days: 0 days 00:00:01.
+    r"(?:([0-9]+)days?,?)?(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:[.,][0-9]+)?)"
+)
 
 
 def as_text(value: object) -> str:
@@ -41,8 +44,9 @@ def read_numbers(texts: Iterable[str]) -> dict[str, float]:
     values = {}
     for text, digits in plain.items():
         if clock := _CLOCK.fullmatch(digits):
-            hours, minutes, seconds = clock.groups("0")
-            values[text] = 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
+            days, hours, minutes, seconds = clock.groups("0")
+            whole_minutes = (24 * int(days) + int(hours)) * 60 + int(minutes)
+            values[text] = 60 * whole_minutes + float(seconds.replace(",", "."))
             continue
         if _GROUPED_BY_POINTS.fullmatch(digits):
             digits = digits.replace(".", "")

@@ -11,13 +11,15 @@ from soundmind.data.listing import Listing, Row
 from soundmind.data.people import id_key
 from soundmind.phrases import counted, examples
 
+_MISSING = frozenset({"na", "nan", "n/a", "#n/a", "<na>"})
+
 
 def clean_rows(listing: Listing) -> None:
     _check_cells(listing)
+    drop_missing_labels(listing)
     _require_subjects(listing)
     for column in ("label", "subject", "session", "source", "fold"):
         merge_spellings(listing, column)
-    _note_similar_subjects(listing)
     _merge_repeats(listing)
 
 
@@ -37,14 +39,17 @@ def _check_cells(listing: Listing) -> None:
 
 
 def merge_spellings(listing: Listing, column: str) -> None:
-    """Give values that differ only by case or spaces their commonest spelling."""
+    """Give values that are spellings of one label, or of one id, their commonest spelling."""
+    key = spelling_key if column == "label" else id_key
     counts = Counter(value for row in listing.rows if (value := row.cells.get(column)))
     alike = defaultdict(list)
     for value, _ in counts.most_common():
-        alike[spelling_key(value)].append(value)
+        alike[key(value)].append(value)
     merged = {value: values[0] for values in alike.values() for value in values[1:]}
     changed = [row for row in listing.rows if row.cells.get(column) in merged]
     for row in changed:
+        if column == "subject" and key(row.cells.get("label", "")) == key(row.cells[column]):
+            row.cells["label"] = merged[row.cells[column]]
         row.cells[column] = merged[row.cells[column]]
     if merged:
         listing.note(
@@ -86,17 +91,25 @@ def _merge_repeats(listing: Listing) -> None:
         )
 
 
-def _note_similar_subjects(listing: Listing) -> None:
-    """`007` and `7` stay two people, but a spreadsheet may have made the one from the other."""
-    alike = defaultdict(list)
-    for subject in dict.fromkeys(filter(None, (row.cells.get("subject") for row in listing.rows))):
-        alike[id_key(subject)].append(subject)
-    if similar := [" and ".join(names) for names in alike.values() if len(names) > 1]:
+def drop_missing_labels(listing: Listing) -> None:
+    """Empty the labels that are what R, pandas and Excel write for a missing value."""
+    missing = [
+        row
+        for row in listing.rows
+        if spelling_key(label := row.cells.get("label", "")) in _MISSING
+        # A folder called NA was given that name by someone.
+        and (row.place or label not in row.path)
+    ]
+    if missing:
         listing.note(
-            "layout",
-            f"These subjects look alike but count as different people: {examples(similar)}.",
-            next_step="If they are one person, write them the same way.",
+            "skipped",
+            f"The label is missing for {counted(len(missing), 'item')}, where it reads "
+            f"{examples(row.cells['label'] for row in missing)}.",
+            (row.path for row in missing),
+            "If that is a class, give it another name.",
         )
+    for row in missing:
+        row.cells["label"] = ""
 
 
 def _require_subjects(listing: Listing) -> None:

@@ -51,6 +51,10 @@ def is_known(name: str) -> bool:
     return column_key(name) in _KNOWN
 
 
+def names_people(name: str) -> bool:
+    return column_key(name) in _RANKED["subject"]
+
+
 def match_columns(
     header: Sequence[str], mapped: Mapping[str, str] | None, table_name: str
 ) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from soundmind.data.columns import SPLITS, column_key
@@ -33,9 +34,10 @@ def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
         for list_layout in _LAYOUTS:
             list_layout(files, options, listing)
             if listing.rows:
+                listing.is_known_layout = True
                 return
 
-    recordings = _recordings(files)
+    recordings = _recordings(files, options.encoding)
     tables = list(_tables({p: file for p, file in files.items() if p not in recordings}, options))
     of_files = {file: sheet for file, sheet, columns in tables if "path" in columns}
     if len(of_files) > 1 and not all(file.stem.casefold() in SPLITS for file in of_files):
@@ -78,10 +80,10 @@ def complete_rows(listing: Listing, options: DataOptions, *, from_table: bool) -
     fill_from_paths(listing, pattern, from_table=from_table)
 
 
-def is_table(file: Path) -> bool:
+def is_table(file: Path, encoding: str | None = None) -> bool:
     suffix = file.suffix.lower()
     return suffix in EXCEL_SUFFIXES or (
-        suffix in TEXT_SUFFIXES and not looks_like_signal_table(file)
+        suffix in TEXT_SUFFIXES and not looks_like_signal_table(file, encoding)
     )
 
 
@@ -95,7 +97,8 @@ def _note_empty_folders(folder: Path, listing: Listing) -> None:
         )
 
 
-def _recordings(files: dict[str, Path]) -> dict[str, Path]:
+def _recordings(files: dict[str, Path], encoding: str | None = None) -> dict[str, Path]:
+    """The files that are recordings, and not tables, label tracks or transcripts."""
     named = {
         path: file
         for path, file in files.items()
@@ -104,7 +107,9 @@ def _recordings(files: dict[str, Path]) -> dict[str, Path]:
     }
     texts = {file for file in named.values() if file.suffix.lower() in TEXT_SUFFIXES}
     stems = {file.with_suffix("") for file in named.values() if file not in texts}
-    signals = {file for file in texts if file.with_suffix("") not in stems and not is_table(file)}
+    signals = {
+        file for file in texts if file.with_suffix("") not in stems and not is_table(file, encoding)
+    }
     # Among a class's signal tables, a file that does not look like one is a damaged one.
     kinds = {(file.parent, file.suffix) for file in signals}
     return {
@@ -121,10 +126,10 @@ def _tables(files: dict[str, Path], options: DataOptions) -> Iterator[tuple[Path
     tables = [
         file
         for path, file in files.items()
-        if path.count("/") <= 1 and file.suffix.lower() != ".txt" and is_table(file)
-        if not is_label_file(file)
+        if path.count("/") <= 1 and file.suffix.lower() != ".txt"
+        if is_table(file, options.encoding) and not is_label_file(file)
     ]
-    sheets = all_or_raise(map(attempting(lambda file: open_table(file, options)), tables))
+    sheets = all_or_raise(map(attempting(partial(open_table, options=options)), tables))
     for file, sheet in zip(tables, sheets, strict=True):
         if "predicted" not in sheet.keys:
             yield file, sheet, set(locate_columns(sheet, _as_far_as(sheet, options).columns))

@@ -56,6 +56,15 @@ class Listing:
     """Those that could have, for a message."""
     not_eeg: set[str] = field(default_factory=set)
     """Channels that the layout declares to be something else."""
+    is_known_layout: bool = False
+    """Whether a layout or a naming scheme has said who or what was recorded."""
+    guessed: set[str] = field(default_factory=set)
+    """Which of `label` and `subject` were read from the paths without a pattern."""
+    inferred: set[str] = field(default_factory=set)
+    questions: dict[str, str] = field(default_factory=dict)
+    """Like `inferred`, as `Dataset` has them."""
+    pattern_is_used: bool = False
+    """Whether `--pattern` filled a column or left out a file."""
     _problems: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
 
     def note(

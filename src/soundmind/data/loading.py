@@ -1,6 +1,5 @@
 """Any source of data in, a Dataset out."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from os import PathLike
@@ -9,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from soundmind.data.cleaning import clean_rows, merge_spellings
+from soundmind.data.cleaning import clean_rows, drop_missing_labels, merge_spellings
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.folder import complete_rows, is_table, list_folder
+from soundmind.data.inference import find_ties, label_by_names, offer_classes
 from soundmind.data.items import cut_recordings, make_item, open_recordings, open_row
 from soundmind.data.layouts.catalogues import catalogue_root
 from soundmind.data.listing import Listing, Row
 from soundmind.data.memory import frame_as_sheet, list_items, list_trials, set_column
 from soundmind.data.montage import common_channels
 from soundmind.data.options import DataOptions
-from soundmind.data.suggestions import guess_label_pattern, suggest_person_pattern
 from soundmind.data.table import list_table, open_table
 from soundmind.data.targets import choose_target, cut_scores, refuse_non_classes
 from soundmind.data.transcripts import attach_transcripts
 from soundmind.errors import InputError
 from soundmind.phrases import counted, examples
+from soundmind.signal.electrodes import canonical
 
 
 def load_dataset(
@@ -39,30 +39,33 @@ def load_dataset(
     In memory, `data` is an (items, channels, samples) or (items, samples) array; a list of
     arrays, paths or MNE objects; one MNE Epochs or Raw; or a data frame in the table format.
     `labels` and `subjects` have a value for each element, epoch or trial. With `mixed`, EEG and
-    sound may lie side by side.
+    sound may lie side by side, and neither people nor classes are inferred from what repeats.
 
     Raises one InputError that lists every bad row and unreadable file.
     """
     listing = Listing()
-    _list_rows(data, options, listing, labels, subjects)
-    if options.label:
+    path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
+    _list_rows(path or data, options, listing, labels, subjects)
+    if options.label_column:
         choose_target(listing, options)
     clean_rows(listing)
 
     open_recordings(listing, options)
     parts = cut_recordings(listing, options)
     attach_transcripts(listing, options.encoding)
+    if not any("label" in row.cells for row in listing.rows):
+        _fall_back_on_names(listing, options, path, infer=not mixed)
     _settle_labels(listing, options)
+    if not mixed:
+        find_ties(listing, options, path)
     items = list(map(make_item, listing.rows, parts))
     if not mixed:
         _require_one_modality(items)
     _note_unlisted(listing)
-    _note_own_rates(listing, options.rate)
+    _note_idle_options(listing, options)
     eeg = [item for item in items if item.recording.modality == "eeg"]
     channels = common_channels(eeg or items, options.channels, listing)
-    if isinstance(listing.rows[0].origin, Path):
-        suggest_person_pattern(items, options.pattern, listing)
-    name = Path(data).resolve().stem if isinstance(data, str | PathLike) else "data in memory"
+    name = path.resolve().stem if path else "data in memory"
     return Dataset(
         options.name or name,
         tuple(items),
@@ -70,6 +73,8 @@ def load_dataset(
         channels,
         options.epoch,
         options.skip_unreadable,
+        frozenset(listing.inferred),
+        listing.questions,
     )
 
 
@@ -80,17 +85,17 @@ def _list_rows(
     labels: Iterable[object] | None,
     subjects: Iterable[object] | None,
 ) -> None:
-    path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
+    path = data if isinstance(data, Path) else None
     if path and not path.exists():
         raise InputError(f"{path} does not exist. Give a folder, a table or a recording.")
     is_frame = hasattr(data, "columns")
-    is_listed = is_frame or (path and (path.is_dir() or is_table(path)))
+    is_listed = is_frame or (path and (path.is_dir() or is_table(path, options.encoding)))
     if is_listed and not (labels is None and subjects is None):
         raise InputError(
             "labels and subjects go with arrays, lists and MNE objects. A folder or a table "
             "gives its own."
         )
-    if path and (folder := path if path.is_dir() else catalogue_root(path)):
+    if path and (folder := path if path.is_dir() else catalogue_root(path, options.encoding)):
         list_folder(folder, options, listing)
         return
 
@@ -120,9 +125,8 @@ def _list_recording(row: Row, options: DataOptions, listing: Listing) -> None:
 
 
 def _settle_labels(listing: Listing, options: DataOptions) -> None:
-    if not any("label" in row.cells for row in listing.rows):
-        _fall_back_on_folders(listing, options)
     # Labels from inside the recordings have not been cleaned yet.
+    drop_missing_labels(listing)
     merge_spellings(listing, "label")
     if options.cut is None:
         refuse_non_classes(listing.rows, options.label or "label")
@@ -131,10 +135,15 @@ def _settle_labels(listing: Listing, options: DataOptions) -> None:
         listing.raise_problems()
 
 
-def _fall_back_on_folders(listing: Listing, options: DataOptions) -> None:
+def _fall_back_on_names(
+    listing: Listing, options: DataOptions, path: Path | None, *, infer: bool
+) -> None:
+    """Label rows that neither class folders, a table nor the recordings have labelled."""
     rows = listing.rows
     for row in rows:
         row.cells["label"] = row.fallback_label or ""
+    if infer and label_by_names(listing, options):
+        return
     if not any(row.fallback_label for row in rows):
         message = "No labels were found in the folders, the names or the recordings."
     elif all(row.fallback_label == row.cells.get("subject") for row in rows):
@@ -144,8 +153,8 @@ def _fall_back_on_folders(listing: Listing, options: DataOptions) -> None:
     next_step = "To label them, give each class a folder, or use a table with path and label."
     if not isinstance(rows[0].origin, Path):
         next_step = "Pass labels=, with one for each item."
-    elif pattern := guess_label_pattern(list(listing.opened), options.pattern):
-        next_step = f"If a part of the paths is the class, pass --pattern {shlex.quote(pattern)}"
+    elif infer and (readings := offer_classes(listing, options, path)):
+        next_step = f"A part of the paths may be the class. {readings}"
     listing.note("layout", message, next_step=next_step)
 
 
@@ -161,11 +170,27 @@ def _require_one_modality(items: Sequence[Item]) -> None:
         )
 
 
-def _note_own_rates(listing: Listing, given: float | None) -> None:
-    others = [path for path, own in listing.opened.items() if given and abs(own.rate - given) > 0.5]
-    if others:
-        message = f"--rate {given:g} is not used for {examples(others)}: they state their own."
-        listing.note("skipped", message, others)
+def _note_idle_options(listing: Listing, options: DataOptions) -> None:
+    """Say which options changed nothing. The others either take effect or are refused."""
+    opened, rate, names = listing.opened, options.rate, options.channel_names
+    # An option that is no use to some files, and the reason.
+    idle: list[tuple[str, list[str], str]] = []
+    if rate:
+        files = [path for path, own in opened.items() if abs(own.rate - rate) > 0.5]
+        idle.append((f"--rate {rate:g}", files, "they state their own"))
+    if names is not None and len(names):
+        given = set(map(canonical, names))
+        files = [
+            path for path, own in opened.items() if given.isdisjoint(map(canonical, own.channels))
+        ]
+        idle.append(("--channel-names", files, "they state their own"))
+    if options.stream and not any(own.format == "XDF" for own in opened.values()):
+        idle.append((f"--stream {options.stream}", list(opened), "only XDF files hold streams"))
+    if options.pattern and not listing.pattern_is_used:
+        idle.append(("--pattern", list(opened), "it reads no column that they lack"))
+    for option, files, reason in idle:
+        if files:
+            listing.note("skipped", f"{option} is not used for {examples(files)}: {reason}.", files)
 
 
 def _note_unlisted(listing: Listing) -> None:

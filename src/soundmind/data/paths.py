@@ -7,7 +7,7 @@ from soundmind.data.columns import SPLITS
 from soundmind.data.layouts.file_names import apply_naming_schemes
 from soundmind.data.listing import Listing, Row
 from soundmind.data.pattern import Pattern
-from soundmind.data.people import PERSON, SESSION, people_in, session_in
+from soundmind.data.people import PERSON, PERSON_CODE, SESSION, people_in, session_in
 from soundmind.errors import InputError
 from soundmind.phrases import counted, examples
 
@@ -32,18 +32,35 @@ def fill_from_paths(listing: Listing, pattern: Pattern | None, *, from_table: bo
     if not from_table:
         _take_level(listing, folders, "split", lambda name: SPLITS.get(name.casefold()))
         _take_level(listing, folders, "fold", lambda name: (m := _FOLD.fullmatch(name)) and m[1])
+    coded = [] if has_people else _take_coded_people(folders, parts)
     if not has_labels:
         _label_by_folder(listing, folders)
+        listing.guessed.add("label")
     apply_naming_schemes(listing, keep_labels=has_labels, folds=not from_table)
     if not has_people:
-        _name_people(listing, ["/".join(path) for path in parts])
-    if not any("session" in row.cells for row in rows):
-        for row, path in zip(rows, parts, strict=True):
-            if row.cells.get("subject") and (session := session_in("/".join(path))):
-                row.cells["session"] = session
+        _name_people(listing, ["/".join(path) for path in parts], coded)
+    name_sessions(rows, ["/".join(path) for path in parts])
     for row, names in zip(rows, folders, strict=True):
-        if row.cells.get("subject") and any(map(PERSON.search, names)):
+        if row.cells.get("subject") and (coded or any(map(PERSON.search, names))):
             row.fallback_label = row.cells["subject"]
+
+
+def name_sessions(rows: Sequence[Row], paths: Sequence[str]) -> None:
+    """Give the rows of known people the session in their path, unless a column has it."""
+    if not any("session" in row.cells for row in rows):
+        for row, path in zip(rows, paths, strict=True):
+            if row.cells.get("subject") and (session := session_in(path)):
+                row.cells["session"] = session
+
+
+def _take_coded_people(folders: Sequence[list[str]], paths: Sequence[list[str]]) -> list[str]:
+    """Take out a level of folders such as p01/ and p02/, unless the paths name people outright."""
+    names = [next(filter(PERSON_CODE.fullmatch, path), "") for path in folders]
+    if not all(names) or len(set(names)) < 2 or any(PERSON.search("/".join(p)) for p in paths):
+        return []
+    for path, name in zip(folders, names, strict=True):
+        path.remove(name)
+    return names
 
 
 def _apply_pattern(listing: Listing, pattern: Pattern, from_table: bool) -> None:
@@ -53,7 +70,9 @@ def _apply_pattern(listing: Listing, pattern: Pattern, from_table: bool) -> None
         cells = pattern.cells(row.path)
         (unmatched if cells is None else matched).append(row)
         for name, value in (cells or {}).items():
-            row.cells.setdefault(name, value)
+            if name not in row.cells:
+                row.cells[name] = value
+                listing.pattern_is_used = True
     paths = [row.path for row in unmatched]
     if paths and (from_table or not matched):
         raise InputError(
@@ -61,6 +80,7 @@ def _apply_pattern(listing: Listing, pattern: Pattern, from_table: bool) -> None
             "end of each path, with {} for each part to pass over."
         )
     if paths:
+        listing.pattern_is_used = True
         listing.note(
             "skipped",
             f"Left out {counted(len(paths), 'recording')} that --pattern does not match: "
@@ -107,9 +127,9 @@ def _label_by_folder(listing: Listing, folders: Sequence[list[str]]) -> None:
             row.cells["label"] = classes[path[0]] if path else ""
 
 
-def _name_people(listing: Listing, paths: Sequence[str]) -> None:
+def _name_people(listing: Listing, paths: Sequence[str], coded: Sequence[str]) -> None:
     unnamed = [at for at, row in enumerate(listing.rows) if not row.cells.get("subject")]
-    people = people_in([paths[at] for at in unnamed])
+    people = [coded[at] for at in unnamed] if coded else people_in([paths[at] for at in unnamed])
     named = [person for person in people if person]
     # speaker/speaker_01.wav beside radio/radio_01.wav counts clips, not people.
     if not named or len(set(named)) == len(named) < len(people):
@@ -117,6 +137,7 @@ def _name_people(listing: Listing, paths: Sequence[str]) -> None:
     for at, person in zip(unnamed, people, strict=True):
         if person:
             listing.rows[at].cells["subject"] = person
+    listing.guessed.add("subject")
     nameless = [row.path for row in listing.rows if not row.cells.get("subject")]
     message = f"The paths name {counted(len(set(named)), 'subject')}: {examples(named)}."
     if nameless:

@@ -13,6 +13,8 @@ PERSON = re.compile(
     r"|(?:sub-|(?:subject|participant)[-_ ])(?P<name>[^\W_]+)"
     r"|(?:speaker|actor|patient)[-_ ](?P<code>[a-z]{1,3}[0-9]+))"
 )
+PERSON_CODE = re.compile(r"(?:p|pp|pt|pat|vp|sbj|id)[-_ ]?[0-9]+|s[-_ ]?[0-9]{2,}", re.IGNORECASE)
+"""Short ids, which count as people where they make up a whole name or a whole piece of one."""
 _CONTROL = re.compile(rf"{_WORD_START}(?i:(?:control|ctrl|healthy|hc)[-_ ]*(?P<number>[0-9]+))")
 SESSION = re.compile(
     rf"{_WORD_START}(?i:(?:session|sess|ses)[-_ ]*(?P<number>[0-9]+)|ses-(?P<name>[^\W_]+))"

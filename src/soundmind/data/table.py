@@ -30,7 +30,7 @@ def locate_columns(sheet: Sheet, mapped: Mapping[str, str] | None) -> dict[str, 
     for at, name in enumerate(sheet.header):
         if "path" in places or is_recording(name):
             break
-        if 2 * sum(is_recording(cells[at]) for cells in lines) > len(lines):
+        if 2 * sum(is_recording(_as_path(cells[at])) for cells in lines) > len(lines):
             places["path"] = at
     return {
         ours: at
@@ -69,9 +69,9 @@ def list_table(
 
     finder = Finder(folder, search_folder)
     for place, cells in named_cells(sheet, options, listing):
-        path = cells["path"].replace("\\", "/")
+        path = _as_path(cells["path"])
         if cells.get("face"):
-            cells["face"] = str(folder / cells["face"].replace("\\", "/"))
+            cells["face"] = str(folder / _as_path(cells["face"]))
         row = Row(path, finder.find(path), cells, place)
         if path:
             listing.rows.append(row)
@@ -85,6 +85,12 @@ def list_table(
             f"written and were found by name, such as {written} at {found}.",
             finder.searched_for,
         )
+
+
+def _as_path(cell: str) -> str:
+    """Windows writes backslashes, and its "Copy as path" puts quotes around them."""
+    is_quoted = cell[:1] + cell[-1:] in ('""', "''", "\u201c\u201d", "\u2018\u2019")
+    return (cell[1:-1].strip() if is_quoted else cell).replace("\\", "/")
 
 
 def _list_sentences(sheet: Sheet, options: DataOptions, listing: Listing) -> None:
@@ -131,20 +137,4 @@ def _note_guesses(
             "layout",
             f"In {sheet.name}, {', '.join(guesses)}.",
             next_step="If that is wrong, name the right column with --column OURS=THEIRS.",
-        )
-    if "subject" in places:
-        return
-    repeating = [
-        name
-        for at, name in enumerate(sheet.header)
-        if at not in places.values()
-        and column_key(name) not in ("", "predicted", column_key(options.label or ""))
-        and 2 < len({cells[at] for cells in sheet.rows.values()}) < 0.9 * len(sheet.rows)
-    ]
-    if repeating:
-        listing.note(
-            "pattern",
-            f"{sheet.name} has no subject column, but values repeat as a person's id would in: "
-            f"{examples(repeating, 8)}.",
-            next_step=f"If one names the person, pass it as in --column 'subject={repeating[0]}'.",
         )

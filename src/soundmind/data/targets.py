@@ -14,8 +14,8 @@ from soundmind.phrases import examples
 
 
 def choose_target(listing: Listing, options: DataOptions) -> None:
-    """Make `options.label` the label, unless it is a column of the events or of signal tables."""
-    rows, column = listing.rows, options.label or ""
+    """Make the named column the label, unless it is one of the events or of signal tables."""
+    rows, column = listing.rows, options.label_column or ""
     key = column_key(column)
     if any(key in row.cells for row in rows):
         for row in rows:

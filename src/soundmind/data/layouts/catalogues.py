@@ -18,9 +18,9 @@ _FILE_NAMES = ("urbansound8k.csv", "esc50.csv")
 _KNOWN = {key for columns in _COLUMNS.values() for key in columns.values()}
 
 
-def catalogue_root(file: Path) -> Path | None:
+def catalogue_root(file: Path, encoding: str | None) -> Path | None:
     """The folder of the data set, if the file is its catalogue."""
-    if not _read_catalogue(file):
+    if not _read_catalogue(file, encoding):
         return None
     folder = file.absolute().parent
     return folder.parent if folder.name in ("meta", "metadata") else folder
@@ -29,7 +29,7 @@ def catalogue_root(file: Path) -> Path | None:
 def list_catalogue(files: dict[str, Path], options: DataOptions, listing: Listing) -> None:
     """List the clips that are present. People often keep only some folds or classes."""
     for catalogue in files.values():
-        if found := _read_catalogue(catalogue):
+        if found := _read_catalogue(catalogue, options.encoding):
             break
     else:
         return
@@ -61,10 +61,10 @@ def list_catalogue(files: dict[str, Path], options: DataOptions, listing: Listin
         )
 
 
-def _read_catalogue(file: Path) -> tuple[str, Sheet] | None:
+def _read_catalogue(file: Path, encoding: str | None) -> tuple[str, Sheet] | None:
     if file.name.lower() not in _FILE_NAMES:
         return None
-    sheet = read_sheet(file, lambda name: column_key(name) in _KNOWN)
+    sheet = read_sheet(file, lambda name: column_key(name) in _KNOWN, encoding)
     keys = set(sheet.keys)
     return next(
         ((n, sheet) for n, columns in _COLUMNS.items() if keys >= {*columns.values()}), None

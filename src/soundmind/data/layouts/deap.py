@@ -31,7 +31,7 @@ def list_deap(files: dict[str, Path], options: DataOptions, listing: Listing) ->
         return  # s01.mat is a common name.
     for path, problem in failed.items():
         listing.reject(Row(path, files[path]), str(problem))
-    videos = _face_videos(files, listing)
+    videos = _face_videos(files, options, listing)
     for person, trials in sorted(rated.items()):
         for trial, scores in enumerate(trials, 1):
             cells = dict(zip(RATINGS, map(as_text, scores), strict=True))
@@ -47,13 +47,15 @@ def list_deap(files: dict[str, Path], options: DataOptions, listing: Listing) ->
     )
 
 
-def _face_videos(files: dict[str, Path], listing: Listing) -> dict[tuple[str, str], str]:
+def _face_videos(
+    files: dict[str, Path], options: DataOptions, listing: Listing
+) -> dict[tuple[str, str], str]:
     """By person and trial. Videos are numbered as they were shown, trials by `Experiment_id`."""
     by_stem = {file.stem: file for file in files.values()}
     order = by_stem.get("participant_ratings")
     if order is None:
         return {}
-    sheet = read_sheet(order, lambda name: column_key(name) in _ORDER_COLUMNS)
+    sheet = read_sheet(order, lambda name: column_key(name) in _ORDER_COLUMNS, options.encoding)
     if not set(sheet.keys) >= set(_ORDER_COLUMNS):
         raise InputError(
             f"{order} lacks one of the columns Participant_id, Trial and Experiment_id, which "

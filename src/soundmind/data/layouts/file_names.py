@@ -1,4 +1,4 @@
-"""Corpora whose file names say who or what was recorded: EmoDB, RAVDESS, ESC and UrbanSound8K.
+"""Corpora whose file names say who or what was recorded, such as EmoDB and UrbanSound8K.
 
 The names are read wherever the files lie, because people sort such files into folders and
 tables of their own, and the speaker or the source must still be kept to one side of a split.
@@ -20,6 +20,15 @@ _EMODB_EMOTIONS = {
     "F": "happiness",
     "T": "sadness",
     "N": "neutral",
+}
+_SAVEE_EMOTIONS = {
+    "a": "anger",
+    "d": "disgust",
+    "f": "fear",
+    "h": "happiness",
+    "n": "neutral",
+    "sa": "sadness",
+    "su": "surprise",
 }
 _RAVDESS_EMOTIONS = ("neutral", "calm", "happy", "sad", "angry", "fearful", "disgust", "surprised")
 RAVDESS_SILENT_VIDEO = re.compile(r"02(-0[1-8]){5}-[0-9]{2}\.mp4")
@@ -56,9 +65,30 @@ _SCHEMES = (
     ),
     _Scheme(
         "UrbanSound8K",
-        # Four digits are left out, since 2024-3-14-1 is a date.
-        r"([0-9]{5,6})-[0-9]-[0-9]+-[0-9]+",
+        # 2024-3-14-1 is a date. No source of the set has a number that could be a year.
+        r"(?!(?:19|20)[0-9]{2}-)([1-9][0-9]{2,5})-[0-9]-[0-9]+-[0-9]+",
         lambda m: {"source": m[1]},
+    ),
+    _Scheme(
+        "IEMOCAP",
+        # The first F or M says who wore the markers, and the last who speaks.
+        r"(Ses0[1-5])[FM]_(?:impro|script)\w+_([FM])[0-9]{3}",
+        lambda m: {"subject": m[1] + m[2], "source": m[1]},
+    ),
+    _Scheme(
+        "SAVEE",
+        r"(DC|JE|JK|KL)[/_](sa|su|[adfhn])[0-9]{2}",
+        lambda m: {"subject": m[1], "emotion": _SAVEE_EMOTIONS[m[2]]},
+    ),
+    _Scheme(
+        "TESS",
+        r"(?:[OY]AF_\w+/)?([OY])AF?_([a-z]+)_(angry|disgust|fear|happy|neutral|ps|sad)",
+        lambda m: {"subject": f"{m[1]}AF", "word": m[2], "emotion": m[3]},
+    ),
+    _Scheme(
+        "Sleep-EDF",
+        r"((?:SC4|ST7)[0-9]{2})([12])[A-Z]0-PSG",
+        lambda m: {"subject": m[1], "session": m[2]},
     ),
 )
 
@@ -80,6 +110,7 @@ def apply_naming_schemes(listing: Listing, *, keep_labels: bool, folds: bool) ->
                 filled.add("label")
             filled |= {"subject", "source", "fold"} & (cells.keys() - row.cells.keys())
             row.cells = cells | row.cells
+        listing.is_known_layout |= len(named) == len(listing.rows)
         if filled:
             listing.note(
                 "layout",
