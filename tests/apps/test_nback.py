@@ -179,20 +179,20 @@ def test_the_summary_counts_each_person_once(tmp_path, command):
                 record(sitting, rest_event("after", after, NOON + timedelta(0, 60)))
 
     sit("p1", 2, 6, (True, 0.4), (True, 0.4), (True, 0.7), (False, 2.0))
-    sit("p1", 4, 8, (True, 0.4), (True, 0.4), (True, 0.7), (False, 2.0))
-    sit("p2", 2, 4, (True, 0.6), (True, 0.8))
+    sit("P-01", 4, 8, (True, 0.4), (True, 0.4), (True, 0.7), (False, 2.0))
+    sit("q2", 2, 4, (True, 0.6), (True, 0.8))
     sit("p3", 9, None)
     summary = json.loads(command("nback", "-o", ".", "--summary", "--json")[1])
-    assert [(row["subject"], row["sittings"]) for row in summary["people"]] == [
-        ("p1", 2),
-        ("p2", 1),
-    ]
+    assert [row["sittings"] for row in summary["people"]] == [2, 1]
     means = [summary["mean"][name] for name in ("sleepiness_after", "accuracy", "reaction_s")]
     assert means == pytest.approx([5.5, 0.875, 0.6])
     changes = {name: change["value"] for name, change in summary["change"].items()}
     assert changes == pytest.approx({"sleepiness": 3, "reaction_s": 0.25, "accuracy": -0.25})
     assert (summary["fatigued"], len(summary["unfinished"])) == ({"before": 0, "after": 1}, 1)
     assert "+3.0 (95% interval -9.7 to +15.7)" in command("nback", "-o", ".", "--summary")[1]
+    for trials in tmp_path.glob("*/trials.csv"):
+        trials.write_text(trials.read_text("utf-8").replace(",0.4,", ",NaN,"), "utf-8")
+    assert "NaN is no measurement" in command("nback", "-o", ".", "--summary")[2]
 
 
 def test_a_port_in_use_is_an_error_that_leaves_no_sitting(server, tmp_path):

@@ -4,6 +4,7 @@ import csv
 import re
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -65,17 +66,24 @@ def saved(folder, name):
     return list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
 
 
+def wait_for_trials(folder, are_saved):
+    deadline = time.monotonic() + 60
+    while not (any(folder.glob("*/trials.csv")) and are_saved(saved(folder, "trials.csv"))):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def test_a_sitting_survives_a_closed_tab_and_saves_what_was_seen(browser, command, tmp_path):
     (process, url), began = command, datetime.now(UTC)
     context, requested, errors = browser.new_context(), [], []
     context.on("request", lambda request: requested.append(request.url))
-    context.on("weberror", errors.append)
+    context.on("weberror", lambda error: errors.append(error))
     page = context.new_page()
     page.goto(url)
     page.get_by_role("button", name="Begin").click()
     rate_sleepiness(page, "Very alert")
     seen = do_trials(page, ["KeyJ", "KeyJ"])
-    page.wait_for_event("response", lambda reply: '"number":3' in reply.request.post_data)
+    wait_for_trials(tmp_path, lambda rows: len(rows) > 2)
     page.close()
     assert [row["answer"] for row in saved(tmp_path, "trials.csv")[:2]] == ["", "same"]
 
@@ -125,7 +133,7 @@ def test_a_stopped_command_takes_the_sitting_up_and_a_stale_tab_changes_nothing(
 
     with running(tmp_path, "--trials", "2") as (process, same_url):
         assert same_url == url
-        page.wait_for_event("response", lambda reply: '"same"' in reply.request.post_data)
+        wait_for_trials(tmp_path, lambda rows: rows[-1]["answer"])
         trials = saved(tmp_path, "trials.csv")
         stale.get_by_role("button", name="Begin").click()
         stale.get_by_role("button", name="Go on in this tab").click()

@@ -44,7 +44,7 @@ def page(browser):
     page = browser.new_page(viewport={"width": 360, "height": 740})
     requested, errors = [], []
     page.on("request", lambda request: requested.append(request.url))
-    page.on("pageerror", errors.append)
+    page.on("pageerror", lambda error: errors.append(error))
     page.on("console", lambda note: "Security Policy" in note.text and errors.append(note.text))
     yield page
     assert not errors
@@ -120,6 +120,7 @@ def test_the_microphone_is_predicted_while_the_service_answers(page, monkeypatch
         assert page.locator("#signal").evaluate(IS_DRAWN)
         is_working.clear()
         api.expect(page.locator("#verdict")).to_be_hidden(**PATIENCE)
+        api.expect(page.get_by_role("status")).to_contain_text("may be stalled")
         is_working.set()
         api.expect(page.locator("#verdict")).to_be_visible(**PATIENCE)
     api.expect(page.locator("#error")).to_contain_text("is lost", **PATIENCE)

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
+from math import isfinite
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
 from soundmind.apps.nback.sitting import RESTS, TRIALS
 from soundmind.data.columns import is_known
+from soundmind.data.people import id_key
 from soundmind.data.sheets import read_sheet
 from soundmind.errors import InputError
 
@@ -42,14 +45,14 @@ def measure_sitting(folder: Path) -> tuple[str, Measures]:
     """Who sat, and how they did. Reaction times are those of correct answers."""
     with saved_rows(folder / RESTS) as rows:
         subject = rows[0]["subject"]
-        measures = {f"sleepiness_{row['block']}": float(row["label"]) for row in rows}
+        measures = {f"sleepiness_{row['block']}": _number(row["label"]) for row in rows}
     with saved_rows(folder / TRIALS) as rows:
-        scored = [row for row in rows if row["correct"]]
+        scored = [row for row in rows if row["correct"] and row["shown"]]
         half = len(scored) // 2
         for part, trials in {"": scored, "_early": scored[:half], "_late": scored[half:]}.items():
-            if marks := [int(row["correct"]) for row in trials]:
+            if marks := [_number(row["correct"]) for row in trials]:
                 measures[f"accuracy{part}"] = fmean(marks)
-            if times_s := [float(row["reactions"]) for row in trials if int(row["correct"])]:
+            if times_s := [_number(row["reactions"]) for row in compress(trials, marks)]:
                 measures[f"reaction{part}_s"] = fmean(times_s)
     return subject, measures
 
@@ -60,10 +63,11 @@ def summarise_study(study: Path) -> dict[str, Any]:
     A sitting without a score both before and after the task is only listed, as `unfinished`.
     """
     sittings, unfinished = defaultdict(list), []
+    spellings: dict[str, str] = {}
     for path in sorted(study.glob(f"*/{RESTS}")):
         subject, measures = measure_sitting(path.parent)
         if measures.keys() >= set(CHANGES["sleepiness"]):
-            sittings[subject].append(measures)
+            sittings[spellings.setdefault(id_key(subject), subject)].append(measures)
         else:
             unfinished.append(path.parent.name)
     if not sittings:
@@ -87,6 +91,12 @@ def summarise_study(study: Path) -> dict[str, Any]:
         },
         "unfinished": unfinished,
     }
+
+
+def _number(cell: str) -> float:
+    if not isfinite(number := float(cell)):
+        raise ValueError(f"{cell} is no measurement")
+    return number
 
 
 def _means(rows: Iterable[Measures]) -> Measures:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, FastAPI, File, Form, Query, Request, UploadFile, WebSocket
@@ -132,7 +132,7 @@ def _add_model(app: FastAPI, model: Model, limits: Limits, work: Worker) -> None
                 raise InputError(f"The request has no file. {_FORM_ADVICE}")
             # As if it were the transcript that it would be in a file.
             file = UploadFile(io.BytesIO(text.encode(errors="replace")), filename="text.txt")
-        options = Options(**reading, channels=channels, text=text)
+        options = cast(Options, reading) | Options(channels=channels, text=text)
         answer = partial(predict_upload, options=options, timeline=timeline, signal=signal)
         return await work(lambda: JSONResponse(answer(model, limits, file, face)))
 
@@ -154,7 +154,7 @@ def _add_gallery(app: FastAPI, gallery: Gallery, limits: Limits, work: Worker) -
             float | None, Query(description="Accept above this score instead.")
         ] = None,
     ) -> _Recognise:
-        options = Probing(**reading, false_accepts=false_accepts, threshold=threshold)
+        options = cast(Probing, reading) | Probing(false_accepts=false_accepts, threshold=threshold)
         recognise = partial(recognise_upload, gallery, limits, options=options)
         return lambda person: JSONResponse(recognise(person, file, face, voice))
 

@@ -223,10 +223,12 @@ async function listen() {
   let media, socket, watchdog, sentS = 0;
   // A verdict on live sound is withdrawn unless a fresh one follows in time.
   const expectWithin = (seconds) => {
+    const sentBeforeS = sentS;
     clearTimeout(watchdog);
     watchdog = setTimeout(() => {
       showVerdict(null);
-      say("Listening, but no fresh prediction comes. The service may be stalled.");
+      const isHeard = sentS - sentBeforeS > seconds;
+      say(`Listening, but ${isHeard ? "no fresh prediction comes. The service may be stalled" : "the browser delivers no sound"}.`);
     }, 1000 * (seconds + MOST_LAG_S));
   };
   stopListening = (error) => {
