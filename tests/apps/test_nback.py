@@ -276,7 +276,7 @@ def test_another_table_is_replaced_only_by_force(tmp_path, command):
     link = ["nback", "-o", ".", "--subject", "p1", "--eeg", write_eeg(tmp_path / "a.edf", NOON)]
     assert "--force" in command(*link)[2]
     assert rows_of(table) == [{"path": "a.edf", "label": "mine"}]
-    assert command(*link, "--force")[0] == 0
+    assert "has no streams" in command(*link, "--force", "--stream", "amp")[1]
     assert [row["label"] for row in rows_of(table)] == ["3", "7"]
 
 

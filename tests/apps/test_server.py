@@ -133,6 +133,8 @@ def test_an_upload_is_read_in_the_encoding_that_is_named(eeg):
     assert_refused(post(eeg, "a.csv", table.encode("utf-16"), rate=128), 422, "encoding")
     result = post(eeg, "a.csv", table.encode("utf-16"), rate=128, encoding="utf-16")
     assert result.json()["label"] == "calm"
+    (finding,) = post(eeg, "a.csv", table.encode(), rate=128, stream="amp").json()["findings"]
+    assert finding.startswith("a.csv has no streams")
 
 
 def test_a_gallery_identifies_and_verifies_behind_the_token_and_the_limits(tmp_path):

@@ -145,4 +145,4 @@ def _warnings(
             f"The recording has {counted(breaks, 'break')} before the last rest ends. Its samples "
             "skip the time that was lost, so start and stop are too late by that much."
         )
-    return warnings
+    return warnings + [f"{recording.name} {finding.message}" for finding in recording.findings]

@@ -39,6 +39,8 @@ _FORM_ADVICE = "Send a form, as in `curl -F file=@a.wav`."
 class Result(Prediction):
     """What `predict --json` prints, and whatever else was asked for."""
 
+    findings: list[str] | None = None
+    """What reading the file put right or passed over."""
     timeline: list[Prediction] | None = None
     signal: Outline | None = None
 

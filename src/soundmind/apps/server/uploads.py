@@ -211,6 +211,8 @@ def _result(model: Model, part: Part, name: str, timeline: bool, signal: bool) -
 
     batches = [model.outputs(arrays) for arrays in model.extractor.extract(part)]
     result = shown(model.pooled(batches, part))
+    if findings := part.recording.findings:
+        result["findings"] = [f"{name} {finding.message}" for finding in findings]
     if timeline:
         result["timeline"] = [shown(p) for batch in batches for p in model.by_window(batch, part)]
     if signal:

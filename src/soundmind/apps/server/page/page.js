@@ -191,8 +191,9 @@ async function upload(files) {
     say(`Predicting ${file.name}…`, [...problems].join("\n"));
     const results = await predict(file).catch((error) => error);
     if (mine !== turn) return;
-    if (results instanceof Error) problems.add(inPageTerms(results.message));
-    else results.forEach(offer);
+    const isRefused = results instanceof Error;
+    for (const message of isRefused ? [results.message] : results[0].findings ?? []) problems.add(inPageTerms(message));
+    if (!isRefused) results.forEach(offer);
   }
   say(files.length > 1 ? `${files.length} files` : files[0].name, [...problems].join("\n"));
 }
