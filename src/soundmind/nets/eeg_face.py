@@ -104,23 +104,23 @@ class EegFace(Network):
 
     def embed(self, *inputs: Tensor) -> Tensor:
         samples, face, *matched = inputs
-        fused = self.fusion(torch.cat(self._halves(samples, face), dim=1))
+        fused = self.fusion(torch.cat(self._branches(samples, face), dim=1))
         if not self.matchers:
             return fused
         scores = [matcher(x) for matcher, x in zip(self.matchers, matched, strict=True)]
         return torch.cat([fused, torch.stack(scores).sum(dim=0)], dim=1)
 
     def loss(self, inputs: Iterable[Tensor], labels: Tensor, smoothing: float) -> Tensor:
-        """On both halves and on each alone. The face is so easy that it would starve the EEG."""
+        """On both branches and on each alone. The face is so easy that it would starve the EEG."""
         samples, picture, *_ = inputs
-        eeg, face = self._halves(samples, picture)
+        eeg, face = self._branches(samples, picture)
         shown = torch.cat(
             [torch.cat([eeg, eeg, 0 * eeg]), torch.cat([face, 0 * face, face])], dim=1
         )
         logits = self.head(self.fusion(shown)).float()
         return nn.functional.cross_entropy(logits, labels.repeat(3), label_smoothing=smoothing)
 
-    def _halves(self, samples: Tensor, face: Tensor) -> list[Tensor]:
+    def _branches(self, samples: Tensor, face: Tensor) -> list[Tensor]:
         has_eeg = (samples.amax(dim=2) - samples.amin(dim=2)).amax(dim=1, keepdim=True) > 0
         has_face = face.abs().amax(dim=1, keepdim=True) > 0
         mean, deviation = self.face_moments

@@ -45,7 +45,6 @@ class EegFaceRecipe(Training, EegRecipe):
             "epochs": 30,
             "learning_rate": 1e-3,
             "label_smoothing": 0,
-            "patience": 10,
             "batch_size": 32,
             "augment": False,
         }
@@ -57,6 +56,7 @@ class EegFaceRecipe(Training, EegRecipe):
     batch_size: BatchSize = 16
     learning_rate: LearningRate = 2e-3
     label_smoothing: Smoothing = 0.1
+    # The face settles the validation loss long before the EEG branch has learnt anything.
     patience: Patience = None
     interpolate: bool = False
     """Fill the mesh's empty cells from the electrodes around them."""
