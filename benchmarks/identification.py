@@ -10,36 +10,46 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import soundmind
-from soundmind.apps.gallery.enrolment import without_person
-from soundmind.apps.gallery.file import Contents, read_gallery, write_gallery
+from soundmind.apps.gallery.embedder import Embedder, UnusableError, default_front_end
+from soundmind.apps.gallery.enrolment import without_people
+from soundmind.apps.gallery.file import Contents, Embedding, read_gallery, write_gallery
 from soundmind.apps.gallery.gallery import Gallery
 from soundmind.apps.gallery.scoring import Scorer, length_class, stranger_scores
-from soundmind.apps.gallery.senses import Sense, UnusableError
 from soundmind.apps.gallery.thresholds import threshold_for
+from soundmind.data.loading import load_dataset
 from soundmind.data.sheets import write_table
 from soundmind.evaluation.identification import equal_error_rate, normalised
+from soundmind.evaluation.study import Study
+from soundmind.learn.classifier import Classifier
+from soundmind.learn.identity.matching import thinned
+from soundmind.recipes.registry import build_recipe
+from soundmind.workflows.preparation import prepare
 
 DATA = Path(os.environ["SOUNDMIND_DATA"])
 PEOPLE = sorted(folder.name for folder in (DATA / "identity").iterdir())
 SCRATCH = tempfile.TemporaryDirectory()
+CHILDRENS_CAP = "Fp1,Fp2,F3,F4,C3,C4,P3,P4,O1,O2,F7,F8,T7,T8,P7,P8,Fz,Cz,Pz"
+FEW_CHANNELS = "Fp1,Fp2,T7,T8"
 
 
 def session(person, number):
     return soundmind.read(DATA / "identity" / person / f"session{number}.edf")
 
 
-def enrolled(name, sources):
+def enrolled(name, sources, **options):
     """A gallery of (person, recording) pairs."""
     gallery = Gallery(Path(SCRATCH.name) / name)
     if not gallery.path.exists():
         people, recordings = zip(*sources, strict=True)
-        gallery.enroll(list(recordings), people=people)
+        gallery.enroll(list(recordings), people=people, **options)
     return gallery
 
 
@@ -82,59 +92,122 @@ def closed():
             show(f"{seconds} s among 30, {name} people", scores[own > 0], truth[own > 0])
 
 
-def rotations(title, gallery, trait, probes, strangers, count=100):
-    """Leave out some people at a time, and set the threshold from those who remain."""
-    contents, rng = read_gallery(gallery.path), np.random.default_rng(11)
-    sense = Sense(contents.embeddings[trait], contents.face_encoder)
+def rows_of(embedder, sources):
+    """(person, rows) for each (person, source) that is not refused."""
     rows = []
-    for person, source in probes:
+    for person, source in sources:
         with suppress(UnusableError):
-            rows.append((person, sense.rows(source)))
-    outcomes = {"strangers": [], "enrolled": [], "verify strangers": [], "verify enrolled": []}
-    for _ in range(count):
-        kept = sorted(rng.permutation(contents.people)[strangers:].tolist())
-        own = {person: contents.rows[trait][person] for person in kept}
-        left_out = stranger_scores({trait: own}, contents.embeddings)[trait,]
-        limits = [
-            [threshold_for(scores, 0.01, whole_gallery=whole).value for whole in (True, False)]
-            for scores in left_out
-        ]
-        scorer = Scorer(own, contents.embeddings[trait])
-        for person, probe in rows:
-            scores, (top, pair) = scorer.scores(probe), limits[length_class(len(probe))]
-            best = max(scores, key=scores.get)
-            if person in own:
-                outcomes["enrolled"].append(best == person and scores[best] > top)
-                outcomes["verify enrolled"].append(scores[person] > pair)
-            else:
-                outcomes["strangers"].append(scores[best] > top)
-                outcomes["verify strangers"] += [score > pair for score in scores.values()]
-    print(f"{title}, accepted:", ", ".join(f"{k} {np.mean(v):.1%}" for k, v in outcomes.items()))
+            rows.append((person, embedder.rows(source)))
+    return rows
+
+
+def accepted(trait, embedding, people, probes):
+    """The shares of strangers and of the enrolled that `identify` accepts, and then `verify`."""
+    left_out = stranger_scores({trait: people}, {trait: embedding})[trait,]
+    limit = cache(lambda n, whole: threshold_for(left_out[n], 0.01, whole_gallery=whole).value)
+    scorer, outcomes = Scorer(people, embedding), ([], [], [], [])
+    for person, rows in probes:
+        scores = scorer.scores(rows)
+        top, pair = (limit(length_class(len(rows)), whole) for whole in (True, False))
+        best = max(scores, key=scores.get)
+        if person in people:
+            outcomes[1].append(best == person and scores[best] > top)
+            outcomes[3].append(scores[person] > pair)
+        else:
+            outcomes[0].append(scores[best] > top)
+            outcomes[2].extend(score > pair for score in scores.values())
+    return [np.mean(own) for own in outcomes]
+
+
+def show_accepted(title, galleries):
+    mean, worst = np.mean(galleries, axis=0), np.max(galleries, axis=0)
+    parts = (
+        f"{name}: strangers {mean[at]:.1%} (worst {worst[at]:5.1%}), enrolled {mean[at + 1]:4.0%}"
+        for name, at in (("identify", 0), ("verify", 2))
+    )
+    print(f"{title:34}", "; ".join(parts), flush=True)
+
+
+def rotations(title, gallery, trait, probes, sizes, count=20):
+    """Galleries of each size, drawn at random from this one. The others are the strangers."""
+    contents, rng = read_gallery(gallery.path), np.random.default_rng(11)
+    embedding, everybody = contents.embeddings[trait], contents.rows[trait]
+    rows = rows_of(Embedder(embedding, contents.face_encoder), probes)
+    for size in sizes:
+        draws = [sorted(rng.permutation(contents.people)[:size].tolist()) for _ in range(count)]
+        shares = [accepted(trait, embedding, {p: everybody[p] for p in own}, rows) for own in draws]
+        show_accepted(f"{title}, {size} of {len(everybody)}", shares)
 
 
 def open_set():
     probes = [(person, session(person, 2)) for person in PEOPLE]
-    rotations("60 s, 20 enrolled and 10 strangers", eeg_gallery(), "eeg", probes, 10)
+    rotations("60 s", eeg_gallery(), "eeg", probes, (8, 10, 12, 20))
     for seconds in (8, 4):
         short = [(p, whole.span(at, at + seconds)) for p, whole in probes for at in (8, 28, 48)]
-        rotations(f"{seconds} s, 20 enrolled and 10 strangers", eeg_gallery(), "eeg", short, 10)
+        rotations(f"{seconds} s", eeg_gallery(), "eeg", short, (8, 20))
 
 
 def children():
-    """121 children on four channels: the first and the last 30 s of their one session."""
-    names = ["Fp1", "Fp2", "F3", "F4", "C3", "C4", "P3", "P4", "O1", "O2", "F7", "F8", "T7", "T8"]
-    names += ["P7", "P8", "Fz", "Cz", "Pz"]
+    """121 children: the first and the last 30 s of their one session."""
     files = sorted((DATA / "adhd").rglob("*.mat"))
-    recordings = [soundmind.read(file, rate=128, channel_names=names) for file in files]
-    gallery = Gallery(Path(SCRATCH.name) / "children")
-    gallery.enroll(
-        [recording.span(0, 30) for recording in recordings],
-        people=[file.stem for file in files],
-        channels=("T7", "Fp1", "Fp2", "T8"),
+    whole = [(f.stem, soundmind.read(f, rate=128, channel_names=CHILDRENS_CAP)) for f in files]
+    firsts = [(child, recording.span(0, 30)) for child, recording in whole]
+    probes = [(child, recording.span(recording.duration_s - 30)) for child, recording in whole]
+    for channels, sizes in ((FEW_CHANNELS, (8, 10, 12, 20, 60)), (CHILDRENS_CAP, (8, 12, 20))):
+        title = f"{channels.count(',') + 1} channels"
+        gallery = enrolled(f"children, {title}", firsts, channels=channels)
+        show(f"last 30 s among 121 children, {title}", *probed(gallery, probes))
+        rotations(title, gallery, "eeg", probes, sizes)
+
+
+def workload():
+    """24 people, enrolled at rest and probed during mental arithmetic."""
+    rest, task = (
+        [(f.stem[:-2], soundmind.read(f)) for f in sorted(DATA.glob(f"workload/*_{number}.edf"))]
+        for number in (1, 2)
     )
-    probes = [(f.stem, r.span(r.duration_s - 30)) for f, r in zip(files, recordings, strict=True)]
-    show("last 30 s among 121 children", *probed(gallery, probes))
-    rotations("20 children enrolled and 101 strangers", gallery, "eeg", probes, 101, count=60)
+    halves = [(person, whole.span(at, at + 30)) for person, whole in task for at in (0, 30)]
+    for channels in (FEW_CHANNELS, CHILDRENS_CAP):
+        title = f"{channels.count(',') + 1} channels"
+        gallery = enrolled(f"workload, {title}", rest, channels=channels)
+        rotations(title, gallery, "eeg", halves, (8, 12))
+
+
+def sessions_in(folder, stop_s=None):
+    """The embedding, and each person's rows for each of their sessions."""
+    files = sorted((DATA / folder).glob("subject*_session*"))
+    recordings = [(file.stem.split("_")[0], soundmind.read(file)) for file in files]
+    embedding = Embedding(front_end=default_front_end("eeg", recordings[0][1].channels))
+    spans = [(person, whole.span(0, stop_s) if stop_s else whole) for person, whole in recordings]
+    sessions = defaultdict(list)
+    for person, rows in rows_of(Embedder(embedding, None), spans):
+        sessions[person].append(rows)
+    return embedding, sessions
+
+
+def across_sessions(title, embedding, sessions, count, probe_rows, strangers=1):
+    """Enrol the first sessions and probe with the later ones. Everybody is a stranger in turn."""
+    shares, names = [], sorted(sessions)
+    for first in range(len(names)):
+        kept = sorted(np.roll(names, -first)[strangers:].tolist())
+        people = {person: thinned(np.vstack(sessions[person][:count]), 64) for person in kept}
+        probes = [
+            (person, rows[start : start + probe_rows])
+            for person, own in sessions.items()
+            for rows in own[count if person in people else 0 :]
+            for start in range(0, max(len(rows) - probe_rows, 0) + 1, probe_rows)
+        ]
+        shares.append(accepted("eeg", embedding, people, probes))
+    show_accepted(title, shares)
+
+
+def days():
+    """`imagery` has 5 sessions of 120 trials of 4 s. Nothing was chosen on `ssvep`."""
+    imagery = sessions_in("imagery")
+    for count in (1, 2, 3):
+        for trials in (120, 15):
+            across_sessions(f"imagery, {count} enrolled, {4 * trials} s", *imagery, count, trials)
+    across_sessions("ssvep, 1 enrolled, 60 s", *sessions_in("ssvep", 120), 1, 29, strangers=3)
 
 
 def faults():
@@ -182,7 +255,7 @@ def voice():
     )
     probes = [(f.name[:2], soundmind.read(f)) for f in files if f.name[2] == "b"]
     show("one utterance among 10 voices", *probed(gallery, probes))
-    rotations("  8 enrolled and 2 strangers", gallery, "voice", probes, 2, count=10)
+    rotations("voices", gallery, "voice", probes, (8,))
 
 
 def face():
@@ -196,7 +269,7 @@ def face():
         gallery = Gallery(Path(SCRATCH.name) / f"faces{count}")
         gallery.enroll(table)
         show(f"one photograph among 40, {count} enrolled", *probed(gallery, probes))
-        rotations("  30 enrolled and 10 strangers", gallery, "face", probes, 10, count=10)
+        rotations("faces", gallery, "face", probes, (8, 30), count=10)
 
 
 def speed():
@@ -206,7 +279,9 @@ def speed():
     many = {f"p{n}": real[n % 30] + rng.normal(0, 0.3, real[0].shape[1]) for n in range(1001)}
     gallery = Gallery(Path(SCRATCH.name) / "thousand")
     start = time.process_time()
-    write_gallery(gallery.path, without_person(Contents(contents.embeddings, {"eeg": many}), "p0"))
+    write_gallery(
+        gallery.path, without_people(Contents(contents.embeddings, {"eeg": many}), ["p0"])
+    )
     print(f"Setting the threshold for 1,000 people: {time.process_time() - start:.1f} s of CPU")
     probe, spent = DATA / "identity" / PEOPLE[0] / "session2.edf", []
     for _ in range(21):
@@ -248,8 +323,33 @@ def recipe(counts=(5, 1), **choices):
             )
 
 
+def branch():
+    """One short fit of the preset's EEG branch alone, on `imagery`, tested on another session."""
+    rows = [
+        (file, trial, person, person, visit)
+        for file in sorted((DATA / "imagery").glob("*.npz"))
+        for person, visit in [file.stem.split("_")]
+        for trial in range(1, 121, 5)
+    ]
+    table = Path(SCRATCH.name) / "imagery.csv"
+    write_table(table, ("path", "trial", "label", "subject", "session"), rows)
+    prepared = prepare(load_dataset(table))
+    settings = {"epochs": 15, "window_s": 4}
+    preset = build_recipe("eeg-face", "eeg", preset="paper", settings=settings)
+    study = Study.prepare(prepared.plan, prepared.split, preset, 0)
+    train, test = study.sides(study.split.folds[0])
+    start = time.process_time()
+    classifier = Classifier.fit(study.new_learner(), study.with_inner_groups(train))
+    print(f"Fitted on {len(train)} trials in {time.process_time() - start:.0f} s of CPU")
+    for name, own in (("training", train), ("another session", test)):
+        right = classifier.predict(own)[0].argmax(axis=1) == own.label
+        print(f"  {name}: rank-1 {right.mean():.3f} of {len(own)}")
+    for name, losses in classifier.learner.details()["loss"].items():
+        print(f"  {name} loss by epoch:", *(f"{loss:.2f}" for loss in losses))
+
+
 PARTS = {"closed": closed, "open": open_set, "faults": faults, "voice": voice, "face": face}
-PARTS |= {"children": children}
+PARTS |= {"children": children, "workload": workload, "days": days, "branch": branch}
 PARTS |= {"speed": speed, "recipe": recipe, "paper": lambda: recipe((5,), preset="paper")}
 
 if __name__ == "__main__":

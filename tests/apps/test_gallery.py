@@ -15,13 +15,13 @@ from identities import READING, eeg, write
 
 import soundmind
 from soundmind.apps.gallery import enrolment
-from soundmind.apps.gallery.file import Embedding
 from soundmind.apps.gallery.gallery import Gallery
-from soundmind.apps.gallery.scoring import stranger_scores
 from soundmind.apps.gallery.thresholds import threshold_for
 from soundmind.errors import InputError
+from soundmind.io import formats
 
 PEOPLE = [f"p{number}" for number in range(10)]
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def enrolled(path, numbers, **options):
@@ -35,6 +35,16 @@ def enrolled(path, numbers, **options):
 def copy_of(gallery, folder):
     (folder / "copy").write_bytes(gallery.path.read_bytes())
     return Gallery(folder / "copy")
+
+
+def changed_fixture(folder, change):
+    with zipfile.ZipFile(FIXTURES / "version-1.gallery") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    change(members)
+    with zipfile.ZipFile(folder / "changed", "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return Gallery(folder / "changed")
 
 
 @pytest.fixture(scope="module")
@@ -183,9 +193,21 @@ def test_a_writer_that_dies_leaves_the_gallery_whole_and_unlocked(tmp_path):
     assert not list(tmp_path.glob(".*.partial"))
 
 
-def test_format_version_1_opens_and_decides(tmp_path):
-    """The fixture holds p0 to p7 of `identities`, with the tiny face encoder. Never remake it."""
-    old = Gallery(Path(__file__).parents[1] / "fixtures" / "version-1.gallery")
+def test_format_1_is_rewritten_with_its_rows_and_the_thresholds_that_it_opened_with(tmp_path):
+    old = Gallery(FIXTURES / "version-1.gallery")
+    new = enrolled(copy_of(old, tmp_path).path, [8])
+    new.forget("p8")
+    assert new.thresholds() == old.thresholds()
+    with zipfile.ZipFile(old.path) as before, zipfile.ZipFile(new.path) as after:
+        assert json.loads(after.read("manifest.json"))["format_version"] == 2
+        for name in ("rows/eeg.npy", "rows/face.npy", "rows/voice.npy", "face.onnx"):
+            assert after.read(name) == before.read(name)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_opens_and_decides(tmp_path, version):
+    """A fixture holds p0 to p7 of `identities`, with the tiny face encoder. Never remake one."""
+    old = Gallery(FIXTURES / f"version-{version}.gallery")
     for suffix in ("edf", "wav", "png"):
         scores = old.identify(write(tmp_path / f"probe.{suffix}", 2, take=1)).scores
         assert next(iter(scores)) == "p2"
@@ -198,7 +220,7 @@ def test_format_version_1_opens_and_decides(tmp_path):
 def test_a_damaged_or_newer_file_is_named_and_never_overwritten(gallery, tmp_path):
     (tmp_path / "cut").write_bytes(gallery.path.read_bytes()[:5000])
     with zipfile.ZipFile(tmp_path / "new", "w") as archive:
-        archive.writestr("manifest.json", '{"format_version": 2}')
+        archive.writestr("manifest.json", '{"format_version": 3}')
     for name, cause in {"cut": "damaged", "new": "newer"}.items():
         before = (tmp_path / name).read_bytes()
         with pytest.raises(InputError, match=cause):
@@ -230,14 +252,8 @@ def _front_end_with(**changes):
     ],
 )
 def test_what_a_model_file_may_not_hold_a_gallery_may_not_either(tmp_path, change, cause):
-    with zipfile.ZipFile(Path(__file__).parents[1] / "fixtures" / "version-1.gallery") as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    change(members)
-    with zipfile.ZipFile(tmp_path / "changed", "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
     with pytest.raises(InputError, match=cause):
-        Gallery(tmp_path / "changed").identify(eeg(2, 1), **READING)
+        changed_fixture(tmp_path, change).identify(eeg(2, 1), **READING)
 
 
 def test_a_models_own_people_do_not_set_its_threshold(tmp_path):
@@ -254,26 +270,111 @@ def test_a_models_own_people_do_not_set_its_threshold(tmp_path):
         Gallery(gallery.path).identify(eeg(0, 1), **READING)
 
 
-def test_the_threshold_keeps_its_aim_on_new_strangers_and_says_how_little_is_proved():
+@pytest.mark.parametrize("people", [8, 40])
+def test_the_threshold_keeps_its_aim_in_every_gallery_and_says_how_little_is_proved(people):
     rng = np.random.default_rng(0)
 
-    def top_scores(people):
-        return rng.normal(0, 0.1, (people, 20)).max(axis=1, keepdims=True)
+    def strangers(count):
+        scores = rng.normal(0, 0.1, (count, people))
+        return np.column_stack([scores.max(axis=1), scores])
 
-    found = [threshold_for(top_scores(20), 0.01, whole_gallery=True) for _ in range(200)]
-    assert 0.003 < (top_scores(5000) > [threshold.value for threshold in found]).mean() < 0.015
-    clean = next(threshold for threshold in found if threshold.accepted == 0)
-    assert clean.upper_bound == pytest.approx(1 - 0.05 ** (1 / 20))
+    new = strangers(2000)
+    for whole, trials in ((True, new[:, 0]), (False, new[:, 1:])):
+        found = [threshold_for(strangers(people), 0.01, whole_gallery=whole) for _ in range(20)]
+        shares = [(trials > threshold.value).mean() for threshold in found]
+        assert 0 < np.mean(shares) < 0.02
+        assert max(shares) < 0.06
+    clean = threshold_for(strangers(people), 0.001, whole_gallery=True)
+    assert clean.upper_bound == pytest.approx(1 - 0.05 ** (1 / people))
 
 
-def test_a_likeness_at_either_end_of_an_enrolment_raises_the_threshold_for_short_probes():
-    rng = np.random.default_rng(0)
-    people = {name: rng.normal(size=40) + rng.normal(0, 0.3, (30, 40)) for name in PEOPLE}
-    people["p0"][:3] = people["p1"][:3]
-    for order in (1, -1):
-        rows = {"eeg": {name: own[::order] for name, own in people.items()}}
-        short, _, long = stranger_scores(rows, {"eeg": Embedding()})["eeg",][:, 0, 0]
-        assert short > 0.7 > long
+def test_people_who_happen_to_score_alike_do_not_make_the_threshold_low():
+    alike = 0.15 + np.linspace(-0.005, 0.005, 8)[:, None]
+    assert threshold_for(alike, 0.01, whole_gallery=True).value > 0.3
+
+
+def test_a_claim_needs_no_higher_score_than_an_identification(gallery):
+    probe = eeg(1, 1)
+    claim, search = gallery.verify("p1", probe, **READING), gallery.identify(probe, **READING)
+    assert claim.threshold.value < search.threshold.value
+
+
+def test_another_day_in_the_enrolment_raises_the_score_on_a_later_one(tmp_path):
+    def on_day(day):
+        return eeg(0, day) * np.random.default_rng(day).lognormal(0, 0.4, (4, 1))
+
+    gallery, scores = enrolled(tmp_path / "g", range(1, 9)), []
+    for days in ([1], [2, 3]):
+        gallery.enroll([on_day(day) for day in days], person="p0", **READING)
+        later = [gallery.verify("p0", on_day(day), **READING) for day in range(4, 10)]
+        scores.append(np.mean([decision.scores["p0"] for decision in later]))
+    assert scores[1] > scores[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("p0", "P0"), ("P-01", "p1"), ("007", "7"), ("Ann Lee", "ann_lee"), ("Zoë", "ZOE\u0308")],
+)
+def test_all_spellings_of_a_name_are_one_person(tmp_path, first, second):
+    gallery = Gallery(tmp_path / "g")
+    gallery.enroll([eeg(0), eeg(1)], people=[first, "other"], **READING)
+    assert list(gallery.enroll(eeg(0, 1), person=second, **READING).enrolled) == [first]
+    assert gallery.verify(second, eeg(0, 2), threshold=0, **READING).label == first
+    assert (gallery.forget(second), gallery.people) == ([first], ["other"])
+
+
+def test_an_old_gallery_with_two_spellings_opens_whole_and_forgets_both(tmp_path):
+    def renamed(members):
+        members["manifest.json"] = members["manifest.json"].replace(b'"p1"', b'"P0"')
+
+    gallery = changed_fixture(tmp_path, renamed)
+    assert gallery.people == ["P0", "p0", *PEOPLE[2:8]]
+    assert gallery.verify("P0", eeg(1, 1), threshold=0.3, **READING).label == "P0"
+    with pytest.raises(InputError, match=r"needs 8 people .* has 7"):
+        gallery.identify(eeg(1, 1), **READING)
+    assert (gallery.forget("p0"), gallery.people) == (["p0", "P0"], PEOPLE[2:8])
+
+
+def test_bad_files_are_listed_after_the_others_are_identified(command, gallery, tmp_path):
+    good, cut = write(tmp_path / "good.edf", 1, 1), tmp_path / "cut.edf"
+    cut.write_bytes(good.read_bytes()[:100])
+    files = [cut, good, tmp_path / "gone.edf"]
+    status, out, err = command("identify", gallery.path, *files, "--json")
+    assert (status, json.loads(out)["label"]) == (2, "p1")
+    assert all(name in err for name in ("cut.edf", "gone.edf"))
+    with pytest.raises(InputError, match="2 problems"):
+        gallery.identify_each(files)
+
+
+def test_enrolment_lists_the_files_that_it_was_told_to_skip(tmp_path):
+    good = write(tmp_path / "people" / "ann" / "rest.edf", 1)
+    good.with_name("cut.edf").write_bytes(good.read_bytes()[:100])
+    done = Gallery(tmp_path / "g").enroll(tmp_path / "people", skip_unreadable=True)
+    assert (list(done.enrolled), "cut.edf" in done.refused[0]) == (["ann"], True)
+
+
+def test_every_command_reads_in_the_encoding_that_it_is_given(command, gallery, tmp_path):
+    path, table = copy_of(gallery, tmp_path).path, tmp_path / "probe.csv"
+    header = ",".join([*simulated.CHANNELS, "Température"])
+    samples = np.vstack([eeg(1, 1), np.zeros_like(eeg(1)[0])])
+    np.savetxt(table, samples.T, "%.3f", ",", header=header, comments="", encoding="utf-16-le")
+    reading = ("--rate", simulated.EEG_RATE)
+    for words in (("identify",), ("verify", "p1"), ("enroll", "--person", "p1")):
+        given = (words[0], path, *words[1:], table, *reading)
+        assert [command(*given, *more)[0] for more in ((), ("--encoding", "utf-16-le"))] == [2, 0]
+
+
+def test_every_command_hands_the_stream_to_the_reader(command, gallery, tmp_path, monkeypatch):
+    def read_noting(source, hints):
+        streams.append(hints.stream)
+        return real(source, hints)
+
+    streams, real = [], formats._open_file
+    monkeypatch.setattr(formats, "_open_file", read_noting)
+    path, probe = copy_of(gallery, tmp_path).path, write(tmp_path / "probe.edf", 1, 1)
+    for words in (("identify",), ("verify", "p1"), ("enroll", "--person", "p1")):
+        command(words[0], path, *words[1:], probe, "--stream", "Muse")
+    assert streams == ["Muse"] * 3
 
 
 def test_the_commands(command, gallery, tmp_path):

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option, Typer
 from soundmind import cache
 from soundmind.cli import display
 from soundmind.cli.options import AsJson, data_options, reading_options, taking
+from soundmind.errors import InputError, raise_together
 
 if TYPE_CHECKING:
     from soundmind.apps.gallery.gallery import Gallery
@@ -80,8 +81,14 @@ def identify(
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
-    """Name the person in each file, or say that it is a stranger."""
-    _show_decisions(_open(gallery).identify_each(files, **options), as_json=as_json)
+    """Name the person in each file, or say that it is a stranger.
+
+    Files that cannot be used are listed after the others' results, and the exit status is 2.
+    """
+    failures: list[InputError] = []
+    decisions = _open(gallery).identify_each(files, on_failure=failures.append, **options)
+    _show_decisions(decisions, as_json=as_json)
+    raise_together(list(map(str, failures)))
 
 
 @app.command()
@@ -109,8 +116,7 @@ def forget(
 ) -> None:
     """Remove a person, and all that the gallery learnt from them."""
     opened = _open(gallery)
-    opened.forget(person)
-    display.say(f"Forgot {person}.")
+    display.say(f"Forgot {' and '.join(opened.forget(person))}.")
     if clear_cache:
         cache.clear_cache(keep_encoders=True)
     elif any(cache.cache_usage()["parts"][part]["files"] for part in cache.FROM_RECORDINGS):

@@ -1,17 +1,18 @@
 """Adding people to a gallery's contents, and taking them out."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from soundmind.apps.gallery.embedder import Embedder, UnusableError, default_front_end
 from soundmind.apps.gallery.file import Contents, Embedding, Rows, Trait
 from soundmind.apps.gallery.samples import Sample
 from soundmind.apps.gallery.scoring import stranger_scores
-from soundmind.apps.gallery.senses import Sense, UnusableError, default_front_end
 from soundmind.data.dataset import Dataset, Item
+from soundmind.data.people import id_key
 from soundmind.data.screening import screen
 from soundmind.errors import InputError, attempting, raise_together
 from soundmind.learn.identity.matching import thinned
@@ -27,12 +28,13 @@ _MOST_ROWS = 64
 
 @dataclass(frozen=True)
 class Choices:
-    """What the first enrolment of a trait may choose."""
+    """How to enrol. All but the last are fixed by the first enrolment of a trait."""
 
     channels: Sequence[str] = ()
     model: Path | None = None
     mobilenet: str = MOBILENET
     find_faces: bool = True
+    skip_unreadable: bool = False
 
 
 def with_samples(
@@ -40,11 +42,13 @@ def with_samples(
 ) -> tuple[Contents, list[Sample], list[str]]:
     """The new contents, the samples that went in, and why the others did not."""
     contents = _with_embeddings(contents, samples, choices)
-    senses = {trait: Sense(e, contents.face_encoder) for trait, e in contents.embeddings.items()}
+    embedders = {
+        trait: Embedder(e, contents.face_encoder) for trait, e in contents.embeddings.items()
+    }
 
     @attempting
     def rows_of(sample: Sample) -> Array:
-        return thinned(senses[sample.trait].rows(sample.source), _MOST_ROWS)
+        return thinned(embedders[sample.trait].rows(sample.source), _MOST_ROWS)
 
     gathered: dict[Trait, dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
     taken, refusals, problems = [], [], []
@@ -52,7 +56,7 @@ def with_samples(
         if isinstance(result, UnusableError):
             refusals.append(f"{sample.person}: {result}.")
         elif isinstance(result, InputError):
-            problems.append(str(result))
+            (refusals if choices.skip_unreadable else problems).append(str(result))
         else:
             gathered[sample.trait][sample.person].append(result)
             taken.append(sample)
@@ -72,14 +76,16 @@ def with_samples(
     return _settled(contents, rows, embeddings), taken, refusals
 
 
-def without_person(contents: Contents, person: str) -> Contents:
+def without_people(contents: Contents, names: Collection[str]) -> Contents:
     """Contents that are the same as if they had never been enrolled."""
     rows = {
-        trait: {name: own for name, own in people.items() if name != person}
+        trait: {name: own for name, own in people.items() if name not in names}
         for trait, people in contents.rows.items()
     }
     embeddings = {
-        trait: e.model_copy(update={"model_knows": tuple(n for n in e.model_knows if n != person)})
+        trait: e.model_copy(
+            update={"model_knows": tuple(n for n in e.model_knows if n not in names)}
+        )
         for trait, e in contents.embeddings.items()
     }
     return _settled(contents, rows, embeddings)
@@ -135,11 +141,11 @@ def _knowing(embedding: Embedding, samples: Sequence[Sample]) -> Embedding:
     manifest = read_model_file(Path(embedding.model)).manifest
     items = [Item(s.person, s.source, s.person) for s in samples if not isinstance(s.source, Path)]
     profiles = screen(Dataset("", tuple(items), channels=manifest.front_end.channels))
-    classes, digests = set(map(str.casefold, manifest.classes)), manifest.training_digests.split()
+    classes, digests = set(map(id_key, manifest.classes)), manifest.training_digests.split()
     known = {
         item.path
         for item, profile in zip(items, profiles, strict=True)
-        if item.path.casefold() in classes or short_digest(profile) in digests
+        if id_key(item.path) in classes or short_digest(profile) in digests
     }
     return embedding.model_copy(
         update={"model_knows": (*sorted({*embedding.model_knows, *known}),)}

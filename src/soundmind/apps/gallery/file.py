@@ -24,11 +24,13 @@ from soundmind.runtime.graph_check import hazard
 from soundmind.runtime.model_file import Credit
 from soundmind.storage import atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Trait: TypeAlias = Literal["eeg", "face", "voice"]
 Rows: TypeAlias = Mapping[Trait, Mapping[str, Array]]
 """By trait and person: (windows or pictures, features)."""
+Strangers: TypeAlias = Mapping[tuple[Trait, ...], Array]
+"""For each set of traits, what `scoring.stranger_scores` gives."""
 
 _OWNER_ONLY = 0o600
 
@@ -63,8 +65,8 @@ class _Manifest(BaseModel):
 class Contents:
     embeddings: Mapping[Trait, Embedding] = field(default_factory=dict)
     rows: Rows = field(default_factory=dict)
-    strangers: Mapping[tuple[Trait, ...], Array] = field(default_factory=dict)
-    """For each set of traits, what `scoring.stranger_scores` gives."""
+    strangers: Strangers | None = None
+    """None where they must be worked out from the rows, as for format 1's older kind of score."""
     face_encoder: bytes | None = None
 
     @property
@@ -84,6 +86,7 @@ def sole_writer(path: Path) -> Iterator[None]:
 
 
 def write_gallery(path: Path, contents: Contents) -> None:
+    assert contents.strangers is not None
     manifest = _Manifest(
         embeddings=dict(contents.embeddings),
         row_counts={
@@ -116,13 +119,16 @@ def read_gallery(path: Path) -> Contents:
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _manifest(path, archive.read("manifest.json"))
+            strangers = {
+                key: _array(archive, f"strangers/{'+'.join(key)}") for key in manifest.calibrated
+            }
             return Contents(
                 manifest.embeddings,
                 {
                     trait: _by_person(_array(archive, f"rows/{trait}"), counts)
                     for trait, counts in manifest.row_counts.items()
                 },
-                {key: _array(archive, f"strangers/{'+'.join(key)}") for key in manifest.calibrated},
+                strangers if manifest.format_version > 1 else None,
                 _face_encoder(path, archive) if "face" in manifest.embeddings else None,
             )
     except InputError:

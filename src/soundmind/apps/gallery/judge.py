@@ -3,16 +3,23 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
-from soundmind.apps.gallery.file import Contents, Trait
-from soundmind.apps.gallery.scoring import FEWEST_PEOPLE, Scorer, length_class
-from soundmind.apps.gallery.senses import Sense, UnusableError, trait_of
+from soundmind.apps.gallery.embedder import Embedder, UnusableError, trait_of
+from soundmind.apps.gallery.file import Contents, Strangers, Trait
+from soundmind.apps.gallery.scoring import (
+    FEWEST_PEOPLE,
+    Scorer,
+    head_count,
+    length_class,
+    stranger_scores,
+)
 from soundmind.apps.gallery.thresholds import Threshold, check_request, threshold_for
 from soundmind.errors import InputError
+from soundmind.progress import one_blas_thread
 from soundmind.recording import Array, Recording
 
 
@@ -42,10 +49,18 @@ class Judge:
     def __init__(self, contents: Contents) -> None:
         self.contents = contents
         embeddings = contents.embeddings
-        self._senses = {t: Sense(embeddings[t], contents.face_encoder) for t in embeddings}
+        self._embedders = {t: Embedder(embeddings[t], contents.face_encoder) for t in embeddings}
         self._scorer = cache(lambda trait: Scorer(contents.rows[trait], embeddings[trait]))
         self.threshold = cache(self._threshold)
 
+    @cached_property
+    def strangers(self) -> Strangers:
+        if self.contents.strangers is None:
+            return stranger_scores(self.contents.rows, self.contents.embeddings)
+        return self.contents.strangers
+
+    # The products are small, and on a busy machine BLAS threads spend their time waiting.
+    @one_blas_thread(look_for_libraries=False)
     def decide(
         self,
         name: str,
@@ -100,7 +115,7 @@ class Judge:
         for part in probe:
             if (trait := trait_of(part)) in held:
                 try:
-                    own = self._senses[trait].rows(part)
+                    own = self._embedders[trait].rows(part)
                 except UnusableError as error:
                     left_out.append(str(error))
                 else:
@@ -111,14 +126,14 @@ class Judge:
         self, traits: tuple[Trait, ...], aim: float, length: int, *, whole_gallery: bool
     ) -> Threshold:
         check_request(None, aim)
-        if traits not in self.contents.strangers:
+        if traits not in self.strangers:
             people = set.intersection(*(set(self.contents.rows[trait]) for trait in traits))
             known = people & {p for t in traits for p in self.contents.embeddings[t].model_knows}
             raise InputError(
                 f"A threshold that rejects strangers needs {FEWEST_PEOPLE} people enrolled with "
-                f"{' and '.join(traits)}, and the gallery has {len(people - known)}"
+                f"{' and '.join(traits)}, and the gallery has {head_count(people - known)}"
                 + (f", not counting {len(known)} whom its model was trained on" if known else "")
                 + ". Enrol more people, or pass --threshold with a score of your own."
             )
-        strangers = self.contents.strangers[traits][length]
+        strangers = self.strangers[traits][length]
         return threshold_for(strangers, aim, whole_gallery=whole_gallery)

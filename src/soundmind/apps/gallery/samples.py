@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from soundmind.apps.gallery.embedder import trait_of
 from soundmind.apps.gallery.file import Trait
-from soundmind.apps.gallery.senses import trait_of
+from soundmind.data.cells import spelling_key
 from soundmind.data.files import files_in
 from soundmind.data.folder import is_table
 from soundmind.data.loading import load_dataset
@@ -45,8 +46,8 @@ class Listed:
     samples: Sequence[Sample]
     channels: Sequence[str] = ()
     """Those that all the EEG has."""
-    ownerless: Sequence[str] = ()
-    """Photographs among recordings that may be anybody's, or a study's stimuli."""
+    refused: Sequence[str] = ()
+    """The files that were passed over, with the reason."""
 
 
 def sources_in(given: Any, **reading: Any) -> list[Recording | Path]:
@@ -55,7 +56,7 @@ def sources_in(given: Any, **reading: Any) -> list[Recording | Path]:
     if path and (path.is_dir() or is_photograph(path)):
         return [path]
     if path and path.is_file() and is_video(path) and (video := Video(path)).has_frames:
-        return [path, read(path)] if video.has_sound else [path]
+        return [path, read(path, encoding=reading.get("encoding"))] if video.has_sound else [path]
     return [read(given, **reading)]
 
 
@@ -64,7 +65,10 @@ def list_samples(
 ) -> Listed:
     path = _as_path(data)
     if path and (shown := _only_pictures(path, options, person)):
-        return Listed([Sample(name, s) for name, file in shown for s in sources_in(file)])
+        reading = options.reading()
+        return Listed(
+            [Sample(name, s) for name, file in shown for s in sources_in(file, **reading)]
+        )
     if person and isinstance(data, np.ndarray) and data.ndim < 3:
         data = [data]
     dataset = load_dataset(data, options, subjects=people, mixed=True)
@@ -79,14 +83,25 @@ def list_samples(
         samples += (Sample(name, face) for face in faces)
     ownerless = []
     if path and path.is_dir():
-        names = {sample.person for sample in samples}
+        names = {spelling_key(sample.person) for sample in samples}
         for relative, file in _unlisted_photographs(path, samples).items():
-            named = (part for part in (*Path(relative).parts, file.stem) if part in names)
+            named = (
+                part
+                for part in (*Path(relative).parts[:-1], file.stem)
+                if spelling_key(part) in names
+            )
             if owner := person or next(named, None):
                 samples.append(Sample(owner, file))
             else:
                 ownerless.append(relative)
-    return Listed(list(dict.fromkeys(samples)), dataset.channels, ownerless)
+    refused = [finding.message for finding in dataset.findings if finding.kind == "unreadable"]
+    if ownerless:
+        # They may be anybody's, or a study's stimuli.
+        refused.append(
+            f"{examples(ownerless)}: not in the folder of anybody with recordings. Enrol such "
+            "pictures by themselves."
+        )
+    return Listed(list(dict.fromkeys(samples)), dataset.channels, refused)
 
 
 def _as_path(given: Any) -> Path | None:

@@ -1,24 +1,25 @@
 """A probe's score for each enrolled person, and the scores that strangers would get."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
 from soundmind.apps.gallery.file import Embedding, Rows, Trait
+from soundmind.data.people import id_key
 from soundmind.frontend.steps import signature
-from soundmind.learn.identity.matching import Matcher, similarity, template_of
-from soundmind.progress import track
+from soundmind.learn.identity.matching import Matcher, Prior, similarity, template_of
+from soundmind.progress import in_parallel
 from soundmind.recording import Array
 
 FEWEST_PEOPLE = 8
 """With fewer, too little is known of how strangers score to set a threshold."""
 
 # Short probes are noisy and score lower, strangers' too, so they have thresholds of their own.
-_PROBE_ROWS = (3, 10, sys.maxsize)
-_STRETCHES = [end for rows in _PROBE_ROWS for end in (slice(rows), slice(-rows, None))]
-_FOLDS, _MOST_KEPT_PAIRS, _RIVALS = 10, 50, 8
+_PROBE_ROWS = (1, 3, 10, 30, sys.maxsize)
+_FOLDS, _MOST_KEPT_PAIRS, _COHORT = 10, 50, 8
 
 
 class Scorer:
@@ -26,7 +27,7 @@ class Scorer:
 
     def __init__(self, people: Mapping[str, Array], embedding: Embedding) -> None:
         self._people = list(people)
-        self._matcher = Matcher.fit([*people.values()], _masks(embedding))
+        self._matcher = _fitter(embedding)([*people.values()])
         self._templates = self._matcher.directions(_templates(people))
         self._usual_rows = np.median([len(rows) for rows in people.values()])
 
@@ -35,8 +36,13 @@ class Scorer:
         # set on enrolments, so a longer probe is scored in parts of their length.
         parts = np.array_split(rows, max(round(len(rows) / self._usual_rows), 1))
         probes = self._matcher.directions(np.stack([template_of(part) for part in parts]))
-        (scores,) = _leads(similarity(probes, self._templates).mean(axis=0, keepdims=True))
+        scores = _cohort_normalised(similarity(probes, self._templates, open_set=True).mean(axis=0))
         return dict(zip(self._people, scores.tolist(), strict=True))
+
+
+def head_count(names: Iterable[str]) -> int:
+    """How many people these names are, if all spellings of a name are one."""
+    return len({id_key(name) for name in names})
 
 
 def length_class(rows: int) -> int:
@@ -50,53 +56,58 @@ def stranger_scores(
     """Each person's scores for the others, by a matcher that was fitted without that person.
 
     Every set of traits that enough people have gets (length classes, people, scores): the top
-    score, and then the scores for up to 50 others. A score on several traits is the mean.
+    score, and then the scores for up to 50 others, or -inf for those who were left out with them.
+    A score on several traits is the mean.
     """
-    traits = sorted(trait for trait in rows if len(rows[trait]) >= FEWEST_PEOPLE)
+    traits = sorted(trait for trait in rows if head_count(rows[trait]) >= FEWEST_PEOPLE)
     left_out = {trait: _left_out_scores(rows[trait], embeddings[trait]) for trait in traits}
     strangers = {}
     for together in (key for size in (1, 2, 3) for key in combinations(traits, size)):
         people = sorted(set.intersection(*(set(rows[trait]) for trait in together)))
         known = {person for trait in together for person in embeddings[trait].model_knows}
         unknown = np.array([n for n, person in enumerate(people) if person not in known])
-        if len(unknown) < FEWEST_PEOPLE:
+        if head_count(people[number] for number in unknown) < FEWEST_PEOPLE:
             continue
         scores = np.mean([_among(left_out[t], rows[t], people) for t in together], axis=0)
         others = (unknown[:, None] + np.arange(1, len(people))) % len(people)
         impostors = scores[:, unknown[:, None], others]
-        firsts, lasts = impostors[::2], impostors[1::2]
-        # Short EEG changes from moment to moment, and one moment each understates the top scores.
-        tops = (np.maximum(firsts, lasts) if "eeg" in together else lasts).max(axis=2)
-        strangers[together] = np.dstack([tops, lasts[..., :_MOST_KEPT_PAIRS]])
+        strangers[together] = np.dstack([impostors.max(axis=2), impostors[..., :_MOST_KEPT_PAIRS]])
     return strangers
 
 
 def _left_out_scores(people: Mapping[str, Array], embedding: Embedding) -> Array:
-    """(stretches, people as probes, people as templates)."""
-    templates, folds = _templates(people), np.arange(len(people)) % _FOLDS
-    probes = [_templates(people, stretch) for stretch in _STRETCHES]
+    """(length classes, people as probes, people as templates)."""
+    # An old gallery may hold two spellings of one name. Neither is a stranger to the other.
+    folds = np.unique([id_key(name) for name in people], return_inverse=True)[1] % _FOLDS
+    templates, fit = _templates(people), _fitter(embedding)
+    probes = np.stack([_templates(people, slice(-rows, None)) for rows in _PROBE_ROWS])
+
+    def scores_of(held: Array) -> Array:
+        fitted = [rows for rows, is_held in zip(people.values(), held, strict=True) if not is_held]
+        matcher = fit(fitted)
+        own = matcher.directions(np.vstack(probes[:, held]))
+        similarities = similarity(own, matcher.directions(templates), open_set=True)
+        # Two people who are both new to the matcher look more alike than a stranger and a member.
+        similarities[:, held] = -np.inf
+        return _cohort_normalised(similarities).reshape(len(probes), -1, len(people))
+
     scores = np.empty((len(probes), len(people), len(people)), np.float32)
-    for fold in track(np.unique(folds), "Setting the threshold"):
-        fitted = [rows for rows, own in zip(people.values(), folds, strict=True) if own != fold]
-        matcher = Matcher.fit(fitted, _masks(embedding))
-        enrolled = matcher.directions(templates)
-        for stretch, own in enumerate(probes):
-            scores[stretch, folds == fold] = similarity(
-                matcher.directions(own[folds == fold]), enrolled
-            )
-    scores[:, np.eye(len(people), dtype=bool)] = -np.inf
-    return np.stack([_leads(of_stretch) for of_stretch in scores])
+    held_out = [folds == fold for fold in np.unique(folds)]
+    results = in_parallel(scores_of, held_out, "Setting the threshold")
+    for held, result in zip(held_out, results, strict=True):
+        scores[:, held] = result
+    return scores
 
 
-def _leads(similarities: Array) -> Array:
+def _cohort_normalised(similarities: Array) -> Array:
     """Each probe's similarities, less the mean of the eight that come after its best.
 
-    A probe that is like many people, as one with a common fault is, gains nothing by it. Rivals
-    that a small gallery lacks count as zero.
+    A probe that is like many people, as one with a common fault is, gains nothing by it. Members
+    of this cohort that a small gallery lacks count as zero.
     """
-    rivals = -np.sort(-similarities, axis=1)[:, 1 : _RIVALS + 1]
-    usual = rivals.sum(axis=1, keepdims=True, where=np.isfinite(rivals)) / _RIVALS
-    return np.clip(similarities - usual, -1, 1)
+    cohort = -np.sort(-similarities)[..., 1 : _COHORT + 1]
+    usual = cohort.sum(axis=-1, keepdims=True, where=np.isfinite(cohort)) / _COHORT
+    return np.where(np.isfinite(similarities), np.clip(similarities - usual, -1, 1), -np.inf)
 
 
 def _among(scores: Array, everybody: Collection[str], people: list[str]) -> Array:
@@ -109,8 +120,10 @@ def _templates(people: Mapping[str, Array], stretch: slice = slice(None)) -> Arr
     return np.stack([template_of(rows[stretch]) for rows in people.values()])
 
 
-def _masks(embedding: Embedding) -> Array | None:
+def _fitter(embedding: Embedding) -> Callable[[Sequence[Array]], Matcher]:
     front_end = embedding.front_end
     if front_end and "signature" in front_end.steps and not embedding.model:
-        return signature.views(front_end)
-    return None
+        # EEG changes from day to day in ways that the windows of one day do not show.
+        prior = Prior(0.2, 0.5, signature.muscle_tone(front_end))
+        return partial(Matcher.fit, masks=signature.views(front_end), prior=prior)
+    return Matcher.fit

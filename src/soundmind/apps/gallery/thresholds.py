@@ -9,9 +9,13 @@ from soundmind.errors import InputError
 from soundmind.recording import Array
 
 FALSE_ACCEPTS = 0.01
-_CONFIDENCE, _CHECKING_FOLDS = 0.95, 10
-# The best of many scores is skewed upwards, and a bound on it as it is lets in twice the aim.
-_TOP_SCORE_POWER = 2 / 3
+_CONFIDENCE, _CHECKING_FOLDS, _MOST_TOP_AIM = 0.95, 10, 0.5
+# The square roots of strangers' top scores are about normal, and spread alike on all the headsets
+# that were measured: by up to this much, and by up to this share of their mean. A small gallery
+# cannot measure its own spread, so this prior counts for as much as so many people.
+_PRIOR_SD, _PRIOR_SD_SHARE, _PRIOR_PEOPLE = 0.08, 1 / 3, 20
+# Look-alikes keep the tail longer than the normal one, however many people are enrolled.
+_DEGREES_OF_FREEDOM = 10
 
 
 @dataclass(frozen=True)
@@ -54,23 +58,35 @@ def check_request(threshold: float | None, false_accepts: float) -> None:
 
 def threshold_for(strangers: Array, aim: float, *, whole_gallery: bool) -> Threshold:
     """From a row for each left-out person: their top score, and then those for single people."""
-    scores, power = (strangers[:, :1], _TOP_SCORE_POWER) if whole_gallery else (strangers[:, 1:], 1)
-    people = len(scores)
+    people = len(strangers)
+    trials = strangers[:, :1] if whole_gallery else strangers[:, 1:]
+    # If a share of single claims pass, a stranger's best claim passes so many times as often.
+    top_aim = aim if whole_gallery else aim * people
+
+    def limit(kept: Array) -> float:
+        # Many people reach their population's tail, and may show it to be longer than normal.
+        scores = trials[kept]
+        observed = float(np.quantile(scores[np.isfinite(scores)], 1 - aim))
+        if top_aim > _MOST_TOP_AIM:
+            return observed
+        return max(observed, _prediction_bound(strangers[kept, 0], top_aim))
+
     folds = np.arange(people) % _CHECKING_FOLDS
     accepted = sum(
-        int((scores[folds == fold] > _limit(scores[folds != fold], aim, power)).sum())
-        for fold in np.unique(folds)
+        int((trials[folds == fold] > limit(folds != fold)).sum()) for fold in np.unique(folds)
     )
-    failed = accepted / scores.size * people
+    count = int(np.isfinite(trials).sum())
+    failed = accepted / count * people
     bound = betaincinv(failed + 1, people - failed, _CONFIDENCE) if failed < people else 1
-    return Threshold(_limit(scores, aim, power), aim, people, scores.size, accepted, float(bound))
+    return Threshold(limit(folds >= 0), aim, people, count, accepted, float(bound))
 
 
-def _limit(scores: Array, aim: float, power: float) -> float:
-    """A t prediction bound, since a few people do not reach their population's tail.
-
-    Many people do, and show it to be longer than the normal one, so their quantile is a floor.
-    """
-    people, even = len(scores), np.sign(scores) * np.abs(scores) ** power
-    bound = even.mean() + stdtrit(people - 1, 1 - aim) * np.sqrt(1 + 1 / people) * even.std(ddof=1)
-    return float(max(np.sign(bound) * abs(bound) ** (1 / power), np.quantile(scores, 1 - aim)))
+def _prediction_bound(tops: Array, aim: float) -> float:
+    """What a new stranger's top score exceeds with this probability, by Student's t."""
+    people = len(tops)
+    # Each of them met a gallery that was smaller by one, and top scores grow with its size.
+    roots = np.sqrt(np.maximum(tops, 0) * people / (people - 1))
+    prior_sd = min(_PRIOR_SD, _PRIOR_SD_SHARE * roots.mean())
+    variance = (_PRIOR_PEOPLE * prior_sd**2 + people * roots.var()) / (_PRIOR_PEOPLE + people - 1)
+    margin = stdtrit(_DEGREES_OF_FREEDOM, 1 - aim) * np.sqrt(variance * (1 + 1 / people))
+    return float((roots.mean() + margin) ** 2)

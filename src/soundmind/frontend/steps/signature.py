@@ -4,6 +4,7 @@ Every feature belongs to one channel or to two, so that a bad channel spoils onl
 are NaN. Levels are absolute, in microvolts; a window that can only be in volts is converted.
 """
 
+from functools import cache
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -25,16 +26,26 @@ _LINE, _LOWEST_LINE_HZ, _LINE_REACH_HZ = 4.0, 16, 4
 # A channel is bad if its power is this many times the others', or this small a share of it.
 _LOUD, _DEAD = 20.0, 1e-3
 _MOST_IN_VOLTS = 3e-4
+# Muscle shows from the first of these frequencies, and fully from the second.
+_MUSCLE_HZ, _MUSCLE_LOG_POWER = (10, 35), 0.5
 
 
 def compute(windows: Array, front_end: FrontEnd) -> Array:
     spectra = _segment_spectra(windows[:, _chosen(front_end)], round(front_end.rate))
-    bad = _bad_channels(np.median(np.abs(spectra[..., 4:]) ** 2, axis=2).mean(axis=-1))
-    spectra = _without_lines(_without_bursts(spectra, ~bad))
-    power = (np.abs(spectra) ** 2).mean(axis=2) + 1e-100
+    powers = spectra.real**2 + spectra.imag**2
+    bad = _bad_channels(_median(powers[..., 4:].swapaxes(2, 3)).mean(axis=-1))
+    weights = _burst_weights(powers, ~bad)
+    power = (weights[:, None, None] @ powers)[:, :, 0] + 1e-100
+    gains = _line_gains(power)
+    power = power * gains
     first, second = _pairs(front_end).T
-    cross = _bands((spectra[:, first] * spectra[:, second].conj()).mean(axis=2), _EDGES_HZ)
-    one, other = (_bands(power[:, side], _EDGES_HZ) for side in (first, second))
+    weighted = spectra.conj() * weights[:, None, :, None]
+    cross = np.zeros((len(windows), len(first), power.shape[-1]), complex)
+    for pair, (a, b) in enumerate(zip(first, second, strict=True)):
+        cross[:, pair] = (spectra[:, a] * weighted[:, b]).sum(axis=1)
+    cross = _bands(cross * np.sqrt(gains[:, first] * gains[:, second]), _EDGES_HZ)
+    in_bands = _bands(power, _EDGES_HZ)
+    one, other = in_bands[:, first], in_bands[:, second]
     coherency = cross / np.sqrt(one * other)
     blocks = [
         np.log(_bands(power, _FINE_EDGES_HZ)),
@@ -58,6 +69,19 @@ def views(front_end: FrontEnd) -> Array:
     return np.stack([np.ones(len(owners), bool), *without])
 
 
+def muscle_tone(front_end: FrontEnd) -> Array:
+    """(channels, features): what tensing the muscles under each channel adds to the features."""
+    channels, pairs = np.arange(len(_chosen(front_end))), len(_pairs(front_end))
+    fine, coarse = (
+        np.interp(np.convolve(edges, (0.5, 0.5), "valid") - 0.5, _MUSCLE_HZ, (0, _MUSCLE_LOG_POWER))
+        for edges in (_FINE_EDGES_HZ, _EDGES_HZ)
+    )
+    coherencies = np.zeros(2 * pairs * len(coarse))
+    rises = np.hstack([np.tile(fine, len(channels)), coherencies, np.tile(coarse, pairs)])
+    shares = (_owners(front_end) == channels[:, None, None]).mean(axis=-1)
+    return (shares * rises).astype(np.float32)
+
+
 def agreement(signatures: Array, front_end: FrontEnd) -> Array:
     """(windows, pairs): squared correlations, as Fisher's z, times their bands' widths in Hz.
 
@@ -76,7 +100,15 @@ def _segment_spectra(windows: Array, second: int) -> Array:
     changes = changes * np.where(in_volts, 1e6, 1)[:, None, None]
     changes = np.pad(changes, [(0, 0), (0, 0), (0, max(second - changes.shape[-1], 0))])
     segments = sliding_window_view(changes, second, axis=-1)[..., :: second // 4, :]
-    return np.fft.rfft(segments * hann(second))[..., : _EDGES_HZ[-1]]
+    # One product with the few frequencies that are kept is quicker than many short FFTs.
+    parts = segments.reshape(-1, second) @ _fourier_basis(second)
+    return parts.view(complex).reshape(*segments.shape[:-1], -1)
+
+
+@cache
+def _fourier_basis(second: int) -> Array:
+    """(samples, 2 x hertz): tapered, with the real and the imaginary part side by side."""
+    return np.fft.rfft(np.diag(hann(second)).astype(float))[:, : _EDGES_HZ[-1]].copy().view(float)
 
 
 def _bad_channels(levels: Array) -> Array:
@@ -88,20 +120,27 @@ def _bad_channels(levels: Array) -> Array:
     return (levels <= _DEAD * lower) | (levels > np.minimum(_LOUD * upper, _LOUD**2 * lower))
 
 
-def _without_bursts(spectra: Array, good: Array) -> Array:
-    loudness = (np.abs(spectra[..., 4:]) ** 2).mean(axis=-1) + 1e-100
+def _burst_weights(powers: Array, good: Array) -> Array:
+    """(windows, segments), which sum to 1 in each window."""
+    loudness = powers[..., 4:].mean(axis=-1) + 1e-100
     relative = loudness / np.percentile(loudness, 30, axis=-1, keepdims=True)
     typical = (relative * good[..., None]).sum(axis=1) / np.maximum(good.sum(axis=1), 1)[:, None]
     weights = np.maximum(typical / _BURST, 1) ** -2
-    return spectra * np.sqrt(weights / weights.mean(axis=1, keepdims=True))[:, None, :, None]
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _without_lines(spectra: Array) -> Array:
-    power = (np.abs(spectra) ** 2).mean(axis=2, keepdims=True) + 1e-100
-    padded = np.pad(power, [(0, 0)] * 3 + [(_LINE_REACH_HZ,) * 2], "reflect")
-    around = np.median(sliding_window_view(padded, 2 * _LINE_REACH_HZ + 1, axis=-1), axis=-1)
+def _line_gains(power: Array) -> Array:
+    """What brings each narrow line in (windows, channels, hertz) down to its neighbours."""
+    padded = np.pad(power, [(0, 0), (0, 0), (_LINE_REACH_HZ,) * 2], "reflect")
+    around = _median(sliding_window_view(padded, 2 * _LINE_REACH_HZ + 1, axis=-1))
     is_line = (power > _LINE * around) & (np.arange(power.shape[-1]) >= _LOWEST_LINE_HZ)
-    return spectra * np.sqrt(np.where(is_line, around / power, 1))
+    return np.where(is_line, around / power, 1)
+
+
+def _median(values: Array) -> Array:
+    """Along a short last axis, where sorting is several times quicker than `np.median`."""
+    ordered, count = np.sort(values), values.shape[-1]
+    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
 
 
 def _bands(by_hertz: Array, edges_hz: tuple[int, ...]) -> Array:

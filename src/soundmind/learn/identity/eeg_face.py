@@ -1,4 +1,4 @@
-"""The learner of `eeg-face`: the network, and beside it a template of each class in each half."""
+"""The learner of `eeg-face`: the network, and beside it a template of each class in each branch."""
 
 from collections.abc import Mapping
 from typing import Self
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.learn.identity.face_sides import keep_faces_apart
-from soundmind.learn.identity.matching import SHARPNESS, Matcher, template_of
+from soundmind.learn.identity.matching import INVERSE_TEMPERATURE, Matcher, template_of
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.networks.trainer import Trainer
 from soundmind.learn.sides import member_sides
@@ -79,10 +79,10 @@ class _Templates(nn.Module):
         templates = matcher.directions(np.stack([template_of(own) for own in classes]))
         self.centre = nn.Buffer(torch.from_numpy(matcher.centre))
         self.templates = nn.Buffer(torch.from_numpy(templates.vectors * known[:, None]).mT)
-        self.template_doubts = nn.Buffer(torch.from_numpy(templates.doubts[:, None]))
+        self.template_penalties = nn.Buffer(torch.from_numpy(templates.penalties[:, None]))
         views, most = matcher.views, max(1, *(len(view.gains) for view in matcher.views))
         self.scales = _stacked([view.scale[None] for view in views], 1)
-        self.doubts = _stacked([view.doubts[None] for view in views], 1)
+        self.penalties = _stacked([view.penalties[None] for view in views], 1)
         self.anchors = _stacked([np.full((1, 1), view.anchor) for view in views], 1)
         self.axes = _stacked([view.axes for view in views], most)
         self.gains = _stacked([view.gains[:, None] for view in views], most)
@@ -94,9 +94,9 @@ class _Templates(nn.Module):
         whitened = scaled + scaled @ self.axes.mT * self.gains.mT @ self.axes
         length = ((whitened * whitened).sum(dim=2, keepdim=True) + self.anchors**2).sqrt()
         products = whitened @ self.templates[:, :-1] + self.anchors * self.templates[:, -1:]
-        doubts = missing.float() @ self.doubts.mT + self.template_doubts
-        evidence = SHARPNESS * products / length - (doubts - doubts.amin(dim=0))
-        return evidence.exp().mean(dim=0).log() / SHARPNESS * present
+        penalties = missing.float() @ self.penalties.mT + self.template_penalties
+        evidence = INVERSE_TEMPERATURE * products / length - (penalties - penalties.amin(dim=0))
+        return evidence.exp().mean(dim=0).log() / INVERSE_TEMPERATURE * present
 
 
 def _stacked(matrices: list[Array], rows: int) -> Tensor:

@@ -68,7 +68,7 @@ def default_front_end(trait: Trait, channels: Sequence[str]) -> FrontEnd:
     )
 
 
-class Sense:
+class Embedder:
     """Reads one trait. Several threads may use it at once."""
 
     def __init__(self, embedding: Embedding, face_encoder: bytes | None) -> None:
