@@ -125,6 +125,16 @@ SCHEMES = {
     "name glued to counter": nested("{label}/{who}{n}.edf", NAMES),
     "initials after subject": nested("{label}/subject_{who}{n}.edf", INITIALS),
     "counter first": nested("{label}/take{n}_{who}.edf", NAMES),
+    "take, then person": crossed("{label}/take{n}_{who}.wav", numbered("{:02}"), MOODS),
+    "no separators": crossed(
+        "{label}/{who}{label}{n}.wav", list(map(str.title, NAMES)), ["Angry", "Sad"]
+    ),
+    "digits and letters": crossed(
+        "{label}/{who}{x}c{n}.wav", numbered("{:02}", 6, 8), MOODS, ["a01", "b02"]
+    ),
+    "labels of two lengths": nested(
+        "{label}/{label} {who} {x}.edf", numbered("S{}"), ["H", "MDD"], ["EC", "EO"]
+    ),
     "full names": nested("{label}/{who}_{n}.edf", ["li", *(f"{a}_{a}son" for a in NAMES)]),
     "label in the name": nested("{label}/{label}_{who}_{n}.edf", numbered("{:03}")),
     "person folders": nested("{label}/{who}/{n}.edf", NAMES),

@@ -73,7 +73,6 @@ _TOKEN = re.compile(
     re.IGNORECASE,
 )
 _CHUNK = re.compile(r"\D*\d+|\D+")
-_HASH = re.compile(r"(?=.*\d[a-f]+\d+[a-f])[0-9a-f]{6,}")
 
 _ID_COLUMN = re.compile(r"id|name|(?:first|last|full|sur|nick)name|[su]id|mrn|initials|who|编号")
 _SOURCE_COLUMN = re.compile(r"source|origin|parent|video|youtube|ytid|record|tape|track|song")
@@ -217,11 +216,7 @@ def path_parts(paths: Sequence[str], labels: Sequence[str]) -> list[Part]:
 
 def _tokens(paths: Sequence[str], labels: Sequence[str], spans: Sequence[Span]) -> list[list[Span]]:
     """What lies between the separators within each path's span, less the item's own label."""
-    written = {
-        label: re.compile(rf"(?<![^\W\d_]){re.escape(label)}(?![^\W\d_])(?!(?<=\d)\d)", re.I)
-        for label in set(labels)
-        if len(label) > 1 and not label.isdecimal()
-    }
+    written = {label: _as_written(label) for label in set(labels) if re.search(r"\D", label)}
     tokens = []
     for path, label, span in zip(paths, labels, spans, strict=True):
         masked = written[label].sub(lambda m: "\0" * len(m[0]), path) if label in written else path
@@ -233,6 +228,15 @@ def _tokens(paths: Sequence[str], labels: Sequence[str], spans: Sequence[Span]) 
                 own.append(token.span())
         tokens.append(own)
     return tokens
+
+
+def _as_written(label: str) -> re.Pattern[str]:
+    """Finds a label as a word of a name, also in `p01rest1` and `AnnaAngry`."""
+    text = f"(?i:{re.escape(label)})"
+    if len(label) == 1:
+        return re.compile(rf"(?<![^\W_]){text}(?![^\W_])")
+    hump, letter = "(?<=[a-z])(?=[A-Z])", r"[^\W\d_]"
+    return re.compile(rf"(?:(?<!{letter})|{hump}){text}(?:(?!{letter})|{hump})(?!(?<=\d)\d)")
 
 
 def _lined_up(spans: Sequence[Sequence[Span]]) -> list[list[Span]]:
@@ -263,7 +267,7 @@ def _pieces(
 def _chunks(paths: Sequence[str], spans: Sequence[Span]) -> list[Sequence[Span]]:
     """`S001R03` as `S001` and `R03`, if all are built alike. A random id is left whole."""
     texts = _texts(paths, spans)
-    if any(map(_HASH.fullmatch, texts)) or form_of(texts) == Form.BATCH:
+    if form_of(texts) == Form.BATCH:
         return [spans]
     chunks = [
         [found.span() for found in _CHUNK.finditer(path, *span)]

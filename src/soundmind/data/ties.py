@@ -5,6 +5,7 @@ whatever repeats as a person or a source would is used. Only parts that cannot b
 that nothing tells apart, become a question.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -31,6 +32,7 @@ from soundmind.data.pattern import Pattern
 
 _FEWEST_IN_A_CLASS = 3
 _FEWEST_AFTER_JOINING = 5
+_TAKE_THEN_NUMBER = re.compile(r"(?<![a-z])(take|rep|trial)[-_ ]?\d+\D+\d+$", re.IGNORECASE)
 
 
 @dataclass
@@ -175,7 +177,9 @@ class Names:
             runs = [len(run) for run in numbers.values() if max(run) <= len(run)]
             counts = len(runs) == len(numbers) and len(set(runs)) > 1
         else:
-            counts = is_dense([value for _, value in digits])
+            # In take2_07, the counting is done already.
+            has_take = _TAKE_THEN_NUMBER.search(without_suffix(self.paths[0]))
+            counts = not has_take and is_dense([value for _, value in digits])
         return replace(part, form=Form.FACTOR if counts else Form.BATCH, is_piece=True)
 
     def join(self, groups: Sequence[int], part: Part) -> list[int] | None:
