@@ -321,3 +321,16 @@ def test_an_id_above_the_subject_ties_people_together(table):
         table(subject=lambda who, take: f"{who}{take}x", family_id=lambda who, take: who)
     )
     assert groups(dataset) == PEOPLE
+
+
+def test_a_stated_source_is_only_widened(table):
+    data = table(
+        source=lambda who, take: who, tape=lambda who, take: take, owner=lambda who, take: f"x{who}"
+    )
+    dataset = load(data)
+    assert (groups(dataset), dataset.findings) == (PEOPLE, ())
+
+
+def test_sentences_do_not_tie_people_who_are_the_classes(folder):
+    paths = crossed("{who}/ses-{n}/{x}.wav", numbered("sub-{}", 3), "_", numbered("a{:02}", 6))
+    assert set(column(load(folder(paths)), "source")) == {None}

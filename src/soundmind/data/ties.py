@@ -138,7 +138,15 @@ class Names:
             for part in found
             if part.count > 2 or part.form >= (Form.SHORT_ID if part.span == first else Form.ID)
         ]
+        if all(sources := self.cells("source")):
+            found = [part for part in found if self.adds_to(Part(sources, Form.STATED), part)]
         return self.distinct(sorted(found, key=lambda p: (-p.form, not self.is_enough(p.groups))))
+
+    def adds_to(self, sources: Part, part: Part) -> bool:
+        """Whether a part is still of use where the sources are stated."""
+        if nests(part.groups, sources.groups):
+            return False
+        return part.form >= Form.ID or self.join(sources.groups, part) is not None
 
     def could_tie(self, part: Part) -> bool:
         if part.form < Form.BATCH or part.count < 2 or self.is_class(part):
@@ -222,12 +230,14 @@ class Names:
             chosen = [stated]
             contenders = [stated, *contenders] if contenders else []
         else:
+            if is_stated:
+                # The classes are the people, and what they all did or said ties nothing.
+                found = [part for part in found if self.is_pure(part)]
             strong = [part for part in found if part.form > Form.BATCH]
             pairs = [pair for pair in combinations(strong, 2) if self.cross(*pair)]
             losers = {b for pair in pairs for a, b in (pair, pair[::-1]) if self.beats(a, b)}
             found = [part for part in found if part not in losers]
             tied = {part for pair in pairs if not losers & set(pair) for part in pair}
-            # Where the classes are the people, it hardly matters which factor is held out.
             contenders = [] if is_stated else [part for part in found if part in tied]
             chosen = found[:1]
         if not chosen:
