@@ -1,0 +1,99 @@
+"""What happens to a sound outside the studio: noise, a room, and a poor channel.
+
+Sounds are one-dimensional arrays. Each function keeps their length.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from soundmind.recording import Array
+from soundmind.signal.noises import background, fast_length, unit_rms
+
+_FRAME_S, _ACTIVE_RANGE_DB = 0.02, 25
+
+
+def active_level(sound: Array, rate: float) -> float:
+    """The RMS of the 20 ms frames within 25 dB of the loudest, which pauses do not lower."""
+    frame = min(max(round(_FRAME_S * rate), 1), len(sound))
+    frames = (sound - sound.mean())[: len(sound) // frame * frame].reshape(-1, frame)
+    powers = np.mean(np.square(frames, dtype=float), axis=1)
+    return float(np.sqrt(powers[powers >= powers.max() * 10 ** (-_ACTIVE_RANGE_DB / 10)].mean()))
+
+
+def mix(sound: Array, noise: Array, rate: float, *, snr_db: float) -> Array:
+    """The sound, over a noise of its length whose RMS lies `snr_db` below its `active_level`.
+
+    >>> tone = np.sin(np.arange(16_000))
+    >>> noisy = mix(tone, background(16_000, 16_000, np.random.default_rng(0)), 16_000, snr_db=20)
+    >>> round(float((noisy - tone).std() / tone.std()), 2)
+    0.1
+    """
+    return sound + unit_rms(noise - noise.mean()) * (
+        active_level(sound, rate) / 10 ** (snr_db / 20)
+    )
+
+
+def excerpt(noise: Array, samples: int, rng: Generator) -> Array:
+    """A random stretch of a noise, which is repeated if it is too short."""
+    spare = len(noise) - samples
+    start = rng.integers(spare + 1 if spare >= 0 else len(noise))
+    return noise.take(np.arange(start, start + samples), mode="wrap")
+
+
+def reverberate(sound: Array, echoes: Array, *, direct_db: float) -> Array:
+    """The sound with its echoes. Their response gets `direct_db` less energy than the sound."""
+    response = unit_rms(echoes) / (len(echoes) ** 0.5 * 10 ** (direct_db / 20))
+    length = fast_length(len(sound) + len(response))
+    spectrum = np.fft.rfft(sound, length) * np.fft.rfft(response, length)
+    return sound + np.fft.irfft(spectrum, length)[: len(sound)]
+
+
+def diffuse_echoes(rate: float, rng: Generator, *, decay_s: float, damping: float = 0) -> Array:
+    """A room's response as noise that falls by 60 dB in `decay_s`.
+
+    With a `damping` of 1, what lies above 2 kHz dies away twice as fast.
+    """
+    times = np.arange(fast_length(int(decay_s * rate)), dtype=np.float32) / np.float32(rate)
+    noise = rng.standard_normal(len(times), np.float32)
+    low = band_limit(noise, rate, (0, 2000), order=1)
+    decay = 10 ** (-3 * times / decay_s)
+    return (low + (noise - low) * decay**damping) * decay * (times > rng.uniform(0.001, 0.015))
+
+
+def band_limit(sound: Array, rate: float, band_hz: tuple[float, float], *, order: float) -> Array:
+    """Keep a band, with the slopes of a Butterworth filter of that order and no delay."""
+    length, (low, high) = fast_length(len(sound)), band_hz
+    hz = np.fft.rfftfreq(length, 1 / rate).clip(1)
+    gains = ((1 + (low / hz) ** (2 * order)) * (1 + (hz / high) ** (2 * order))) ** -0.5
+    return np.fft.irfft(np.fft.rfft(sound, length) * gains.astype(np.float32), length)[: len(sound)]
+
+
+def degrade(sound: Array, rate: float, rng: Generator, noises: Sequence[Array] = ()) -> Array:
+    """The sound in a random place: at least one of a room, noise and a narrow channel.
+
+    Half of the noise comes from `noises`, which are at the same rate, if there are any.
+    """
+    # Each alone, so that the three can be told apart, and together, as they come in practice.
+    in_room, in_noise, narrowed = _PLACES[rng.choice(len(_PLACES), p=_PLACE_SHARES)]
+    if in_room:
+        echoes = diffuse_echoes(rate, rng, decay_s=rng.uniform(0.25, 1), damping=rng.random() ** 2)
+        sound = reverberate(sound, echoes, direct_db=rng.uniform(-6, 6))
+    if in_noise:
+        if noises and rng.random() < 0.5:
+            noise = excerpt(noises[rng.integers(len(noises))], len(sound), rng)
+        else:
+            noise = background(len(sound), rate, rng)
+        sound = mix(sound, noise, rate, snr_db=rng.uniform(2, 18) + 8 * (in_room or narrowed))
+    if narrowed:
+        top_hz = rng.uniform(2800, 4000) if rng.random() < 0.75 else rng.uniform(4000, 7500)
+        sound = band_limit(sound, rate, (rng.uniform(100, 450), top_hz), order=rng.uniform(2, 9))
+        if rng.random() < 0.5:
+            # A lower sampling rate leaves nothing at all above the band.
+            sound = band_limit(sound, rate, (0, 1.1 * top_hz), order=40)
+    return sound.astype(np.float32)
+
+
+_PLACES = ((0, 1, 0), (1, 0, 0), (0, 0, 1), (1, 1, 0), (0, 1, 1), (1, 0, 1), (1, 1, 1))
+_PLACE_SHARES = (0.38, 0.18, 0.2, 0.12, 0.06, 0.03, 0.03)
