@@ -135,6 +135,7 @@ SCHEMES = {
     "labels of two lengths": nested(
         "{label}/{label} {who} {x}.edf", numbered("S{}"), ["H", "MDD"], ["EC", "EO"]
     ),
+    "lettered takes": crossed("{label}/{who}{x}.wav", ["1", "2", "11", "12"], "xy", "abc"),
     "full names": nested("{label}/{who}_{n}.edf", ["li", *(f"{a}_{a}son" for a in NAMES)]),
     "label in the name": nested("{label}/{label}_{who}_{n}.edf", numbered("{:03}")),
     "person folders": nested("{label}/{who}/{n}.edf", NAMES),

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
+from string import ascii_lowercase
 
 from soundmind.data.columns import column_key
 from soundmind.data.families import find_originals
@@ -166,7 +167,7 @@ class Names:
         return all(counts[label] >= min(_FEWEST_IN_A_CLASS, files[label]) for label in files)
 
     def demote_counter(self, part: Part) -> Part:
-        """A number that ends the names usually counts them, as does `a01` in the class `a`."""
+        """A number that ends the names usually counts them, as do `b`, and `a01` in class `a`."""
         if not part.is_last or part.form < Form.NUMBER or part.is_stem:
             return part
         digits = [
@@ -174,7 +175,8 @@ class Names:
         ]
         if len(digits) < 0.9 * sum(map(bool, part.values)):
             letters = Part([value.rstrip("0123456789") for value in part.values], Form.WORD)
-            is_counted = letters.count > 1 and self.is_class(letters)
+            is_lettered = set(part.values) <= set(ascii_lowercase[: part.count])
+            is_counted = is_lettered or (letters.count > 1 and self.is_class(letters))
             return replace(part, form=Form.BATCH, is_piece=True) if is_counted else part
         numbers = defaultdict(set)
         for label, value in digits:
