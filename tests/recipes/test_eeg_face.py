@@ -13,11 +13,13 @@ from soundmind.data.loading import load_dataset
 from soundmind.evaluation.faces import face_findings
 from soundmind.evaluation.study import Study
 from soundmind.learn.identity.matching import Matcher, similarity, template_of
-from soundmind.nets.eeg_face import ReluRecurrence
+from soundmind.nets.eeg_face import MeshBranch, ReluRecurrence, Sizes
+from soundmind.nets.network import Shape
 from soundmind.nets.pretrained.mobilenet import MobileNetV3Small
 from soundmind.recipes import eeg_face
 from soundmind.recipes.recipe import Encoders
 from soundmind.recipes.registry import build_recipe
+from soundmind.signal.mesh import mesh_weights
 from soundmind.workflows.preparation import prepare
 
 SMALL = {"window_s": 2, "overlap": 0, "epochs": 1, "filters": 4, "units": 8, "head": 16}
@@ -144,6 +146,16 @@ def test_the_recurrence_is_torchs_but_for_relu(kind, monkeypatch):
         theirs.bias_hh_l0.zero_()
         monkeypatch.setattr(torch.Tensor, "relu", torch.Tensor.tanh)
         torch.testing.assert_close(ours(sequence), theirs(sequence)[0])
+
+
+def test_keras_weights_let_more_of_the_signal_through_the_untrained_branch():
+    torch.manual_seed(0)
+    windows, mesh = torch.randn(8, 4, 160), mesh_weights(simulated.CHANNELS, interpolate=True)
+    spread = {}
+    for start in ("torch", "keras"):
+        sizes = Sizes((8,), 64, "lstm", (32, 16), (8,), 0, start)
+        spread[start] = MeshBranch(Shape(4, 160, 2, 16), mesh, sizes)(windows).std(dim=0).mean()
+    assert spread["keras"] > 3 * spread["torch"]
 
 
 def test_mobilenet_has_the_published_size():

@@ -24,6 +24,7 @@ class Sizes:
     units: Sequence[int]
     head: Sequence[int]
     dropout: float
+    initial_weights: Literal["torch", "keras"] = "torch"
 
 
 class ReluRecurrence(nn.Module):
@@ -71,6 +72,23 @@ class MeshBranch(nn.Module):
         self.spatial.extend([nn.Flatten(), nn.Linear(flat, sizes.dense), nn.ReLU()])
         widths = pairwise((sizes.dense, *sizes.units))
         self.temporal = nn.Sequential(*(ReluRecurrence(sizes.cell, *pair) for pair in widths))
+        if sizes.initial_weights == "keras":
+            self._start_as_keras()
+
+    @torch.no_grad()
+    def _start_as_keras(self) -> None:
+        """From torch's weights, a tenth as much of the signal gets through the recurrence."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                nn.init.xavier_uniform_(layer.weight)
+                if layer.bias is not None:
+                    layer.bias.zero_()
+        for layer in self.modules():
+            if isinstance(layer, ReluRecurrence):
+                nn.init.orthogonal_(layer.from_state.weight)
+                if layer.cell == "lstm":
+                    _, forget_gate, _, _ = layer.from_input.bias.chunk(4)
+                    forget_gate.fill_(1)
 
     def forward(self, samples: Tensor) -> Tensor:
         whole = self.standardise(samples)[..., : self.steps * self.planes]

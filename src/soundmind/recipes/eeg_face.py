@@ -1,6 +1,7 @@
 """`eeg-face`: who is this? docs/identification.md gives the departures from the paper."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
@@ -41,6 +42,7 @@ class EegFaceRecipe(Training, EegRecipe):
             "filters": (128, 64, 32),
             "dense": 1024,
             "units": (512, 256),
+            "initial_weights": "keras",
             "matching": 0,
             "epochs": 30,
             "learning_rate": 1e-3,
@@ -68,6 +70,8 @@ class EegFaceRecipe(Training, EegRecipe):
     """lstm or gru, with ReLU in place of tanh."""
     units: Widths = (64, 32)
     """Of each recurrent layer."""
+    initial_weights: Literal["torch", "keras"] = "torch"
+    """Of the EEG branch: torch, or keras, in which the paper's network was built."""
     head: Widths = (256, 64)
     """The dense layers that join EEG and face."""
     dropout: Dropout = 0.2
@@ -104,7 +108,7 @@ class EegFaceRecipe(Training, EegRecipe):
         return EegFaceLearner(
             front_end,
             mesh_weights(front_end.channels, interpolate=self.interpolate),
-            Sizes(self.filters, self.dense, self.cell, self.units, self.head, self.dropout),
+            Sizes(**{size.name: getattr(self, size.name) for size in fields(Sizes)}),
             Trainer(self, ("samples", "face", *matched), {"samples": vary_phase}),
             matched=matched,
             matching=self.matching,
