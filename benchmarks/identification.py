@@ -202,7 +202,7 @@ def across_sessions(title, embedding, sessions, count, probe_rows, strangers=1):
 
 
 def days():
-    """`imagery` has 5 sessions of 120 trials of 4 s. Nothing was chosen on `ssvep`."""
+    """`imagery` has 5 sessions of 120 trials of 4 s. `ssvep` is a second set."""
     imagery = sessions_in("imagery")
     for count in (1, 2, 3):
         for trials in (120, 15):
@@ -273,7 +273,16 @@ def face():
 
 
 def speed():
-    """1,000 people, made from the 30 by adding noise to their features."""
+    """54 recordings of 19 channels; then 1,000 people, made from the 30 by adding noise."""
+    files = sorted((DATA / "adhd").rglob("*.mat"))
+    whole = [soundmind.read(file, rate=128, channel_names=CHILDRENS_CAP) for file in files]
+    long = [recording for recording in whole if recording.duration_s >= 120][:27]
+    minutes = [(f"p{n}", own.span(at, at + 60)) for n, own in enumerate(long) for at in (0, 60)]
+    start = time.process_time()
+    gallery, middle = enrolled("minutes", minutes), time.process_time()
+    gallery.forget("p0")
+    print(f"enroll {middle - start:.2f} s of CPU, forget {time.process_time() - middle:.2f} s")
+
     contents, rng = read_gallery(eeg_gallery().path), np.random.default_rng(0)
     real = list(contents.rows["eeg"].values())
     many = {f"p{n}": real[n % 30] + rng.normal(0, 0.3, real[0].shape[1]) for n in range(1001)}
@@ -323,7 +332,7 @@ def recipe(counts=(5, 1), **choices):
             )
 
 
-def branch():
+def branch(initial_weights="keras"):
     """One short fit of the preset's EEG branch alone, on `imagery`, tested on another session."""
     rows = [
         (file, trial, person, person, visit)
@@ -334,7 +343,7 @@ def branch():
     table = Path(SCRATCH.name) / "imagery.csv"
     write_table(table, ("path", "trial", "label", "subject", "session"), rows)
     prepared = prepare(load_dataset(table))
-    settings = {"epochs": 15, "window_s": 4}
+    settings = {"epochs": 15, "window_s": 4, "initial_weights": initial_weights}
     preset = build_recipe("eeg-face", "eeg", preset="paper", settings=settings)
     study = Study.prepare(prepared.plan, prepared.split, preset, 0)
     train, test = study.sides(study.split.folds[0])
@@ -350,6 +359,7 @@ def branch():
 
 PARTS = {"closed": closed, "open": open_set, "faults": faults, "voice": voice, "face": face}
 PARTS |= {"children": children, "workload": workload, "days": days, "branch": branch}
+PARTS |= {"branch-torch": lambda: branch("torch")}
 PARTS |= {"speed": speed, "recipe": recipe, "paper": lambda: recipe((5,), preset="paper")}
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def with_samples(
         return thinned(embedders[sample.trait].rows(sample.source), _MOST_ROWS)
 
     gathered: dict[Trait, dict[str, list[Array]]] = defaultdict(lambda: defaultdict(list))
-    taken, refusals, problems = [], [], []
+    taken, refusals, problems = [], list[str](), list[str]()
     for sample, result in zip(samples, in_parallel(rows_of, samples, "Enrolling"), strict=True):
         if isinstance(result, UnusableError):
             refusals.append(f"{sample.person}: {result}.")

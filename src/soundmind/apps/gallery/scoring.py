@@ -85,7 +85,7 @@ def _left_out_scores(people: Mapping[str, Array], embedding: Embedding) -> Array
     def scores_of(held: Array) -> Array:
         fitted = [rows for rows, is_held in zip(people.values(), held, strict=True) if not is_held]
         matcher = fit(fitted)
-        own = matcher.directions(np.vstack(probes[:, held]))
+        own = matcher.directions(probes[:, held].reshape(-1, templates.shape[1]))
         similarities = similarity(own, matcher.directions(templates), open_set=True)
         # Two people who are both new to the matcher look more alike than a stranger and a member.
         similarities[:, held] = -np.inf
