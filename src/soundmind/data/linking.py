@@ -74,13 +74,14 @@ def find_ties(
     if copies_only:
         return Ties(copies)
     groups = _joined(groups, copies)
-    related, background = [], []
+    small: list[Sequence[int]] = []
+    background: list[Sequence[int]] = []
     clusters = _joined(groups, pairs)
     for members in item_sets(linked(len(groups), pairs)):
         cluster = clusters == clusters[members[0]]
         is_small = cluster.mean() <= _MOST_RELATED_SHARE or len(np.unique(groups[cluster])) <= 2
-        (related if is_small else background).append(members)
-    related, crowded = _sparing_classes(dataset, groups, related, fewest_groups)
+        (small if is_small else background).append(members)
+    related, crowded = _sparing_classes(dataset, groups, small, fewest_groups)
     groups = _joined(groups, related)
 
     alike = _alike(dataset, profiles, groups) if by_likeness and hides_its_origins(dataset) else []
