@@ -14,8 +14,8 @@ import numpy as np
 
 from soundmind.data.splits import FOLDS, deal_groups
 from soundmind.evaluation.comparison import rank
-from soundmind.evaluation.intervals import item_weights
 from soundmind.progress import track
+from soundmind.tasks.intervals import item_weights
 
 FEATURES, NEW_PEOPLE = 6, 100
 

@@ -12,7 +12,6 @@ import numpy as np
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.intervals import balanced_accuracy
 from soundmind.evaluation.study import Study
 from soundmind.frontend.steps import versions
 from soundmind.learn.crbm import ConvolutionalRBM
@@ -20,6 +19,7 @@ from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.learn.fatigue.maps import FatigueMaps
 from soundmind.recipes.auto_eeg import AutoEeg
 from soundmind.recipes.fatigue_crbm import FatigueCrbm
+from soundmind.tasks.intervals import balanced_accuracy
 from soundmind.workflows.preparation import prepare
 
 HIDDEN = {"hide_labels": 0.7}
@@ -62,7 +62,9 @@ def report(name, table, recipe, seeds):
     scores, counts = [], []
     for study in studies(table, recipe, seeds):
         outcome = cross_validate(study)
-        scores.append(balanced_accuracy(study.plan.labels[outcome.items], outcome.predicted))
+        scores.append(
+            balanced_accuracy(study.plan.y[outcome.items], outcome.tested.column("answer"))
+        )
         counts += [fold["self_training"] for fold in outcome.details if "self_training" in fold]
     line = f"{name:32} {np.mean(scores):.3f}  ({' '.join(f'{score:.3f}' for score in scores)})"
     if adopted := sum(count["adopted"] for count in counts):

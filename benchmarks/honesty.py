@@ -28,12 +28,14 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.splits import FOLDS, deal_groups, make_split, plan_split
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.intervals import balanced_accuracy, score
-from soundmind.evaluation.random_split import random_split_accuracy
+from soundmind.evaluation.random_split import random_split_score
 from soundmind.evaluation.study import Study
-from soundmind.frontend.windows import Windows, mean_by
+from soundmind.frontend.windows import Windows
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.recipes.registry import build_recipe
+from soundmind.rows import mean_by
+from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.intervals import balanced_accuracy, score
 from soundmind.workflows.preparation import prepare
 
 FEATURES, REPEATS, NEW_PEOPLE = 8, 300, 3000
@@ -121,11 +123,13 @@ def null():
     for setting, repeat in product(settings((10, 25)), range(15)):
         x, y, person = simulate(rng, *setting, 0.0)
         rows = np.arange(len(y))
-        windows = Windows({"x": x.astype(np.float32)}, rows, rows, person, y, setting[2])
+        windows = Windows(
+            {"x": x.astype(np.float32)}, rows, rows, person, y, Classes.numbered(setting[2])
+        )
 
         def classify(train, test, windows=windows):
             learner = RidgeEnsemble(views).fit(windows.take(train))
-            return learner.predict_proba(windows.take(test)).argmax(axis=1)
+            return learner.predict(windows.take(test)).argmax(axis=1)
 
         p_values.append(cross_validated(classify, y, person, repeat).p_value)
     print(
@@ -143,13 +147,13 @@ def shuffles():
         plan = plan_split(replace(dataset, items=items))
         study = Study.prepare(plan, make_split(plan, seed=seed), recipe, seed)
         predicted = cross_validate(study).predicted
-        scores.append(score(plan.labels, predicted, study.split.clusters, cross_validated=True))
+        scores.append(score(plan.y, predicted, study.split.clusters, cross_validated=True))
     values = [found.value for found in scores]
     print(
         f"20 shuffles: mean {np.mean(values):.3f}, from {min(values):.3f} to {max(values):.3f}; "
         f"p < 0.05 in {sum(found.p_value < 0.05 for found in scores)}; "
         f"the interval holds chance in {sum(found.low <= 0.5 <= found.high for found in scores)}. "
-        f"A random split of the last claims {random_split_accuracy(study):.3f}."
+        f"A random split of the last claims {random_split_score(study):.3f}."
     )
 
 
@@ -197,7 +201,7 @@ def three_ways(name, dataset, labellings):
             plan, split = prepared.plan, prepared.split
             study = Study.prepare(plan, split, build_recipe("auto", dataset.modality), seed)
             predicted = cross_validate(study).predicted
-            rows.append((balanced_accuracy(plan.labels, predicted), len(split.group_names)))
+            rows.append((balanced_accuracy(plan.y, predicted), len(split.group_names)))
     ways = zip(("ids", "linked", "by file"), np.reshape(rows, (-1, 3, 2)).mean(axis=0), strict=True)
     print(name, *(f"{way} {value:.3f} in {n:.0f} groups" for way, (value, n) in ways), sep="; ")
 

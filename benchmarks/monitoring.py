@@ -25,7 +25,7 @@ import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.study import Study
-from soundmind.learn.classifier import Classifier
+from soundmind.learn.calibration import CalibratedLearner
 from soundmind.recipes.registry import build_recipe
 from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
 from soundmind.workflows.monitor import monitor
@@ -51,8 +51,8 @@ def model_without(fold, given, settings):
         data = prepare(load_dataset(given.table, DataOptions()))
         recipe = build_recipe("convnext-feca", "sound", settings=settings)
         study = Study.prepare(data.plan, data.split, recipe, given.seed)
-        train, _ = study.sides(study.split.folds[int(fold) - 1])
-        save(path, study, Classifier.fit(study.new_learner(), train), train)
+        train, _ = study.fold_windows(study.split.folds[int(fold) - 1])
+        save(path, study, CalibratedLearner.fit(study.new_learner(), train), train)
     return path
 
 
@@ -61,7 +61,7 @@ def save(path, study, classifier, windows):
         soundmind_version=soundmind.__version__,
         model=study.recipe.name,
         settings={},
-        classes=study.plan.dataset.classes,
+        target=study.plan.dataset.target,
         front_end=study.extractor.front_end,
         calibration=classifier.calibration,
         scores={},

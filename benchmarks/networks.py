@@ -19,13 +19,14 @@ import numpy as np
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.intervals import balanced_accuracy
-from soundmind.evaluation.random_split import random_split_accuracy
+from soundmind.evaluation.random_split import random_split_score
 from soundmind.evaluation.study import Study
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.nets.network import Shape
 from soundmind.recipes.registry import build_recipe
+from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.intervals import balanced_accuracy
 from soundmind.workflows.preparation import prepare
 
 CHANNELS, SAMPLES, RATE, BATCH, REPEATS = 19, 512, 128, 64, 3
@@ -57,7 +58,7 @@ def our_rates(name, settings):
     count, epochs = 20 * BATCH, 2
     rows = np.arange(count + BATCH)
     samples = np.random.default_rng(0).standard_normal((len(rows), CHANNELS, SAMPLES), np.float32)
-    windows = Windows({"samples": samples}, rows, rows, rows, rows % 2, 2)
+    windows = Windows({"samples": samples}, rows, rows, rows, rows % 2, Classes.numbered(2))
     train, validation = windows.take(slice(count)), windows.take(slice(count, None))
     recipe = build_recipe(name, "eeg", settings={"epochs": epochs, "batch_size": BATCH} | settings)
     trainer = recipe.trainer(FrontEnd(modality="eeg", rate=RATE, window_s=4, hop_s=4))
@@ -97,8 +98,8 @@ def accuracy(options):
         prepared = prepare(dataset, seed=seed)
         study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
         outcome = cross_validate(study)
-        unseen = balanced_accuracy(study.plan.labels[outcome.items], outcome.predicted)
-        scores.append((unseen, random_split_accuracy(study, by_window=True)))
+        unseen = balanced_accuracy(study.plan.y[outcome.items], outcome.tested.column("answer"))
+        scores.append((unseen, random_split_score(study, by_window=True)))
         print(f"{title}, seed {seed}: unseen {unseen:.3f}, random split {scores[-1][1]:.3f}")
     print("{}, mean: unseen {:.3f}, random split {:.3f}".format(title, *np.mean(scores, axis=0)))
 

@@ -17,15 +17,15 @@ import pandas as pd
 from soundmind.data.loading import load_dataset
 from soundmind.data.splits import make_split, plan_split
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.intervals import balanced_accuracy
 from soundmind.evaluation.study import Study
 from soundmind.features.text import units
 from soundmind.frontend import transcriber
-from soundmind.frontend.windows import mean_by
 from soundmind.io import read
 from soundmind.recipes.registry import build_recipe
 from soundmind.recipes.text import named_transcriber
-from soundmind.runtime.decisions import log_of
+from soundmind.rows import mean_by
+from soundmind.tasks.intervals import balanced_accuracy
+from soundmind.tasks.target import log_of
 
 DATA = Path(os.environ.get("SOUNDMIND_DATA", "."))
 # EmotionTalk has no boredom, so those clips get neutral sentences.
@@ -56,7 +56,7 @@ def study_of(dataset, recipe, seed):
 def timed(study):
     start = time.process_time()
     outcome = cross_validate(study)
-    return outcome, study.plan.labels[outcome.items], f"{time.process_time() - start:.0f} CPU-s"
+    return outcome, study.plan.y[outcome.items], f"{time.process_time() - start:.0f} CPU-s"
 
 
 def text(model, settings, seed):
@@ -65,9 +65,12 @@ def text(model, settings, seed):
     )
     outcome, labels, cost = timed(study)
     # `balance=false` fits the same halves, and adds the log of the classes' shares.
-    shares = np.bincount(study.sides(study.split.folds[0])[0].label)
-    natural = (log_of(outcome.probabilities) + np.log(shares)).argmax(axis=1)
-    for name, predicted in ("balance=true", outcome.predicted), ("balance=false", natural):
+    shares = np.bincount(study.fold_windows(study.split.folds[0])[0].label)
+    natural = (log_of(outcome.tested.column("outputs")) + np.log(shares)).argmax(axis=1)
+    for name, predicted in (
+        ("balance=true", outcome.tested.column("answer")),
+        ("balance=false", natural),
+    ):
         scores = np.mean(predicted == labels), balanced_accuracy(labels, predicted)
         print(f"{name}: accuracy {scores[0]:.3f}, balanced accuracy {scores[1]:.3f}")
     print(cost, outcome.details[0]["text_weights"])
@@ -93,7 +96,7 @@ class Fitted:
     """A sound half that is trained already. It does not depend on the text, so it is reused."""
 
     def __init__(self, learner):
-        self.held_out, self.predict_proba = learner.held_out, learner.predict_proba
+        self.held_out, self.predict = learner.held_out, learner.predict
 
     def fit(self, windows):
         return self
@@ -104,12 +107,12 @@ def emodb(model, settings, seed, pairings):
     items = [replace(item, fold=None) for item in dataset.items]
     recipe = build_recipe(model, "sound", settings=settings)
     by_sound = study_of(replace(dataset, items=tuple(items)), recipe, seed)
-    start, labels, halves = time.process_time(), by_sound.plan.labels, []
+    start, labels, halves = time.process_time(), by_sound.plan.y, []
     predicted = np.empty(len(items), int)
     for fold in by_sound.split.folds:
-        train, test = by_sound.sides(fold)
+        train, test = by_sound.fold_windows(fold)
         learner = by_sound.new_learner().fit(train)
-        logs = log_of(learner.predict_proba(test.without_labels()))
+        logs = log_of(learner.predict(test.without_labels()))
         predicted[np.unique(test.item)] = mean_by(test.item, logs).argmax(axis=1)
         halves.append((fold, Fitted(learner), logs))
     cost = f"{time.process_time() - start:.0f} CPU-s"
@@ -122,10 +125,10 @@ def emodb(model, settings, seed, pairings):
         study = study_of(replace(dataset, items=spoken), recipe, seed)
         predicted = np.empty((2, len(items)), int)
         for fold, sound, sound_logs in halves:
-            train, test = study.sides(fold)
+            train, test = study.fold_windows(fold)
             fusion = study.new_learner()
             fusion._sound = sound
-            both = log_of(fusion.fit(train).predict_proba(test))
+            both = log_of(fusion.fit(train).predict(test))
             alone = both - sound_logs
             for item in np.unique(test.item):
                 logs = np.array([each[test.item == item].mean(axis=0) for each in (alone, both)])

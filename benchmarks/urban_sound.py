@@ -17,9 +17,9 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.comparison import rank
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.intervals import score
 from soundmind.evaluation.study import Study
 from soundmind.recipes.registry import build_recipe
+from soundmind.tasks.intervals import score
 from soundmind.workflows.preparation import prepare
 
 FEATURES = ("spectrogram,mfcc", "spectrogram", "mfcc", "mel,mfcc", "spectrogram,mel")
@@ -48,7 +48,7 @@ def predict_fold(table, model, settings, fold, seed):
     study = Study.prepare(data.plan, data.split, recipe, seed)
     one = replace(study.split, folds=[study.split.folds[fold]])
     outcome = cross_validate(replace(study, split=one))
-    predicted = dict(zip(outcome.items.tolist(), outcome.predicted, strict=True))
+    predicted = dict(zip(outcome.items.tolist(), outcome.tested.column("answer"), strict=True))
     return predicted, outcome.details[0]["parameters"]
 
 
@@ -58,7 +58,7 @@ def report(data, name, jobs):
     pairs = sorted(pair for predicted, _ in results for pair in predicted.items())
     items, predicted = np.array(pairs).T
     labels, groups = (
-        data.plan.labels[items],
+        data.plan.y[items],
         np.unique(data.split.groups[items], return_inverse=True)[1],
     )
     found = score(labels, predicted, groups, cross_validated=len(jobs) > 1)
@@ -69,7 +69,7 @@ def report(data, name, jobs):
 
 def report_difference(data, right, default):
     pair = np.stack([right, default])
-    ranking = rank(data.plan.labels, pair, data.split.groups, cross_validated=True)
+    ranking = rank(data.plan.y, pair, data.split.groups, cross_validated=True)
     found, sign = ranking.differences[0], -1 if ranking.order[0] else 1
     low, high = sorted((sign * found.low, sign * found.high))
     print(

@@ -13,13 +13,15 @@ from soundmind.apps.server.limits import Limits
 from soundmind.apps.server.serving import create_server
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import rhythms, versions
+from soundmind.graph_builder import GraphBuilder
 from soundmind.graphs import quantised
-from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.runtime import decisions
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest, ModelFile
 from soundmind.runtime.novelty import Novelty
 from soundmind.signal.filters import design_filter
+from soundmind.tasks.classes.decider import ClassDecider, Thresholds
+from soundmind.tasks.classes.target import Classes
 
 TOKEN = "a-token-for-the-tests"
 
@@ -73,14 +75,15 @@ def _file(front_end, array, weights, encoders, changes):
     graph = GraphBuilder()
     logits = graph.op("MatMul", graph.input(array, len(weights)), weights)
     learner = graph.finish({"probabilities": graph.op("Softmax", logits), "embedding": logits})
-    limits = decisions.Thresholds(probability=0.7, novelty=50)
+    limits = Thresholds(probability=0.7)
+    decider = ClassDecider(correlation=0.5, item=limits, window=limits)
     manifest = Manifest(
         soundmind_version="0",
         model="handmade",
         settings={},
-        classes=simulated.CLASSES,
+        target=Classes(classes=changes.pop("classes", simulated.CLASSES)),
         front_end=front_end,
-        calibration=decisions.Calibration(correlation=0.5, item=limits, window=limits),
+        calibration=decisions.Calibration(decider=decider, item_novelty=50, window_novelty=50),
         scores={},
     )
     moments = np.array([[0, 0], [10, 10]], np.float32)

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from soundmind.learn.classifier import Classifier
+from soundmind.learn.calibration import CalibratedLearner
 
 
 def classifier_of(study, windows):
-    return Classifier.fit(study.new_learner(), study.with_inner_groups(windows))
+    return CalibratedLearner.fit(study.new_learner(), study.with_inner_groups(windows))
 
 
 def first_fold(study):
     """The fitted learner, the probabilities of the tested windows, and their accuracy."""
-    train, test = study.sides(study.split.folds[0])
+    train, test = study.fold_windows(study.split.folds[0])
     classifier = classifier_of(study, train)
     found, _ = classifier.predict(test)
-    return classifier.learner, found, np.mean(found.argmax(axis=1) == test.label)
+    return classifier.learner, found, np.mean(found.argmax(axis=1) == test.y)

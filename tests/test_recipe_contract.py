@@ -18,7 +18,7 @@ from promise import check_promise
 import soundmind
 from soundmind.evaluation import scheduling
 from soundmind.evaluation.scheduling import run_fits
-from soundmind.learn.classifier import Classifier
+from soundmind.learn.calibration import CalibratedLearner
 from soundmind.recipes.registry import all_recipes
 
 QUICK = Path(__file__).parent / "recipes" / "quick"
@@ -35,7 +35,7 @@ def test_every_recipe_has_quick_settings_and_none_is_left_over():
 @pytest.fixture
 def refits(monkeypatch):
     """The (study, fit, classifier) of each refit. Every fit is done in this process."""
-    seen, fit = [], Classifier.fit
+    seen, fit = [], CalibratedLearner.fit
     monkeypatch.setattr(scheduling, "_processes_and_threads", lambda *_: (1, 1))
 
     def watched_run(study, fits, description):
@@ -45,7 +45,7 @@ def refits(monkeypatch):
                 seen.append((study, fits[0], classifier))
             return classifier
 
-        monkeypatch.setattr(Classifier, "fit", watched_fit)
+        monkeypatch.setattr(CalibratedLearner, "fit", watched_fit)
         return run_fits(study, fits, description)
 
     monkeypatch.setattr("soundmind.workflows.train.run_fits", watched_run)
@@ -71,11 +71,11 @@ def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, refits,
     travelled = pickle.loads(pickle.dumps(replace(refit, test=windows, exports=False)))
     again = run_fits(replace(study, checkpoints=None), [travelled], "Fitting again")[travelled]
     assert again.calibration == classifier.calibration
-    np.testing.assert_allclose(again.probabilities, expected, atol=1e-6)
+    np.testing.assert_allclose(again.outputs, expected, atol=1e-6)
 
     model = soundmind.load(tmp_path / "run" / "model.smind")
     saved = model.outputs({name: windows[name] for name in windows.arrays})
-    np.testing.assert_allclose(saved.probabilities, expected, atol=1e-4)
+    np.testing.assert_allclose(saved.learner, expected, atol=1e-4)
     np.testing.assert_allclose(saved.novelty, novelties, rtol=0.02, atol=0.02)
 
     content = (tmp_path / "run" / "model.smind").read_bytes()

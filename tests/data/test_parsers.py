@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from soundmind.data.cells import read_numbers, spelling_key
+from soundmind.cells import read_numbers, spelling_key
 from soundmind.data.columns import is_known
 from soundmind.data.label_formats import read_label_track
 from soundmind.data.pattern import Pattern

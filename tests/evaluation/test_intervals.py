@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from soundmind.evaluation.intervals import score
-from soundmind.evaluation.summary import summarise
-from soundmind.runtime.decisions import Verdict
+from soundmind.tasks import target
+from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.intervals import score
+from soundmind.tasks.target import Verdict
 
 
 def outcome(seed, count=60, classes=3, skill=0.5):
@@ -50,18 +51,16 @@ def test_the_interval_covers_a_known_accuracy_without_being_vast(people, items, 
 
 def test_the_summary_agrees_with_scikit_learn():
     labels, predicted = outcome(1)
-    summary = summarise(
-        "abc",
-        labels,
-        [
-            Verdict(said, *[0.1 + 0.7 * np.eye(3)[said]] * 3, None if said == true else "?", True)
-            for said, true in zip(predicted, labels, strict=True)
-        ],
-        is_own_test=False,
-        groups=[f"g{index % 4}" for index in range(60)],
-        clusters=np.arange(60) % 4,
-        cross_validated=True,
-    )
+    verdicts = [
+        Verdict(said, *[0.1 + 0.7 * np.eye(3)[said]] * 3, None if said == true else "?")
+        for said, true in zip(predicted, labels, strict=True)
+    ]
+    groups = [f"g{index % 4}" for index in range(60)]
+    tested = target.Tested(labels, verdicts, groups, np.arange(60) % 4, cross_validated=True)
+    summary = Classes.numbered(3).figures(tested).model_dump()
+    assert summary["kappa"]["value"] == pytest.approx(metrics.cohen_kappa_score(labels, predicted))
+    auc = metrics.roc_auc_score(labels, tested.column("outputs"), multi_class="ovr")
+    assert summary["auc"]["value"] == pytest.approx(auc)
     assert summary["confusion"] == metrics.confusion_matrix(labels, predicted).tolist()
     ours = [
         [row[key] for row in summary["per_class"]] for key in ("precision", "recall", "f1", "items")

@@ -32,9 +32,9 @@ def test_a_learner_gets_its_training_people_whole_and_no_test_label(seed, people
     calls = []
 
     class Watched(RidgeEnsemble):
-        def predict_proba(self, windows):
+        def predict(self, windows):
             calls.append((self.held_out.windows, windows))
-            return super().predict_proba(windows)
+            return super().predict(windows)
 
     class Watching(ClassicEeg):
         name: ClassVar[str] = "watching"
@@ -48,7 +48,7 @@ def test_a_learner_gets_its_training_people_whole_and_no_test_label(seed, people
     assert len(calls) == min(people, 5)
     for train, test in calls:
         assert not set(person[train.item]) & set(person[test.item])
-        assert (test.label == -1).all()
+        assert (test.y == -1).all()
         # Inner folds leave out one group at a time, so each person must be in just one.
         assert len(set(zip(person[train.item], train.group, strict=True))) == len(
             set(person[train.item])
@@ -101,6 +101,8 @@ def test_blocks_of_time_keep_a_gap_between_training_and_test(overlap):
         return (origins + windows["start_s"])[own], (origins + windows["stop_s"])[own]
 
     for fold in study.split.folds:
-        (starts, stops), (test_starts, test_stops) = (spans(s, "item 1") for s in study.sides(fold))
+        (starts, stops), (test_starts, test_stops) = (
+            spans(s, "item 1") for s in study.fold_windows(fold)
+        )
         assert len(starts) > 10
         assert ((stops <= test_starts.min() - 4) | (starts >= test_stops.max() + 4)).all()

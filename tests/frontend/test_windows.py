@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from soundmind.frontend import windows
-from soundmind.frontend.windows import read_rows, rows_by
+from soundmind.frontend.windows import read_rows
+from soundmind.rows import rows_by
 
 MAPS = Path("/proc/self/smaps")
 

@@ -13,6 +13,7 @@ from soundmind.learn.fatigue.rationing import hide_labels, thin
 from soundmind.learn.fatigue.settings import FatigueSettings
 from soundmind.learn.fatigue.shallow import Neighbours, Svm
 from soundmind.learn.fatigue.study import RegionStudy, regions_of
+from soundmind.tasks.classes.target import Classes
 
 QUICK = FatigueSettings(crbm_filters=4, epochs=5, learning_rate=0.01, rounds=1, trees=3)
 
@@ -24,7 +25,14 @@ def windows_of(people=10, channels=2, classes=2, each=4, planted=np.s_[:], stren
     features = np.random.default_rng(seed).standard_normal((len(item), channels, 13))
     features.T[planted] += strength * label
     table = features.reshape(len(item), -1).astype(np.float32)
-    return Windows({"fatigue": table}, np.arange(len(item)), item, item // classes, label, classes)
+    return Windows(
+        {"fatigue": table},
+        np.arange(len(item)),
+        item,
+        item // classes,
+        label,
+        Classes.numbered(classes),
+    )
 
 
 def fitted(windows, **changes):
@@ -36,8 +44,8 @@ def fitted(windows, **changes):
 def test_each_classifier_learns_and_its_graph_agrees(classifier, channels, classes, filters):
     train, test = (windows_of(channels=channels, classes=classes, seed=seed) for seed in (0, 1))
     learner = fitted(train, classifier=classifier, crbm_filters=filters)
-    probabilities = learner.predict_proba(test.without_labels())
-    assert (probabilities.argmax(axis=1) == test.label).mean() > 0.85
+    probabilities = learner.predict(test.without_labels())
+    assert (probabilities.argmax(axis=1) == test.y).mean() > 0.85
     exported = Graph(learner.export())({"fatigue": test["fatigue"]})
     np.testing.assert_allclose(exported["probabilities"], probabilities, atol=1e-4)
     np.testing.assert_array_equal(exported["embedding"], learner.embed(test))
@@ -45,7 +53,7 @@ def test_each_classifier_learns_and_its_graph_agrees(classifier, channels, class
 
 def test_the_svm_and_the_neighbours_score_as_scikit_learn_does():
     train, test = (windows_of(strength=0.3, seed=seed) for seed in (0, 1))
-    rows, labels, new, ones = train["fatigue"], train.label, test["fatigue"], np.ones(len(train))
+    rows, labels, new, ones = train["fatigue"], train.y, test["fatigue"], np.ones(len(train))
     margins = SVC(C=10, gamma=0.02).fit(rows, labels).decision_function(new)
     ours = Svm(10, 0.02 * rows.var(axis=0).sum()).fit(rows, labels, ones).scores(new)
     np.testing.assert_allclose(ours[:, 1] - ours[:, 0], margins, atol=5e-3)
@@ -61,24 +69,24 @@ def test_hidden_labels_are_adopted_but_have_no_effect_of_their_own():
     assert (counts["labelled"], counts["unlabelled"]) == (48, 112)
     assert counts["adopted"] > 50
     assert counts["adopted_right"] > 0.9
-    assert set(learner.held_out.windows.rows) <= set(hidden.rows[hidden.label >= 0])
-    np.testing.assert_array_equal(
-        learner.predict_proba(windows), fitted(hidden).predict_proba(windows)
-    )
+    assert set(learner.held_out.windows.rows) <= set(hidden.rows[hidden.y >= 0])
+    np.testing.assert_array_equal(learner.predict(windows), fitted(hidden).predict(windows))
 
 
 def test_hiding_takes_whole_items_and_leaves_each_class_two_groups():
     windows = windows_of(people=12)
     windows = replace(windows, group=np.where(windows.group == 11, 1, 0))
     hidden = hide_labels(windows, 0.99, seed=0)
-    shown = hidden.take(hidden.label >= 0)
+    shown = hidden.take(hidden.y >= 0)
     assert len(shown) == 4 * 4
-    assert set(zip(shown.label, shown.group, strict=True)) == {(0, 0), (0, 1), (1, 0), (1, 1)}
+    assert set(zip(shown.y, shown.group, strict=True)) == {(0, 0), (0, 1), (1, 0), (1, 1)}
 
 
 def test_thinning_keeps_rare_classes_short_items_and_unlabelled_rows():
     item = np.repeat([0, 1, 2, 3], [500, 3, 4, 200])
-    windows = Windows({}, np.arange(len(item)), item, item, np.array([0, 0, 1, -1])[item], 2)
+    windows = Windows(
+        {}, np.arange(len(item)), item, item, np.array([0, 0, 1, -1])[item], Classes.numbered(2)
+    )
     assert np.bincount(thin(windows, 20, seed=0).item).tolist() == [13, 3, 4, 20]
     assert len(thin(windows, 507, seed=0)) == len(windows)
 

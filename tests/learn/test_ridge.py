@@ -10,18 +10,19 @@ from sklearn.linear_model import Ridge
 
 from soundmind.frontend.windows import Windows
 from soundmind.learn import gram, ridge
-from soundmind.learn.calibration import fit_sharpness
-from soundmind.learn.classifier import Classifier
+from soundmind.learn.calibration import CalibratedLearner
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.learn.feature_maps import Landmarks
+from soundmind.learn.learner import Scaling
 from soundmind.learn.ridge import Basis, ridge_paths
-from soundmind.runtime.decisions import softmax
+from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.target import softmax
 
 
 def as_windows(labels, **arrays):
     rows = np.arange(len(labels))
     arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
-    return Windows(arrays, rows, rows, rows // 4, labels, labels.max() + 1)
+    return Windows(arrays, rows, rows, rows // 4, labels, Classes.numbered(labels.max() + 1))
 
 
 @contextmanager
@@ -81,11 +82,13 @@ def test_a_kernel_view_does_as_well_on_its_inner_folds_as_on_new_people():
     person, label = item // 2, item % 2
     effect, people = 0.4 * rng.standard_normal(60), 1.5 * rng.standard_normal((200, 60))
     x = label[:, None] * effect + people[person] + rng.standard_normal((4000, 60))
-    windows = Windows({"x": x.astype(np.float32)}, np.arange(4000), item, person, label, 2)
+    windows = Windows(
+        {"x": x.astype(np.float32)}, np.arange(4000), item, person, label, Classes.numbered(2)
+    )
     train, test = windows.take(person < 30), windows.take(person >= 30)
     learner = RidgeEnsemble([View(("x",), (0.003,), gamma=1.5, landmarks=100)]).fit(train)
-    inner = (learner.held_out.probabilities.argmax(axis=1) == train.label).mean()
-    outer = (learner.predict_proba(test).argmax(axis=1) == test.label).mean()
+    inner = (learner.held_out.outputs.argmax(axis=1) == train.y).mean()
+    outer = (learner.predict(test).argmax(axis=1) == test.y).mean()
     assert outer > 0.65
     assert inner == pytest.approx(outer, abs=0.06)
 
@@ -106,15 +109,15 @@ def test_a_fit_in_small_pieces_is_the_fit_in_one():
     rng = np.random.default_rng(0)
     item = np.sort(rng.integers(0, 12, 200))
     x = (item[:, None] % 2 + rng.standard_normal((200, 9))).astype(np.float32)
-    windows = Windows({"x": x}, np.arange(200), item, item // 2, item % 2, 2)
+    windows = Windows({"x": x}, np.arange(200), item, item // 2, item % 2, Classes.numbered(2))
     views = [View(("x",), (0.2, 2.0)), View(("x",), (0.03,), gamma=1.0, landmarks=30)]
     whole = RidgeEnsemble(views).fit(windows)
     with in_small_pieces():
         pieced = RidgeEnsemble(views).fit(windows)
-    expected = whole.predict_proba(windows)
-    np.testing.assert_allclose(pieced.predict_proba(windows), expected, atol=1e-4)
-    expected = whole.held_out.probabilities
-    np.testing.assert_allclose(pieced.held_out.probabilities, expected, atol=1e-4)
+    expected = whole.predict(windows)
+    np.testing.assert_allclose(pieced.predict(windows), expected, atol=1e-4)
+    expected = whole.held_out.outputs
+    np.testing.assert_allclose(pieced.held_out.outputs, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("group_size", [1, 50, 20_000])
@@ -159,21 +162,23 @@ def test_the_kernel_learns_what_no_line_can_with_fewer_landmarks_than_rows():
     points = np.random.default_rng(0).standard_normal((800, 2))
     windows = as_windows((points.prod(axis=1) > 0).astype(int), x=points)
     learner = RidgeEnsemble([View(("x",), (0.03,), gamma=1.5, landmarks=50)])
-    predicted = learner.fit(windows.take(slice(600))).predict_proba(windows.take(slice(600, None)))
-    assert (predicted.argmax(axis=1) == windows.label[600:]).mean() > 0.9
+    predicted = learner.fit(windows.take(slice(600))).predict(windows.take(slice(600, None)))
+    assert (predicted.argmax(axis=1) == windows.y[600:]).mean() > 0.9
 
 
 def test_a_kernel_of_nearly_equal_landmarks_survives_a_tiny_penalty():
     points = np.random.default_rng(0).standard_normal((1500, 2))
     windows = as_windows((points.prod(axis=1) > 0).astype(int), x=points)
     learner = RidgeEnsemble([View(("x",), (1e-12,), gamma=0.7)]).fit(windows)
-    assert (learner.held_out.probabilities.argmax(axis=1) == windows.label).mean() > 0.9
+    assert (learner.held_out.outputs.argmax(axis=1) == windows.y).mean() > 0.9
 
 
 def test_training_rows_that_are_landmarks_get_the_similarities_of_any_row():
     rng, rows = np.random.default_rng(0), np.arange(120)
     x = rng.standard_normal((120, 5), np.float32)
-    windows = Windows({"x": x}, rows, rows // 6, rows // 12, rows // 6 % 2, 2).take(rows % 3 > 0)
+    windows = Windows(
+        {"x": x}, rows, rows // 6, rows // 12, rows // 6 % 2, Classes.numbered(2)
+    ).take(rows % 3 > 0)
     landmarks = Landmarks(windows, ("x",), gamma=1.0, count=50, rng=rng)
     np.testing.assert_allclose(landmarks.of_training(windows), landmarks(windows), atol=1e-5)
 
@@ -183,7 +188,7 @@ def test_a_rare_class_is_found_as_often_as_a_common_one():
     labels = (rng.random(4000) < 0.1).astype(int)
     windows = as_windows(labels, x=2 * labels[:, None] + rng.standard_normal((4000, 1)))
     learner = RidgeEnsemble([View(("x",), (0.2,))]).fit(windows)
-    right = learner.predict_proba(windows).argmax(axis=1) == labels
+    right = learner.predict(windows).argmax(axis=1) == labels
     assert right[labels == 1].mean() == pytest.approx(right[labels == 0].mean(), abs=0.06)
 
 
@@ -195,7 +200,7 @@ def test_a_kernel_does_not_hand_new_people_to_the_more_varied_class():
     spreads = 0.7 + 0.3 * labels[:, None]
     windows = as_windows(labels, x=people + spreads * rng.standard_normal((4000, 200)))
     learner = RidgeEnsemble([View(("x",), (0.003,), gamma=1.5)]).fit(windows.take(slice(240)))
-    predicted = learner.predict_proba(windows.take(slice(240, None))).argmax(axis=1)
+    predicted = learner.predict(windows.take(slice(240, None))).argmax(axis=1)
     assert predicted.mean() == pytest.approx(0.5, abs=0.08)
     assert (predicted == labels[240:]).mean() > 0.83
 
@@ -204,15 +209,15 @@ def test_calibration_recovers_a_known_temperature():
     rng = np.random.default_rng(0)
     logits = 2 * rng.standard_normal((5000, 3))
     labels = (softmax(logits).cumsum(axis=1) < rng.random((5000, 1))).sum(axis=1)
-    assert fit_sharpness(4 * logits, as_windows(labels)) == pytest.approx(0.25, rel=0.08)
+    assert Scaling.fit(4 * logits, as_windows(labels)).factor[0] == pytest.approx(0.25, rel=0.08)
 
 
 def test_a_graph_that_disagrees_with_its_learner_is_not_saved():
     class Drifting(RidgeEnsemble):
-        def predict_proba(self, windows):
-            return super().predict_proba(windows)[:, ::-1]
+        def predict(self, windows):
+            return super().predict(windows)[:, ::-1]
 
     labels = np.arange(40) % 2
     windows = as_windows(labels, x=labels[:, None] + np.random.default_rng(0).random((40, 2)))
     with pytest.raises(RuntimeError, match="exported graph is off"):
-        Classifier.fit(Drifting([View(("x",), (0.2,))]), windows).export(windows)
+        CalibratedLearner.fit(Drifting([View(("x",), (0.2,))]), windows).export(windows)

@@ -11,12 +11,13 @@ from torch import nn
 from soundmind.errors import InputError, SplitError
 from soundmind.frontend.windows import Windows
 from soundmind.graphs import Graph
+from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.networks import trainer as trainer_module
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.networks.trainer import Trainer, draw_rows
 from soundmind.learn.networks.training import Training
-from soundmind.learn.sides import inner_sides
 from soundmind.nets.network import Network, PlainNetwork
+from soundmind.tasks.classes.target import Classes
 
 
 def table(rows=120, shift=2.0, seed=0):
@@ -24,7 +25,7 @@ def table(rows=120, shift=2.0, seed=0):
     rng, each = np.random.default_rng(seed), np.arange(rows)
     samples = rng.standard_normal((rows, 6), np.float32)
     samples[:, 0] += shift * (each % 2)
-    return Windows({"samples": samples}, each, each, each // 10, each % 2, 2)
+    return Windows({"samples": samples}, each, each, each // 10, each % 2, Classes.numbered(2))
 
 
 def perceptron(train=None):
@@ -75,15 +76,15 @@ def test_rows_are_drawn_as_often_as_their_weights_say():
 @pytest.mark.parametrize(("balance", "share"), [(True, 0.5), (False, 0.1)])
 def test_balancing_shows_a_rare_class_half_of_the_time(balance, share):
     windows = table(200)
-    windows = replace(windows, label=(windows.rows % 10 == 0).astype(int))
+    windows = replace(windows, y=(windows.rows % 10 == 0).astype(int))
     (network,) = learner(Watched, balance=balance).fit(windows).networks
-    rare = windows["samples"][windows.label == 1, 1]
+    rare = windows["samples"][windows.y == 1, 1]
     assert np.isin(network.seen["train"], rare).mean() == pytest.approx(share, abs=0.05)
 
 
 def test_a_member_is_neither_trained_nor_adapted_on_its_validation_groups_or_unlabelled_rows():
     windows = table()
-    windows = replace(windows, label=np.where(windows.group == 0, -1, windows.label))
+    windows = replace(windows, y=np.where(windows.group == 0, -1, windows.y))
     fitted = learner(Watched, members=3, inner_folds=3, epochs=1).fit(windows)
     assert sorted(fitted.held_out.windows.rows) == list(range(10, 120))
     times_used = np.zeros(12)
@@ -95,12 +96,14 @@ def test_a_member_is_neither_trained_nor_adapted_on_its_validation_groups_or_unl
 
 def test_inner_training_keeps_a_class_that_has_one_group():
     windows = table()
-    windows = replace(windows, label=np.where(windows.group == 4, 2, windows.label), n_classes=3)
-    for train, validation in inner_sides(windows, 5, seed=0):
-        assert set(train.label) == {0, 1, 2}
+    windows = replace(
+        windows, y=np.where(windows.group == 4, 2, windows.y), target=Classes.numbered(3)
+    )
+    for train, validation in inner_folds(windows, 5, seed=0):
+        assert set(train.y) == {0, 1, 2}
         assert not set(train.group) & set(validation.group)
     with pytest.raises(SplitError, match="only one of its class"):
-        inner_sides(replace(windows, group=windows.label), 5, seed=0)
+        inner_folds(replace(windows, group=windows.y), 5, seed=0)
 
 
 @pytest.mark.parametrize("augment", [True, False])
@@ -138,7 +141,7 @@ def test_pretrained_weights_learn_at_their_own_rate_and_annealing_is_told_the_pr
 
 def test_a_seed_decides_the_result_even_in_threads_and_the_callers_generator_is_untouched():
     def probabilities(seed):
-        return learner(seed=seed).fit(table()).predict_proba(table(seed=1))
+        return learner(seed=seed).fit(table()).predict(table(seed=1))
 
     state = torch.get_rng_state()
     with ThreadPoolExecutor(3) as pool:
@@ -151,7 +154,7 @@ def test_a_seed_decides_the_result_even_in_threads_and_the_callers_generator_is_
 def test_probabilities_are_calibrated_however_overconfident_the_network():
     fitted = learner(members=3, epochs=10, patience=None).fit(table(300, shift=1.0))
     new = table(2000, shift=1.0, seed=1)
-    probabilities = fitted.predict_proba(new)
+    probabilities = fitted.predict(new)
     accuracy = (probabilities.argmax(axis=1) == new.label).mean()
     assert accuracy > 0.6
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.06)
@@ -215,12 +218,12 @@ class WithTokens(Network):
 
 def test_members_with_several_inputs_learn_from_tokens_and_export_as_one_graph():
     windows = table(shift=0)
-    tokens = np.column_stack([windows.label + 2, np.arange(120) % 3]).astype(np.int64)
+    tokens = np.column_stack([windows.y + 2, np.arange(120) % 3]).astype(np.int64)
     windows = replace(windows, arrays={**windows.arrays, "tokens": tokens})
     trainer = Trainer(quick(members=2, epochs=8), ("tokens", "samples"))
     fitted = NetworkLearner(WithTokens, trainer).fit(windows)
-    probabilities = fitted.predict_proba(windows)
-    assert (probabilities.argmax(axis=1) == windows.label).mean() > 0.95
+    probabilities = fitted.predict(windows)
+    assert (probabilities.argmax(axis=1) == windows.y).mean() > 0.95
 
     outputs = Graph(fitted.export())(windows.arrays)
     np.testing.assert_allclose(outputs["probabilities"], probabilities, atol=1e-5)

@@ -12,6 +12,7 @@ from soundmind.learn.networks import training_state
 from soundmind.learn.networks.trainer import Trainer
 from soundmind.learn.networks.training import Training
 from soundmind.nets.network import PlainNetwork
+from soundmind.tasks.classes.target import Classes
 
 
 class Pictures(PlainNetwork):
@@ -30,7 +31,7 @@ def trained(path, stop_at=None, **settings):
     each = np.arange(60)
     samples = np.random.default_rng(0).standard_normal((60, 3, 5, 5), np.float32)
     samples[1::2] += 0.2
-    windows = Windows({"samples": samples}, each, each, each, each % 2, 2)
+    windows = Windows({"samples": samples}, each, each, each, each % 2, Classes.numbered(2))
     epochs, network = count(), Pictures()
 
     def anneal(progress):

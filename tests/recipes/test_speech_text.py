@@ -61,7 +61,7 @@ def test_nor_is_a_script_that_is_misheard_as_often_as_whisper_does(length, mishe
 
 def test_a_tested_sentence_is_withheld_from_training_and_its_sound_is_kept(tmp_path):
     study = study_of(spoken.write_study(tmp_path, "scripted"))
-    train, test = study.sides(study.split.folds[0])
+    train, test = study.fold_windows(study.split.folds[0])
     assert len(train) + len(test) == len(study.windows)
     assert not has_text(train).any()
     assert not train["words"].any()

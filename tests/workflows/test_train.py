@@ -1,5 +1,4 @@
 import json
-import shlex
 import zipfile
 
 import mne
@@ -235,19 +234,6 @@ def named_clips(folder, names):
         (folder / name).parent.mkdir(exist_ok=True)
         soundfile.write(folder / name, simulated.sound(rng, "calm", 0.2), 16_000)
     return soundmind.inspect(folder)
-
-
-@pytest.mark.parametrize(
-    ("people", "takes"), [(["ann", "bo", "cyril", "张三"], "123"), (["1", "2", "11", "12"], "abc")]
-)
-def test_ids_without_a_separator_get_the_pattern_that_holds_them_out(tmp_path, people, takes):
-    names = [f"{label}/{p}{take}.wav" for label in ("x", "y") for p in people for take in takes[:2]]
-    names = [
-        name.replace(takes[1] + ".", takes[2] + ".") if "y/" in name else name for name in names
-    ]
-    (hint,) = (f for f in named_clips(tmp_path, names)["findings"] if f["kind"] == "pattern")
-    pattern = shlex.split(hint["next_step"])[-1]
-    assert soundmind.inspect(tmp_path, pattern=pattern)["split"]["groups"] == 4
 
 
 def test_controls_beside_patients_are_people(tmp_path):

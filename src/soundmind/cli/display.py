@@ -37,8 +37,8 @@ def show_results(results: Mapping[str, Any]) -> None:
         say(f"A random split of windows, which leaks, would have claimed {claimed:.1%}.")
     if results["split"]["unseen"] == "recording" and not results["data"]["people"]:
         say(
-            "If one person or source is in several files, this score is too high. To hold people "
-            "out, name them in a subject column or with --pattern."
+            "If one person or source is in several files that were not linked, this score is too "
+            "high. To be sure, name the people in a subject column or with --pattern."
         )
     if results["split"]["groups"] == 1:
         say("All items are of one person or recording, so the interval can say nothing of others.")

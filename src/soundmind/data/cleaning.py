@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from soundmind.data.cells import read_numbers, spelling_key
+from soundmind.cells import read_numbers, spelling_key
 from soundmind.data.columns import SPLITS
 from soundmind.data.listing import Listing, Row
 from soundmind.data.people import id_key

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from soundmind.findings import Finding
 from soundmind.recording import Modality, Recording
+from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.target import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,8 @@ class Dataset:
     """Which of `subject` and `source` nobody stated: they come from what repeats in the names."""
     questions: Mapping[str, str] = field(default_factory=dict)
     """For `label` or `subject`, if the data can be read in several ways: how to choose one."""
+    asked: Target = field(default_factory=Classes)
+    """What is to be predicted. `target` adds the classes that the items have."""
 
     @property
     def modality(self) -> Modality:
@@ -70,5 +74,10 @@ class Dataset:
         return any(item.text for item in self.items)
 
     @cached_property
+    def target(self) -> Target:
+        return self.asked.over([item.label for item in self.items])
+
+    @property
     def classes(self) -> tuple[str, ...]:
-        return tuple(sorted({item.label for item in self.items if item.label is not None}))
+        """The names of the classes or tags. A regression has none."""
+        return self.target.classes

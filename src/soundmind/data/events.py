@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from soundmind.data.cells import spelling_key
+from soundmind.cells import spelling_key
 from soundmind.data.columns import match_columns
 from soundmind.data.label_files import EPOCH_HINT, with_events_beside
 from soundmind.data.listing import Listing, Row

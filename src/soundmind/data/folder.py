@@ -37,7 +37,7 @@ def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
                 listing.is_known_layout = True
                 return
 
-    recordings = _recordings(files, options.encoding)
+    recordings = recordings_among(files, options.encoding)
     tables = list(_tables({p: file for p, file in files.items() if p not in recordings}, options))
     of_files = {file: sheet for file, sheet, columns in tables if "path" in columns}
     if len(of_files) > 1 and not all(file.stem.casefold() in SPLITS for file in of_files):
@@ -97,7 +97,7 @@ def _note_empty_folders(folder: Path, listing: Listing) -> None:
         )
 
 
-def _recordings(files: dict[str, Path], encoding: str | None = None) -> dict[str, Path]:
+def recordings_among(files: dict[str, Path], encoding: str | None = None) -> dict[str, Path]:
     """The files that are recordings, and not tables, label tracks or transcripts."""
     named = {
         path: file

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from soundmind.data.cells import as_text
+from soundmind.cells import as_text
 from soundmind.data.groups import linked
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from soundmind.cells import spelling_key
 from soundmind.data import label_formats
-from soundmind.data.cells import spelling_key
 from soundmind.data.columns import column_key
 from soundmind.data.files import Finder, text_beside
 from soundmind.data.label_formats import Marks, from_selections, is_selection_table

@@ -8,7 +8,7 @@ from itertools import accumulate
 from math import inf
 from pathlib import Path, PureWindowsPath
 
-from soundmind.data.cells import read_numbers, spelling_key
+from soundmind.cells import read_numbers, spelling_key
 from soundmind.data.columns import column_key, match_columns
 from soundmind.data.files import Finder
 from soundmind.data.options import DataOptions

@@ -9,6 +9,7 @@ from soundmind.errors import raise_together
 from soundmind.findings import Finding
 from soundmind.phrases import examples
 from soundmind.recording import Annotation, Recording
+from soundmind.tasks.classes.target import LabelType
 
 MOST_LISTED_ALIKE = 20
 
@@ -65,6 +66,8 @@ class Listing:
     """Like `inferred`, as `Dataset` has them."""
     pattern_is_used: bool = False
     """Whether `--pattern` filled a column or left out a file."""
+    label_type: LabelType = "str"
+    """Of labels that were given from Python."""
     _problems: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
 
     def note(

@@ -24,6 +24,7 @@ from soundmind.data.transcripts import attach_transcripts
 from soundmind.errors import InputError
 from soundmind.phrases import counted, examples
 from soundmind.signal.electrodes import canonical
+from soundmind.tasks.classes.target import Classes
 
 
 def load_dataset(
@@ -75,6 +76,7 @@ def load_dataset(
         options.skip_unreadable,
         frozenset(listing.inferred),
         listing.questions,
+        Classes(column=options.label_column, cut=options.cut, type=listing.label_type),
     )
 
 
@@ -109,7 +111,7 @@ def _list_rows(
         list_items(data, listing)
     else:
         _list_recording(Row(path.name if path else "item 1", path or data), options, listing)
-    set_column(listing.rows, "label", labels)
+    listing.label_type = set_column(listing.rows, "label", labels)
     set_column(listing.rows, "subject", subjects)
     if not listing.rows:
         listing.raise_problems()
@@ -132,6 +134,7 @@ def _settle_labels(listing: Listing, options: DataOptions) -> None:
         refuse_non_classes(listing.rows, options.label or "label")
     else:
         cut_scores(listing, options.cut)
+        listing.label_type = "str"
         listing.raise_problems()
 
 

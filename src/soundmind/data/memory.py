@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from soundmind.data.cells import as_text
+from soundmind.cells import as_text
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.data.sheets import Sheet
 from soundmind.data.table import named_cells
 from soundmind.errors import InputError
 from soundmind.recording import Array, Recording
+from soundmind.tasks.classes.target import LabelType
+
+_KINDS: dict[LabelType, str] = {"bool": "b", "int": "iu", "float": "iuf"}
 
 
 def frame_as_sheet(frame: Any, name: str) -> Sheet:
@@ -53,10 +56,13 @@ def list_trials(whole: Row, recording: Recording, options: DataOptions, listing:
     listing.rows += rows
 
 
-def set_column(rows: Sequence[Row], column: str, values: Iterable[object] | None) -> None:
-    """Give each row its value from `labels` or `subjects`. A single value serves every row."""
+def set_column(rows: Sequence[Row], column: str, values: Iterable[object] | None) -> LabelType:
+    """Give each row its value from `labels` or `subjects`, and say what type those have.
+
+    A single value serves every row.
+    """
     if values is None:
-        return
+        return "str"
     if hasattr(values, "notna"):
         values = _plain(values)
     given = [values] * len(rows) if np.isscalar(values) else list(values)
@@ -64,6 +70,7 @@ def set_column(rows: Sequence[Row], column: str, values: Iterable[object] | None
         raise InputError(
             f"There are {len(rows)} items and {len(given)} {column}s. Give one for each item."
         )
+    kinds = set()
     for row, value in zip(rows, given, strict=True):
         several = list(value) if isinstance(value, list | tuple | set | np.ndarray) else [value]
         if len(several) != 1:
@@ -72,6 +79,9 @@ def set_column(rows: Sequence[Row], column: str, values: Iterable[object] | None
                 f"not supported: give one {column} for each item."
             )
         row.cells[column] = as_text(several[0])
+        if row.cells[column]:
+            kinds.add(np.asarray(several[0]).dtype.kind)
+    return next((name for name, own in _KINDS.items() if kinds and kinds <= set(own)), "str")
 
 
 def _plain(pandas_object: Any) -> Array:

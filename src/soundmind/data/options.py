@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from math import isfinite
 from typing import Any, Self
 
-from soundmind.data.cells import as_text
+from soundmind.cells import as_text
 from soundmind.data.columns import column_key
 from soundmind.errors import InputError
 from soundmind.io import Reading

@@ -8,7 +8,7 @@ from enum import IntEnum
 from functools import cached_property
 from os.path import splitext
 
-from soundmind.data.cells import NUMBER
+from soundmind.cells import NUMBER
 from soundmind.data.columns import SPLITS, is_known, names_people
 from soundmind.data.pattern import Pattern
 from soundmind.data.people import PERSON, PERSON_CODE, id_key

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from soundmind.data.cells import NUMBER, as_text
+from soundmind.cells import NUMBER, as_text
 from soundmind.data.columns import column_key
 from soundmind.errors import InputError
 from soundmind.io.delimited import read_rows

@@ -71,10 +71,20 @@ class Plan:
         )
 
     @cached_property
-    def labels(self) -> Array:
-        """Each item's class number, or -1."""
-        numbers = {name: number for number, name in enumerate(self.dataset.classes)}
-        return np.array([numbers.get(item.label or "", -1) for item in self.dataset.items])
+    def y(self) -> Array:
+        """Each item's label, as the target encodes it."""
+        return self.dataset.target.encode([item.label for item in self.dataset.items])
+
+    @cached_property
+    def known(self) -> Array:
+        return self.dataset.target.known(self.y)
+
+    @cached_property
+    def strata(self) -> Array:
+        """Each item's class, or what stands in for one when folds are dealt. -1 if unlabelled."""
+        strata = np.full(len(self.y), -1)
+        strata[self.known] = self.dataset.target.strata(self.y[self.known])
+        return strata
 
     @cached_property
     def cohorts(self) -> dict[str | None, Array]:
@@ -128,13 +138,13 @@ def make_split(plan: Plan, ties: Iterable[Sequence[int]] = (), *, seed: int = 0)
     """Draw the folds. `ties` are sets of item numbers that their signals hold together."""
     if seed < 0:
         raise InputError(f"The seed cannot be {seed}. Give a whole number from 0 up.")
-    items, labels = plan.dataset.items, plan.labels
+    items, labels = plan.dataset.items, plan.strata
     groups, names = plan.groups(ties)
     _require_enough_groups(plan, groups, names)
 
     folds, left_out = [], set()
     for person, cohort in plan.cohorts.items():
-        labelled = cohort[labels[cohort] >= 0]
+        labelled = cohort[plan.known[cohort]]
         if plan.fixed_folds is None:
             drawn = deal_groups(groups[labelled], labels[labelled], FOLDS, seed=seed)
             tested_in = np.array([str(fold + 1) for fold in drawn])
@@ -220,7 +230,7 @@ def _session_ranks(items: Sequence[Item]) -> list[str | None]:
 
 
 def _require_enough_groups(plan: Plan, groups: Array, names: Sequence[str]) -> None:
-    items, labels = plan.dataset.items, plan.labels
+    items, labels = plan.dataset.items, plan.y
     needed = fewest_groups(plan.unseen, items)
     problems = []
     for person, cohort in plan.cohorts.items():
@@ -248,7 +258,7 @@ def _require_enough_groups(plan: Plan, groups: Array, names: Sequence[str]) -> N
 
 
 def _require_every_class(plan: Plan, folds: Sequence[Fold]) -> None:
-    labels, classes = plan.labels, plan.dataset.classes
+    labels, classes = plan.y, plan.dataset.classes
     tested = labels[np.concatenate([fold.test for fold in folds])]
     problems = [
         f"No test row has class {name}, so it cannot be scored. Put some in the test split."

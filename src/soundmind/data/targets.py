@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from soundmind.data.cells import read_numbers
+from soundmind.cells import read_numbers
 from soundmind.data.columns import column_key
 from soundmind.data.items import own_label_column
 from soundmind.data.listing import Listing, Row

@@ -9,8 +9,8 @@ from itertools import combinations
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from soundmind.evaluation.intervals import item_weights
 from soundmind.recording import Array
+from soundmind.tasks.intervals import item_weights
 
 _ERROR_RATE = 0.05
 # Folds train on each other's test groups, which ties their errors together, and more so where a

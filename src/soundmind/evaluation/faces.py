@@ -27,7 +27,9 @@ def face_findings(study: Study) -> list[Finding]:
         shared = np.intersect1d(train["face_id"], test["face_id"])
         is_shared |= np.isin(windows["face_id"], shared[shared != 0])
         if shared.any():
-            lost += int(((test["face_id"] != 0) & (study.sides(fold)[1]["face_id"] == 0)).sum())
+            lost += int(
+                ((test["face_id"] != 0) & (study.fold_windows(fold)[1]["face_id"] == 0)).sum()
+            )
     if is_shared.any():
         faces = _faces(study, windows.take(is_shared))
         message = (

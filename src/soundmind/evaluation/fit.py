@@ -6,16 +6,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from soundmind.evaluation.study import Study
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import Record
-from soundmind.learn.classifier import Classifier
+from soundmind.learn.calibration import CalibratedLearner, fit_with_decider
 from soundmind.recipes.recipe import Recipe
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.novelty import Novelty
+from soundmind.tasks import StoredDecider
+from soundmind.tasks.target import Decider
 
 _BLANKED = "blanked:"
 
@@ -29,6 +32,7 @@ class Fit:
     test: Windows | None
     """Without its labels."""
     calibrates: bool = True
+    """Whether to measure novelty too, which `sure` needs."""
     exports: bool = False
     blanks: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
     """Further ways to show the test windows, each with one row in place of all of some arrays."""
@@ -42,20 +46,21 @@ class Fit:
         """What `Fitted` reads. The learner itself is dropped, and its memory with it."""
         learner, test = self.recipe.learner(self.front_end, self.seed), self.test
         if test is not None and not self.calibrates:
-            return {"probabilities": learner.fit(self.train).predict_proba(test)}
-        classifier = Classifier.fit(learner, self.train)
+            decider = fit_with_decider(learner, self.train)
+            return {"decider": decider.model_dump(), "outputs": learner.predict(test)}
+        calibrated = CalibratedLearner.fit(learner, self.train)
         record: Record = {
-            "calibration": classifier.calibration.model_dump(),
+            "calibration": calibrated.calibration.model_dump(),
             "details": json.dumps(learner.details()),
             "ignores_text": bool(learner.ignores_text),
         }
         if test is not None:
-            record["probabilities"], record["novelties"] = classifier.predict(test)
+            record["outputs"], record["novelties"] = calibrated.predict(test)
             for name, rows in self.blanks.items():
-                record[_BLANKED + name] = learner.predict_proba(_showing(test, rows))
+                record[_BLANKED + name] = learner.predict(_showing(test, rows))
         if self.exports:
-            record["graph"] = np.frombuffer(classifier.export(self.train), np.uint8)
-            record["novelty"] = classifier.novelty.table
+            record["graph"] = np.frombuffer(calibrated.export(self.train), np.uint8)
+            record["novelty"] = calibrated.novelty.table
         return record
 
 
@@ -66,9 +71,9 @@ class Fitted:
     record: Record
 
     @property
-    def probabilities(self) -> Array:
+    def outputs(self) -> Array:
         """Of each test window."""
-        return self.record["probabilities"]
+        return self.record["outputs"]
 
     @property
     def novelties(self) -> Array:
@@ -76,13 +81,18 @@ class Fitted:
 
     @property
     def blanked(self) -> dict[str, Array]:
-        """The probabilities under each of `Fit.blanks`."""
+        """The outputs under each of `Fit.blanks`."""
         names = (name for name in self.record if name.startswith(_BLANKED))
         return {name.removeprefix(_BLANKED): self.record[name] for name in names}
 
     @property
     def calibration(self) -> Calibration:
         return Calibration(**self.record["calibration"])
+
+    @property
+    def decider(self) -> Decider:
+        """Of a fit that does not calibrate."""
+        return TypeAdapter(StoredDecider).validate_python(self.record["decider"])
 
     @property
     def details(self) -> dict[str, Any]:

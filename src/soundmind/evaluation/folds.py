@@ -12,9 +12,10 @@ from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.halves import blanked_halves
 from soundmind.evaluation.scheduling import run_fits
 from soundmind.evaluation.study import Study
-from soundmind.frontend.windows import Windows, rows_by
+from soundmind.frontend.windows import Windows
 from soundmind.recording import Array
-from soundmind.runtime.decisions import Verdict
+from soundmind.rows import rows_by
+from soundmind.tasks.target import Tested, Verdict
 
 
 @dataclass(frozen=True)
@@ -25,32 +26,15 @@ class FoldResult:
     verdicts: Mapping[int, Verdict]
     """By item number."""
 
-    @property
-    def window_probabilities(self) -> Array:
-        return self.fitted.probabilities
-
 
 @dataclass(frozen=True)
 class OutOfFold:
     """The verdict on every tested item, in the data set's order."""
 
     items: Array
-    verdicts: Sequence[Verdict]
+    tested: Tested
     fold_names: Sequence[str]
     folds: Sequence[FoldResult]
-
-    @property
-    def predicted(self) -> Array:
-        return np.array([verdict.label for verdict in self.verdicts])
-
-    @property
-    def probabilities(self) -> Array:
-        """With all classes taken as equally common, as the headline takes them."""
-        return np.array([verdict.balanced for verdict in self.verdicts])
-
-    @property
-    def support(self) -> Array:
-        return np.array([verdict.support for verdict in self.verdicts])
 
     @property
     def details(self) -> list[dict[str, Any]]:
@@ -74,7 +58,15 @@ class CrossValidation:
         by_item = {item: (v, r.fold.name) for r in results for item, v in r.verdicts.items()}
         items = sorted(by_item)
         verdicts, names = zip(*(by_item[item] for item in items), strict=True)
-        return OutOfFold(np.array(items), verdicts, names, results)
+        split = self._study.split
+        tested = Tested(
+            self._study.plan.y[items],
+            verdicts,
+            [split.group_names[group] for group in split.groups[items]],
+            split.clusters[items],
+            cross_validated=len(split.folds) > 1,
+        )
+        return OutOfFold(np.array(items), tested, names, results)
 
 
 def cross_validate(study: Study) -> OutOfFold:
@@ -83,21 +75,21 @@ def cross_validate(study: Study) -> OutOfFold:
 
 
 def _verdicts(study: Study, test: Windows, fitted: Fitted) -> dict[int, Verdict]:
-    classes, faults = study.plan.dataset.classes, test["fault"]
+    classes, faults = test.target.classes, test["fault"]
     calibration = fitted.calibration.at(classes, study.point)
     return {
         int(test.item[rows[0]]): calibration.decide(
-            classes, fitted.probabilities[rows], fitted.novelties[rows], faults[rows]
+            classes, fitted.outputs[rows], fitted.novelties[rows], faults[rows]
         )
         for rows in rows_by(test.item)
     }
 
 
 def _sides(study: Study, fold: Fold) -> tuple[Windows, Windows]:
-    train, test = study.sides(fold)
-    if lost := set(range(train.n_classes)) - set(train.label.tolist()):
+    train, test = study.fold_windows(fold)
+    if lost := study.lacking(train):
         raise InputError(
-            f"Class {study.plan.dataset.classes[min(lost)]} is too short to split into blocks of "
+            f"{lost} is too short to split into blocks of "
             f"time {study.gap_s:g} s apart. Record more of it, or use a shorter window."
         )
     return study.with_inner_groups(train), test

@@ -11,11 +11,10 @@ import numpy as np
 
 from soundmind.data.splits import FOLDS, deal_groups
 from soundmind.evaluation.fit import Fit, Fitted
-from soundmind.evaluation.intervals import balanced_accuracy
 from soundmind.evaluation.scheduling import run_fits
 from soundmind.evaluation.study import Study
-from soundmind.frontend.windows import mean_by
-from soundmind.runtime.decisions import log_of
+from soundmind.rows import rows_by
+from soundmind.tasks.target import Tested
 
 # It is only an illustration, so it stops once its figure is good to a point or two.
 _ENOUGH_WINDOWS = 400
@@ -27,12 +26,11 @@ class RandomSplit:
         wanted = min(int(np.ceil(FOLDS * _ENOUGH_WINDOWS / len(study.windows))), FOLDS)
         # A network is slow, so it gets the single 80:20 split of the papers.
         count = wanted if study.new_learner().fits_in_threads else 1
-        self.fits, self._tested = [], []
+        self._study, self.fits, self._tested = study, [], []
         for cohort in study.plan.cohorts.values():
-            windows = study.windows.of_items(cohort)
-            windows = windows.take(windows.label >= 0)
+            windows = study.windows.of_items(cohort).labelled()
             each = np.arange(len(windows))
-            folds = deal_groups(each, windows.label, FOLDS, seed=study.seed)
+            folds = deal_groups(each, windows.target.strata(windows.y), FOLDS, seed=study.seed)
             inner = np.random.default_rng(study.seed).permutation(each) % _INNER_GROUPS
             shuffled = replace(windows, item=each, group=inner)
             for fold in np.unique(folds)[:count]:
@@ -40,18 +38,23 @@ class RandomSplit:
                 self.fits.append(Fit.of(study, train, test, calibrates=False))
                 self._tested.append(windows.take(folds == fold))
 
-    def accuracy(self, done: Mapping[Fit, Fitted], *, by_window: bool = False) -> float:
-        logs = log_of(np.vstack([done[fit].probabilities for fit in self.fits]))
-        labels = np.concatenate([test.label for test in self._tested])
-        if not by_window:
-            items = np.concatenate([test.item for test in self._tested])
-            logs, labels = mean_by(items, logs), labels[np.unique(items, return_index=True)[1]]
-        return balanced_accuracy(labels, logs.argmax(axis=1))
+    def score(self, done: Mapping[Fit, Fitted], *, by_window: bool = False) -> float:
+        """The headline figure. `by_window` scores each window alone, as most papers do."""
+        target = self._study.windows.target
+        deciders = [done[fit].decider.at(target.classes, self._study.point) for fit in self.fits]
+        outputs = np.vstack([done[fit].outputs for fit in self.fits])
+        fit_of_row = np.repeat(range(len(deciders)), [len(test) for test in self._tested])
+        items = np.concatenate([test.item for test in self._tested])
+        pooled, verdicts = rows_by(np.arange(len(items)) if by_window else items), []
+        for rows in pooled:
+            decider = deciders[fit_of_row[rows[0]]]
+            own = decider.pool(outputs[rows])[None]
+            verdicts += decider.verdicts(target.classes, own, pooled=True)
+        y = np.concatenate([test.y for test in self._tested])[[rows[0] for rows in pooled]]
+        return target.score(Tested(y, verdicts, (), np.arange(len(y)), cross_validated=False))
 
 
-def random_split_accuracy(study: Study, *, by_window: bool = False) -> float:
-    """`by_window` scores each window alone, as most papers do."""
+def random_split_score(study: Study, *, by_window: bool = False) -> float:
     split = RandomSplit(study)
-    return split.accuracy(
-        run_fits(study, split.fits, "Testing on a random split"), by_window=by_window
-    )
+    done = run_fits(study, split.fits, "Testing on a random split")
+    return split.score(done, by_window=by_window)

@@ -31,7 +31,7 @@ class CheckpointNames:
         """For work on these windows, or None if this study keeps no checkpoints."""
         if self._checkpoints is None:
             return None
-        parts = [part for w in sides for part in (w.rows, w.item, w.group, w.label, w.n_classes)]
+        parts = [part for w in sides for part in (w.rows, w.item, w.group, w.y, w.target)]
         return self._checkpoints.path(digest_of(self._study, *parts, *asked))
 
 

@@ -12,14 +12,15 @@ from soundmind.frontend.cache import extract_all
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import usable
 from soundmind.frontend.sentences import without_sentences_of
-from soundmind.frontend.windows import Windows, read_rows, rows_by
+from soundmind.frontend.windows import Windows, read_rows
 from soundmind.jobs.checkpoints import Checkpoints
 from soundmind.jobs.cluster import Cluster
 from soundmind.learn.identity.face_sides import keep_faces_apart
 from soundmind.learn.learner import Learner
 from soundmind.recipes.recipe import Encoders, Recipe
 from soundmind.recording import Array
-from soundmind.runtime.decisions import OperatingPoint
+from soundmind.rows import rows_by
+from soundmind.tasks.target import OperatingPoint
 
 _SHORTEST_GAP_S = 2.0
 _INNER_BLOCKS = 4
@@ -58,8 +59,8 @@ class Study:
         extractor = Extractor(front_end, encoders.graphs)
         arrays, owners = extract_all(extractor, plan.dataset.items, cluster)
         rows = np.flatnonzero(usable(read_rows(arrays["fault"], np.arange(len(owners))), owners))
-        item, n_classes = owners[rows], len(plan.dataset.classes)
-        windows = Windows(arrays, rows, item, split.groups[item], plan.labels[item], n_classes)
+        item = owners[rows]
+        windows = Windows(arrays, rows, item, split.groups[item], plan.y[item], plan.dataset.target)
         return cls(
             plan, split, recipe, encoders, extractor, windows, owners, seed, cluster, checkpoints
         )
@@ -67,23 +68,34 @@ class Study:
     def new_learner(self) -> Learner:
         return self.recipe.learner(self.extractor.front_end, self.seed)
 
-    def sides(self, fold: Fold) -> tuple[Windows, Windows]:
+    def fold_windows(self, fold: Fold) -> tuple[Windows, Windows]:
         """The fold's training and test windows."""
         train, test = self.windows.of_items(fold.train), self.windows.of_items(fold.test)
         if self.split.unseen == "block":
             train = train.take(~self._near(train, test))
         return keep_faces_apart(without_sentences_of(train, test), test)
 
+    def lacking(self, train: Windows) -> str | None:
+        """Names a class, or the data, if these windows hold nothing of it to train on."""
+        target = train.target
+        needed, held = (target.essential(each.labelled().y) for each in (self.windows, train))
+        lost = np.setdiff1d(needed, held)
+        if not len(lost):
+            return None
+        return f"Class {target.classes[lost[0]]}" if target.task == "classes" else "The data"
+
     def with_inner_groups(self, windows: Windows) -> Windows:
         """Where a class has a single session to train on, inner folds are blocks of its time."""
         if not self._is_within_people:
             return windows
-        labels, _ = np.unique(np.stack([windows.label, windows.group]), axis=1)
+        # Unlabelled rows are a kind of their own, -1.
+        kinds = np.where(windows.known, windows.target.essential(windows.y), -1)
+        labels, _ = np.unique(np.stack([kinds, windows.group]), axis=1)
         if np.bincount(labels[labels >= 0]).min() > 1:
             return windows
         blocks = np.empty(len(windows), dtype=int)
         starts, _ = self._times(windows)
-        for run in rows_by(windows.group * (windows.n_classes + 1) + windows.label):
+        for run in rows_by(windows.group * (windows.target.width + 1) + kinds):
             rows = run[np.argsort(starts[run], kind="stable")]
             blocks[rows] = np.arange(len(rows)) * _INNER_BLOCKS // len(rows)
         return replace(

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from soundmind.recording import Array
+from soundmind.tasks.target import Target
 
 _BATCH_BYTES = 2**24
 # Mapped pages count as a process's memory until it lets go of them.
@@ -22,16 +23,16 @@ _PAGES_AT_ONCE = 16
 class Windows:
     """A selection of rows from named arrays, which may be memory-mapped.
 
-    `item`, `group` and `label` have one number for each selected row.
+    `item`, `group` and `y` have an entry for each selected row.
     """
 
     arrays: Mapping[str, Array]
     rows: Array
     item: Array
     group: Array
-    label: Array
-    """From 0 to `n_classes` - 1, or -1 where there is none or it is withheld."""
-    n_classes: int
+    y: Array
+    """The truth, as the target encodes it. See `known`."""
+    target: Target
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -46,7 +47,7 @@ class Windows:
             rows=self.rows[selection],
             item=self.item[selection],
             group=self.group[selection],
-            label=self.label[selection],
+            y=self.y[selection],
         )
 
     def of_items(self, items: Array) -> Self:
@@ -56,8 +57,19 @@ class Windows:
         """Each item's first row, in the order in which `mean_by(item, ...)` gives the items."""
         return self.take(np.unique(self.item, return_index=True)[1])
 
+    @property
+    def known(self) -> Array:
+        """Which rows have a label that is not withheld."""
+        return self.target.known(self.y)
+
+    def labelled(self) -> Self:
+        return self.take(self.known)
+
     def without_labels(self) -> Self:
-        return replace(self, label=np.full(len(self), -1))
+        return replace(self, y=self.target.encode([None]).repeat(len(self), axis=0))
+
+    def with_target(self, target: Target) -> Self:
+        return replace(self, target=target)
 
     def batches(self) -> Iterator[Self]:
         """Consecutive parts, each small enough to read into memory."""
@@ -65,13 +77,8 @@ class Windows:
         return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
 
     def weights(self) -> Array:
-        """Row weights under which classes count alike, as do the items of a class.
-
-        They add up to the number of items. Every row must have a label.
-        """
-        weights = 1 / np.bincount(self.item)[self.item]
-        class_totals = np.bincount(self.label, weights)
-        return weights * weights.sum() / (class_totals[self.label] * (class_totals > 0).sum())
+        """Row weights that add up to the number of items. Every row must have a label."""
+        return self.target.weights(self.y, self.item)
 
 
 def read_rows(array: Array, rows: Array) -> Array:
@@ -95,17 +102,3 @@ def _large_mapping(owner: object) -> mmap.mmap | None:
         return None
     # The pages of a writable mapping may hold changes that are not in its file.
     return owner if len(owner) > _MOST_RESIDENT_BYTES and memoryview(owner).readonly else None
-
-
-def rows_by(keys: Array) -> list[Array]:
-    """The row numbers of each distinct key, in order of the keys."""
-    order = np.argsort(keys, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
-
-
-def mean_by(keys: Array, values: Array) -> Array:
-    """The mean of `values` along the first axis for each distinct key, in order of the keys."""
-    order = np.argsort(keys, kind="stable")
-    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-    sums = np.add.reduceat(values[order], starts, axis=0)
-    return sums / counts.reshape(-1, *[1] * (values.ndim - 1)).astype(values.dtype)

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from soundmind.errors import InputError
-from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.graph_builder import GraphBuilder
 from soundmind.recording import Array
 
 _MOMENTUM = 0.9

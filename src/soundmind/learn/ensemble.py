@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import minimize
 
-from soundmind.frontend.windows import Windows, mean_by
-from soundmind.learn.calibration import fit_sharpness, log_loss
+from soundmind.frontend.windows import Windows
+from soundmind.graph_builder import GraphBuilder
 from soundmind.learn.feature_maps import Landmarks, Standardised, table
-from soundmind.learn.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
 from soundmind.learn.ridge import ridge_paths
 from soundmind.recording import Array
-from soundmind.runtime.decisions import softmax
+from soundmind.rows import mean_by
 
 # Pulls the members' weights towards each other, which few groups could not tell apart.
 _WEIGHT_PENALTY = 3.0
@@ -46,7 +45,7 @@ class RidgeEnsemble(Learner):
         self._arrays = list(dict.fromkeys(name for view in views for name in view.arrays))
 
     def fit(self, windows: Windows) -> Self:
-        rng = np.random.default_rng(self._seed)
+        rng, self._target = np.random.default_rng(self._seed), windows.target
         self._widths = {name: windows.arrays[name].shape[1] for name in self._arrays}
         self._maps = [_fit_map(view, windows, rng) for view in self._views]
         paths = [
@@ -56,27 +55,27 @@ class RidgeEnsemble(Learner):
         scores = np.concatenate([held_out for _, held_out in paths], axis=-1)
         has_kernel = any(view.gamma is not None for view in self._views)
         weights, offsets = _blend(scores, windows, with_offsets=has_kernel)
-        sharpness = fit_sharpness(scores @ weights + offsets, windows)
-        weights, offsets = sharpness * weights, sharpness * offsets
+        blended = scores @ weights + offsets
+        factor, offset = self._target.fit_scaling(blended, windows.y, windows.weights())
 
         ends = np.cumsum([len(view.penalties) for view in self._views])
         self._weights = np.split(weights, ends[:-1])
         solutions = [
-            (coefficients @ share).astype(np.float32)
+            (coefficients @ share * factor).astype(np.float32)
             for (coefficients, _), share in zip(paths, self._weights, strict=True)
         ]
         self._coefficients = [solution[:-1] for solution in solutions]
-        self._intercept = offsets + np.sum([solution[-1] for solution in solutions], axis=0)
-        self.held_out = HeldOut(windows, softmax(scores @ weights + offsets))
+        self._intercept = offsets * factor + offset + sum(solution[-1] for solution in solutions)
+        self.held_out = HeldOut(windows, self._target.activate(blended * factor + offset))
         return self
 
-    def predict_proba(self, windows: Windows) -> Array:
+    def predict(self, windows: Windows) -> Array:
         members = list(zip(self._maps, self._coefficients, strict=True))
         logits = [
             sum(feature_map(batch) @ coefficients for feature_map, coefficients in members)
             for batch in windows.batches()
         ]
-        return softmax(np.vstack(logits) + self._intercept)
+        return self._target.activate(np.vstack(logits) + self._intercept)
 
     def embed(self, windows: Windows) -> Array:
         return table(windows, self._arrays)
@@ -87,10 +86,10 @@ class RidgeEnsemble(Learner):
             feature_map.export(graph, coefficients)
             for feature_map, coefficients in zip(self._maps, self._coefficients, strict=True)
         ]
-        probabilities = graph.op("Softmax", graph.op("Sum", *logits, self._intercept))
+        outputs = graph.op(self._target.activation, graph.op("Sum", *logits, self._intercept))
         inputs = [graph.input(name, width) for name, width in self._widths.items()]
         embedding = graph.op("Concat", *inputs, axis=1)
-        return graph.finish({"probabilities": probabilities, "embedding": embedding})
+        return graph.finish({self._target.output: outputs, "embedding": embedding})
 
     def details(self) -> dict[str, Any]:
         total = np.concatenate(self._weights).sum()
@@ -109,7 +108,7 @@ def _fit_members(
 ) -> tuple[Array, Array]:
     """Coefficients, whose last row is the intercept, and held-out scores: see `ridge_paths`."""
     roots = np.sqrt(windows.weights()).astype(np.float32)[:, None]
-    targets = np.eye(windows.n_classes, dtype=np.float32)[windows.label] - 1 / windows.n_classes
+    targets = windows.target.regressands(windows.y)
     columns = feature_map.width + 1
     mapped, basis = feature_map.__call__, None
     if isinstance(feature_map, Landmarks):
@@ -129,7 +128,7 @@ def _fit_members(
 
 
 def _blend(scores: Array, windows: Windows, *, with_offsets: bool) -> tuple[Array, Array]:
-    """Each member's positive weight and each class's offset, for the least pooled log loss.
+    """Each member's positive weight and each output's offset, for the least pooled loss.
 
     A kernel finds a new group further from the training rows than they are from each other, which
     favours the class whose windows vary most. The offsets undo that.
@@ -137,8 +136,9 @@ def _blend(scores: Array, windows: Windows, *, with_offsets: bool) -> tuple[Arra
     pooled = mean_by(windows.item, scores)
     spreads = pooled.std(axis=(0, 1)) + 1e-9
     pooled /= spreads
-    item_loss = log_loss(windows.one_per_item())
-    counts = [len(spreads), windows.n_classes]
+    items = windows.one_per_item()
+    item_loss = items.target.loss(items.y, items.weights())
+    counts = [len(spreads), windows.target.width]
     penalties = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], counts)
 
     def loss(both: Array) -> tuple[float, Array]:

@@ -19,6 +19,7 @@ from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.learn.learner import Learner
 from soundmind.learn.networks.training import Training
 from soundmind.recording import Array
+from soundmind.tasks.classes.target import Classes
 
 if TYPE_CHECKING:
     from torch import nn
@@ -45,7 +46,9 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
         each = np.arange(len(rows))
         group = each if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         self._shape = rows.shape[1:]
-        windows = Windows({_INPUT: rows}, each, each, group, labels, len(self.classes_))
+        windows = Windows(
+            {_INPUT: rows}, each, each, group, labels, Classes.numbered(len(self.classes_))
+        )
         self.learner_ = self._learner().fit(windows)
         # It refers to X, which a saved estimator must not carry along.
         del self.learner_.held_out
@@ -61,8 +64,10 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
                 f"{self._shape}. Cut them alike."
             )
         each, unknown = np.arange(len(rows)), np.full(len(rows), -1)
-        windows = Windows({_INPUT: rows}, each, each, each, unknown, len(self.classes_))
-        return self.learner_.predict_proba(windows)
+        windows = Windows(
+            {_INPUT: rows}, each, each, each, unknown, Classes.numbered(len(self.classes_))
+        )
+        return self.learner_.predict(windows)
 
     def predict(self, X: ArrayLike) -> Array:
         best = self.predict_proba(X).argmax(axis=1)
@@ -173,4 +178,4 @@ class NetworkClassifier(_LearnerClassifier):
         if isinstance(self.module, nn.Module):
             return deepcopy(self.module)
         channels = self._shape[-2] if len(self._shape) > 1 else 1
-        return self.module(Shape(channels, self._shape[-1], train.n_classes))
+        return self.module(Shape(channels, self._shape[-1], train.target.width))

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from soundmind.frontend.windows import Windows, mean_by
-from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.frontend.windows import Windows
+from soundmind.graph_builder import GraphBuilder
 from soundmind.learn.ridge import Basis
 from soundmind.recording import Array
+from soundmind.rows import mean_by
 
 _MOST_Z = 4.0
 _JITTER = 1e-3

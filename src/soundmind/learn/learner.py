@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from soundmind.frontend.windows import Windows
+from soundmind.graph_builder import GraphBuilder
 from soundmind.recording import Array
+from soundmind.tasks.target import Target
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,28 @@ class HeldOut:
     """Training windows as predicted on inner folds, by fits that did not see their group."""
 
     windows: Windows
-    probabilities: Array
+    outputs: Array
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """From raw scores to calibrated outputs. For classes this is temperature scaling."""
+
+    target: Target
+    factor: Array
+    offset: Array
+
+    @classmethod
+    def fit(cls, scores: Array, held_out: Windows) -> Self:
+        target = held_out.target
+        return cls(target, *target.fit_scaling(scores, held_out.y, held_out.weights()))
+
+    def __call__(self, scores: Array) -> Array:
+        return self.target.activate(scores * self.factor + self.offset)
+
+    def export(self, graph: GraphBuilder, scores: str) -> dict[str, str]:
+        scaled = graph.op("Add", graph.op("Mul", scores, self.factor), self.offset)
+        return {self.target.output: graph.op(self.target.activation, scaled)}
 
 
 class Learner(ABC):
@@ -29,8 +52,8 @@ class Learner(ABC):
     def fit(self, windows: Windows) -> Self: ...
 
     @abstractmethod
-    def predict_proba(self, windows: Windows) -> Array:
-        """Calibrated probabilities, as (windows, classes). No row may affect another."""
+    def predict(self, windows: Windows) -> Array:
+        """(windows, outputs): calibrated probabilities, or a value. No row may affect another."""
 
     @abstractmethod
     def embed(self, windows: Windows) -> Array:
@@ -38,7 +61,7 @@ class Learner(ABC):
 
     @abstractmethod
     def export(self) -> bytes:
-        """An ONNX graph from the front end's arrays to `probabilities` and `embedding`."""
+        """An ONNX graph from the front end's arrays to the target's `output` and `embedding`."""
 
     @property
     def ignores_text(self) -> bool:

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from soundmind.frontend.windows import rows_by
 from soundmind.learn.allowance import Allowance
 from soundmind.learn.gram import Factor, Gram, times_upper
 from soundmind.recording import Array
+from soundmind.rows import rows_by
 
 Design: TypeAlias = Callable[[Array], Array]
 """Row numbers in, (rows, features) out."""

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from soundmind.errors import InputError
-from soundmind.frontend.windows import mean_by
 from soundmind.recording import Array
+from soundmind.rows import mean_by
 
 UNLABELLED = -1
 

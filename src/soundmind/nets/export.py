@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from soundmind.nets import OPSET
+from soundmind.graph_builder import OPSET
 
 
 def to_onnx(

@@ -20,6 +20,7 @@ class FatigueCrbm(FatigueSettings, EegRecipe):
     """13 features for each channel, a convolutional RBM, and self-training on unlabelled rows."""
 
     name: ClassVar[str] = "fatigue-crbm"
+    tasks: ClassVar[tuple[str, ...]] = ("classes",)
     uses_unlabelled: ClassVar[bool] = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": {

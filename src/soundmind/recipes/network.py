@@ -56,7 +56,7 @@ class NetworkRecipe(Training, Recipe):
 
         def build(train: "Windows") -> "nn.Module":
             samples = front_end.window_samples
-            return self.network(Shape(front_end.width, samples, train.n_classes, front_end.rate))
+            return self.network(Shape(front_end.width, samples, train.target.width, front_end.rate))
 
         return NetworkLearner(build, self.trainer(front_end), seed=seed)
 

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
 from pydantic import BeforeValidator, PlainSerializer
 
 from soundmind.data.dataset import Dataset
+from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.learn.settings import Settings
 from soundmind.phrases import listed
 from soundmind.recording import Modality
 from soundmind.runtime.model_file import Credit, Manifest
+from soundmind.tasks import TARGETS
 
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
@@ -64,7 +66,9 @@ class Recipe(Settings):
     name: ClassVar[str]
     modality: ClassVar[Modality]
     uses_unlabelled: ClassVar[bool] = False
-    """Whether its learner is also handed the rows whose label is -1."""
+    """Whether its learner is also handed the rows that have no label."""
+    tasks: ClassVar[tuple[str, ...]] = tuple(TARGETS)
+    """The kinds of target that it can learn."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     @property
@@ -81,6 +85,13 @@ class Recipe(Settings):
             if (value := getattr(self, name)) and WeightsName in _kinds(field.rebuild_annotation())
         }
         return {name: path for name, path in paths.items() if path.exists()}
+
+    def require_task(self, task: str) -> None:
+        if task not in self.tasks:
+            raise InputError(
+                f"{self.name} cannot do --task {task}, only {' or '.join(self.tasks)}. Use "
+                "--model auto, classic or a network."
+            )
 
     def uses_text(self, dataset: Dataset) -> bool:
         return False

@@ -44,6 +44,7 @@ class SpeechText(Training, SoundRecipe):
     """MFCCs through ODConv and CBAM, and the words through Text-CNN (Wei, Sun 2025)."""
 
     name: ClassVar[str] = "speech-text"
+    tasks: ClassVar[tuple[str, ...]] = ("classes",)
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": {
             **_PAPER_TRAINING,
@@ -172,7 +173,7 @@ class SpeechText(Training, SoundRecipe):
                     masks=self.augment,
                 )
             texts = [self._text_cnn(train, name, seed) for name in inputs if name != "mels"]
-            return SpeechTextNetwork(sound, texts, train.n_classes)
+            return SpeechTextNetwork(sound, texts, train.target.width)
 
         return build, Trainer(training, inputs, {"mels": vary_voice})
 

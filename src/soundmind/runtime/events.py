@@ -83,7 +83,7 @@ def find_events(
         position=lambda window: window.start_s,
     )
     origin_s = recording.offset / recording.rate
-    return merge_windows(windows, front_end, model.classes, recording.name, origin_s)
+    return merge_windows(windows, front_end, model.manifest.classes, recording.name, origin_s)
 
 
 def _judged(model: Model, part: Part, hop_s: float, on_window: OnWindow | None) -> Iterator[Window]:
@@ -96,7 +96,7 @@ def _judged(model: Model, part: Part, hop_s: float, on_window: OnWindow | None) 
         verdicts = enumerate(model.window_verdicts(outputs))
         for index, verdict in compress(verdicts, batch.hops[:, 0]):
             start_s, samples = float(batch.start_s[index]), batch.samples[index]
-            yield Window(start_s, samples, verdict.support, verdict.probabilities, verdict.is_clear)
+            yield Window(start_s, samples, verdict.support, verdict.shown, verdict.is_clear)
 
 
 def merge_windows(

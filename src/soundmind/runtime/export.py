@@ -1,25 +1,24 @@
 """A model as one ONNX file, for programs that do not have soundmind."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
 import onnx
-from onnx import compose, helper, numpy_helper
+from onnx import compose, helper
 
 from soundmind import __version__
 from soundmind.errors import InputError
 from soundmind.frontend.steps import step
-from soundmind.runtime.decisions import OperatingPoint
+from soundmind.graph_builder import GraphBuilder
 from soundmind.runtime.instructions import preparation
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest, ModelFile
 from soundmind.storage import output_file, require_free
-
-_BALANCED = "balanced_probabilities"
+from soundmind.tasks.target import OperatingPoint
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def export(
     # Loading refuses graphs that do not run, which would be joined all the same.
     file = load(model, **point).file
     joined, clip = _joined(file)
-    _add_decision(joined.graph, file.manifest)
+    joined = _with_decision(joined, file.manifest)
     inputs = {value.name: _shape(value) for value in joined.graph.input}
     stages = preparation(file.manifest, list(inputs), clip)
     helper.set_model_props(joined, _metadata(file.manifest, list(inputs), stages))
@@ -106,32 +105,31 @@ def _joined(file: ModelFile) -> tuple[onnx.ModelProto, str | None]:
     return learner, clip
 
 
-def _add_decision(graph: onnx.GraphProto, manifest: Manifest) -> None:
-    """Make `probabilities` those of the model's mix of classes, and add the `label` by its rule."""
-    count, calibration, balanced = len(manifest.classes), manifest.calibration, _BALANCED
+def _with_decision(learner: onnx.ModelProto, manifest: Manifest) -> onnx.ModelProto:
+    """The graph with the rule after it that gives a prediction's fields."""
+    target, builder = manifest.target, GraphBuilder()
+    outputs = builder.input("outputs", target.width)
+    answers = manifest.calibration.decider.export(builder, outputs, target.width)
+    rule = onnx.load_from_string(builder.finish(answers))
+    rule.graph.ClearField("output")
+    inferred = onnx.shape_inference.infer_shapes(rule).graph.value_info
+    rule.graph.output.extend(next(v for v in inferred if v.name == name) for name in answers)
+    graph, names = learner.graph, {name: name for name in answers}
+    _rename(graph, lambda name: "decision/outputs" if name == target.output else name)
+    _rename(rule.graph, lambda name: name and names.get(name, f"decision/{name}"))
+    graph.node.extend(rule.graph.node)
+    graph.initializer.extend(rule.graph.initializer)
+    graph.output[0].CopyFrom(rule.graph.output[0])
+    graph.output.extend(rule.graph.output[1:])
+    return learner
+
+
+def _rename(graph: onnx.GraphProto, renamed: Callable[[str], str]) -> None:
     for node in graph.node:
         for values in (node.input, node.output):
-            values[:] = [balanced if value == "probabilities" else value for value in values]
-    constants = {
-        "decision/prevalence": calibration.prevalence or [1 / count] * count,
-        "decision/weights": calibration.label_weights(count, calibration.window),
-    }
-    for name, values in constants.items():
-        graph.initializer.append(numpy_helper.from_array(np.array(values, np.float32), name))
-    graph.node.extend(
-        [
-            helper.make_node("Mul", [balanced, "decision/prevalence"], ["decision/odds"]),
-            helper.make_node("LpNormalization", ["decision/odds"], ["probabilities"], p=1),
-            helper.make_node("Mul", [balanced, "decision/weights"], ["decision/support"]),
-            helper.make_node("ArgMax", ["decision/support"], ["label"], axis=1, keepdims=0),
-        ]
-    )
-    graph.output.extend(
-        [
-            helper.make_tensor_value_info("label", onnx.TensorProto.INT64, ["windows"]),
-            helper.make_tensor_value_info(balanced, onnx.TensorProto.FLOAT, ["windows", count]),
-        ]
-    )
+            values[:] = list(map(renamed, values))
+    for constant in graph.initializer:
+        constant.name = renamed(constant.name)
 
 
 def _shape(value: onnx.ValueInfoProto) -> list[int | str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -10,43 +10,69 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
+from soundmind.cells import as_text
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.frontend.extractor import Extractor
 from soundmind.graphs import Graph
 from soundmind.machine import core_count
 from soundmind.progress import in_parallel, track
 from soundmind.recording import Array
-from soundmind.runtime.decisions import OperatingPoint, Verdict, operating_point
-from soundmind.runtime.model_file import Manifest, ModelFile, damaged, model_path, read_model_file
+from soundmind.runtime.model_file import (
+    Manifest,
+    ModelFile,
+    damaged,
+    model_path,
+    read_model_file,
+    write_model_file,
+)
 from soundmind.runtime.parts import Options, Part, parts_of
 from soundmind.runtime.sources import Sources
+from soundmind.storage import output_file
+from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.target import OperatingPoint, Verdict, operating_point
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """A model's answer for one recording, trial or window.
+
+    A model of classes gives `label` and `probabilities`, one of tags gives `labels` and
+    `probabilities`, and a regression gives `value`, `low` and `high`.
+    """
+
     path: str
-    label: str
-    probabilities: dict[str, float]
-    sure: bool
-    reason: str | None
+    label: Any = None
+    """In the type that the labels of training had."""
+    probabilities: dict[Any, float] = field(default_factory=dict)
+    sure: bool = False
+    reason: str | None = None
     """Why it is not sure."""
     trial: int | None = None
     start: float | None = None
     """In seconds, for a window or an epoch."""
     stop: float | None = None
+    labels: list[str] | None = None
+    value: float | None = None
+    low: float | None = None
+    """With `high`, an interval that holds the true value for 90% of new cases."""
+    high: float | None = None
 
     def as_json(self) -> dict[str, Any]:
-        """The fields that apply, as `predict --json` prints them."""
-        fields = vars(self).items()
-        return {key: value for key, value in fields if value is not None or key == "reason"}
+        """The fields that apply, as `predict --json` prints them. Classes are always text."""
+        shares = {as_text(name): share for name, share in self.probabilities.items()}
+        fields = vars(self) | {
+            "label": as_text(self.label) or None,
+            "probabilities": shares or None,
+        }
+        return {key: value for key, value in fields.items() if value is not None or key == "reason"}
 
 
 @dataclass(frozen=True)
 class Outputs:
     """What the model makes of some windows."""
 
-    probabilities: Array
-    """With all classes taken as equally common."""
+    learner: Array
+    """(windows, outputs). Probabilities of classes take all as equally common."""
     novelty: Array
     fault: Array
     start_s: Array
@@ -54,7 +80,7 @@ class Outputs:
 
 
 class Model:
-    """A trained classifier. Several threads may use it at once."""
+    """A trained model. Several threads may use it at once, and it can be pickled."""
 
     def __init__(self, file: ModelFile, *, threads: int | None = None) -> None:
         threads = threads or core_count()
@@ -67,15 +93,36 @@ class Model:
         return self.file.manifest
 
     @property
-    def classes(self) -> tuple[str, ...]:
-        return self.manifest.classes
+    def classes(self) -> tuple[Any, ...]:
+        """The classes, in the type that they were given in, or the tags. A regression has none."""
+        target = self.manifest.target
+        return target.values if isinstance(target, Classes) else target.classes
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Loaded graphs cannot travel, so another process loads its own."""
+        return Model, (self.file,)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> Path:
+        """Write the model file, and return its path. Only `force` replaces a file that is there.
+
+        >>> run.model.save("model.smind")  # doctest: +SKIP
+        """
+        location = Path(path).expanduser()
+        with output_file(location, force=force) as partial:
+            write_model_file(partial, self.file)
+        return location
 
     def at(self, **point: Unpack[OperatingPoint]) -> Self:
         """This model for another `prevalence` or `sensitivity`, without retraining.
 
         >>> screening = model.at(prevalence={"ill": 0.05}, sensitivity=0.9)  # doctest: +SKIP
         """
-        calibration = self.manifest.calibration.at(self.classes, point)
+        calibration = self.manifest.calibration.at(self.manifest.classes, point)
         moved = copy(self)
         moved.file = replace(
             self.file, manifest=self.manifest.model_copy(update={"calibration": calibration})
@@ -166,18 +213,18 @@ class Model:
     def outputs(self, arrays: Mapping[str, Array]) -> Outputs:
         """Run the learner on what `extractor` gives."""
         results = self._learner(arrays)
-        count = len(arrays["fault"])
+        count, target = len(arrays["fault"]), self.manifest.target
         embedding = results.get("embedding", np.empty(0))
-        is_shaped = np.shape(results.get("probabilities", ())) == (count, len(self.classes))
+        is_shaped = np.shape(results.get(target.output, ())) == (count, target.width)
         if not (is_shaped and self.file.novelty.fits(embedding) and len(embedding) == count):
             raise damaged("The model", "its learner does not fit its manifest")
-        if not np.isfinite(results["probabilities"]).all():
+        if not np.isfinite(results[target.output]).all():
             raise InputError(
-                "The model gives no probabilities for this signal, whose values may be too large "
+                "The model gives no answer for this signal, whose values may be too large "
                 "to compute with. Give EEG in microvolts, and sound with full scale at 1."
             )
         return Outputs(
-            results["probabilities"],
+            results[target.output],
             self.file.novelty(embedding),
             self.manifest.calibration.faults(arrays["fault"]),
             arrays["start_s"],
@@ -189,15 +236,15 @@ class Model:
         return self._prediction(self._pooled(batches), part, part.start, part.stop)
 
     def _pooled(self, batches: Sequence[Outputs]) -> Verdict:
-        probabilities, novelties, faults = (
+        outputs, novelties, faults = (
             np.concatenate([getattr(batch, name) for batch in batches])
-            for name in ("probabilities", "novelty", "fault")
+            for name in ("learner", "novelty", "fault")
         )
-        return self.manifest.calibration.decide(self.classes, probabilities, novelties, faults)
+        return self.manifest.calibration.decide(self.manifest.classes, outputs, novelties, faults)
 
     def window_verdicts(self, outputs: Outputs) -> Iterator[Verdict]:
         return self.manifest.calibration.decide_each(
-            self.classes, outputs.probabilities, outputs.novelty, outputs.fault
+            self.manifest.classes, outputs.learner, outputs.novelty, outputs.fault
         )
 
     def by_window(self, outputs: Outputs, part: Part) -> Iterator[Prediction]:
@@ -218,8 +265,7 @@ class Model:
     ) -> Prediction:
         return Prediction(
             part.recording.name,
-            self.classes[verdict.label],
-            dict(zip(self.classes, verdict.probabilities.tolist(), strict=True)),
+            **self.manifest.target.fields(verdict),
             sure=verdict.reason is None,
             reason=verdict.reason,
             trial=part.trial,

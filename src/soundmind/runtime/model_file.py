@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, computed_field
 
 from soundmind.errors import ModelFileError
 from soundmind.frontend import steps
@@ -26,6 +26,7 @@ from soundmind.runtime.graph_check import hazard
 from soundmind.runtime.novelty import Novelty
 from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.storage import atomically
+from soundmind.tasks import StoredTarget
 
 FORMAT_VERSION = 2
 MOST_UNPACKED_BYTES = 2**31
@@ -62,7 +63,7 @@ class Manifest(BaseModel):
     soundmind_version: str
     model: str
     settings: dict[str, Any]
-    classes: tuple[str, ...] = Field(min_length=2)
+    target: StoredTarget
     front_end: FrontEnd
     trials: Trials | None = None
     calibration: Calibration
@@ -74,10 +75,17 @@ class Manifest(BaseModel):
     """Whom `score` leaves out. Empty for a model that is meant for the people that it knows."""
     reading: ReadingOptions = ReadingOptions()
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the classes or tags, in the order of the probabilities."""
+        return self.target.classes
+
     def summary(self) -> dict[str, Any]:
         """What a program that uses the model needs to know, as plain data."""
         signal = {"modality", "rate", "channels", "window_s", "hop_s"}
         own = self.model_dump(mode="json", include={"model", "classes", "scores", "pretrained"})
+        own["task"] = self.target.task
         return own | self.front_end.model_dump(mode="json", include=signal)
 
 
@@ -85,7 +93,7 @@ class Manifest(BaseModel):
 class ModelFile:
     manifest: Manifest
     learner: bytes
-    """An ONNX graph from the front end's arrays to `probabilities` and `embedding`."""
+    """An ONNX graph from the front end's arrays to the target's `output` and `embedding`."""
     encoders: Mapping[str, bytes]
     novelty: Novelty
 
@@ -208,11 +216,18 @@ def _table(content: bytes) -> Array:
 
 
 def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """It held the reading options as they were typed."""
+    """It knew classes alone, and held the reading options as they were typed."""
     words = shlex.split(str(content.pop("reading_options", "")))
     typed = dict(zip(words[::2], words[1::2], strict=True))
     reading = {"rate": typed.get("--rate"), "channel_names": listed(typed.get("--channel-names"))}
-    return content | {"format_version": FORMAT_VERSION, "reading": reading}
+    decider = content["calibration"] | {"task": "classes"}
+    limits = {f"{level}_novelty": decider[level].pop("novelty") for level in ("item", "window")}
+    return content | {
+        "format_version": FORMAT_VERSION,
+        "target": {"task": "classes", "classes": content["classes"]},
+        "calibration": {"decider": decider, **limits},
+        "reading": reading,
+    }
 
 
 def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
@@ -224,7 +239,9 @@ def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
 
     if (version := content["format_version"]) > FORMAT_VERSION:
         raise newer(f"has format version {version}, and this one reads up to {FORMAT_VERSION}")
-    manifest = Manifest.model_validate(_from_format_1(content) if version == 1 else content)
+    content = _from_format_1(content) if version == 1 else content
+    classes = content.pop("classes")
+    manifest = Manifest.model_validate(content)
     for name, version in (
         *manifest.front_end.steps.items(),
         *manifest.front_end.side_steps.items(),
@@ -237,4 +254,9 @@ def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
         raise ValueError(f"its front end {cause}")
     if len(set(manifest.classes)) < len(manifest.classes):
         raise ValueError("it names a class twice")
+    decider, target = manifest.calibration.decider, manifest.target
+    if classes != list(target.classes) or decider.task != target.task:
+        raise ValueError("its classes contradict its target")
+    if not decider.suits(target.width):
+        raise ValueError("its calibration does not fit its classes")
     return manifest

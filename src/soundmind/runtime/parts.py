@@ -14,9 +14,9 @@ from soundmind.frontend.stream import require_suitable
 from soundmind.io import Reading, read
 from soundmind.phrases import listed
 from soundmind.recording import Recording
-from soundmind.runtime.decisions import OperatingPoint
 from soundmind.runtime.model_file import Manifest, Trials
 from soundmind.signal.electrodes import select
+from soundmind.tasks.target import OperatingPoint
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,15 @@ def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> lis
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     front_end, text = manifest.front_end, options.get("text")
     if source is None or (takes_text_alone(front_end) and is_transcript(source)):
-        return [_sentence(source, text, front_end)]
+        return [_sentence(source, text, front_end, options.get("encoding"))]
     recording = open_recording(source, manifest, **options)
     face = Path(path) if (path := options.get("face")) else None
     if text is None and "text" in front_end.side_steps:
-        text = transcript_beside(recording)
-    return [replace(part, text=text, face=face) for part in _cut(recording, manifest)]
+        text = transcript_beside(recording, options.get("encoding"))
+    return [
+        replace(part, text=text, face=face)
+        for part in _cut(recording, manifest, options.get("encoding"))
+    ]
 
 
 def open_recording(source: Any, manifest: Manifest, **options: Unpack[Options]) -> Recording:
@@ -61,7 +64,7 @@ def open_recording(source: Any, manifest: Manifest, **options: Unpack[Options]) 
     front_end, asked = manifest.front_end, listed(options.get("channels"))
 
     def attempt(reading: dict[str, Any]) -> Recording:
-        wanted = asked or (manifest.reading.channels if front_end.modality == "eeg" else None)
+        wanted = (*(asked or ()), *front_end.channels) or None
         recording = read(source, modality=front_end.modality, channels=wanted, **reading)
         if recording.modality == "eeg":
             recording = recording.pick(select(recording.channels, asked)) if asked else recording
@@ -74,9 +77,11 @@ def open_recording(source: Any, manifest: Manifest, **options: Unpack[Options]) 
     return manifest.reading.opened(attempt, given, lambda recording: [recording.format])
 
 
-def _sentence(file: str | PathLike[str] | None, text: str | None, front_end: FrontEnd) -> Part:
+def _sentence(
+    file: str | PathLike[str] | None, text: str | None, front_end: FrontEnd, encoding: str | None
+) -> Part:
     if file is not None:
-        said = read_transcript(Path(file)) if text is None else text
+        said = read_transcript(Path(file), encoding) if text is None else text
         return Part(Recording.blank(str(file)), text=said)
     if not takes_text_alone(front_end):
         raise InputError("This model needs a recording. Name one or more files.")
@@ -85,18 +90,18 @@ def _sentence(file: str | PathLike[str] | None, text: str | None, front_end: Fro
     return Part(Recording.blank(text), text=text)
 
 
-def _cut(recording: Recording, manifest: Manifest) -> list[Part]:
+def _cut(recording: Recording, manifest: Manifest, encoding: str | None) -> list[Part]:
     if recording.trials:
         return [Part(recording.trial(n), trial=n) for n in range(1, len(recording.trials) + 1)]
     if manifest.trials and recording.duration_s > 1.1 * manifest.front_end.window_s:
-        return _epochs(recording, manifest.trials)
+        return _epochs(recording, manifest.trials, encoding)
     return [Part(recording)]
 
 
-def _epochs(recording: Recording, trials: Trials) -> list[Part]:
+def _epochs(recording: Recording, trials: Trials, encoding: str | None) -> list[Part]:
     from soundmind.data.events import epoch_spans
 
-    spans = epoch_spans(recording, trials.epoch, trials.events)
+    spans = epoch_spans(recording, trials.epoch, trials.events, encoding)
     if not spans:
         events = f"events {', '.join(trials.events)}" if trials.events else "events"
         raise InputError(

@@ -71,11 +71,13 @@ class Sources:
             yield whole(source)
 
     def _files_in(self, folder: Path) -> list[Path]:
-        from soundmind.data.folder import _recordings
+        from soundmind.data.folder import recordings_among
 
         files = files_in(folder)
         found = filter(is_transcript, files.values()) if self._text_alone else ()
-        if paths := list(found) or list(_recordings(files).values()):
+        if paths := list(found) or list(
+            recordings_among(files, self._options.get("encoding")).values()
+        ):
             return paths
         raise InputError(f"{folder} holds no recordings. Give a folder of EEG or sound files.")
 
@@ -88,7 +90,9 @@ class Sources:
         from soundmind.data.options import DataOptions
         from soundmind.data.table import locate_columns, open_table
 
-        if (self._text_alone and is_transcript(path)) or not is_table(path):
+        if (self._text_alone and is_transcript(path)) or not is_table(
+            path, self._options.get("encoding")
+        ):
             return None
         options = DataOptions(columns=self._columns, encoding=self._options.get("encoding"))
         sheet = open_table(path, options)

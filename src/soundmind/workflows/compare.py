@@ -24,15 +24,29 @@ from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import all_recipes, build_recipe
 from soundmind.recording import Modality
 from soundmind.report import comparing, render_comparison
-from soundmind.runtime.decisions import OperatingPoint
+from soundmind.tasks.target import OperatingPoint
 from soundmind.workflows.preparation import Prepared, prepare
+from soundmind.workflows.results import Results
 from soundmind.workflows.run_folder import staged_run, write_results
 from soundmind.workflows.train import Run, run_recipe, write_run
 
 # A value may hold commas, as `band=4,30` does, so only one before `KEY=` starts a new setting.
 _BEFORE_A_SETTING = re.compile(r",(?=\s*\w+\s*=)")
-_SHARED = ("split", "chance", "items", "classes", "data", "seed", "versions", "command")
+_SHARED = ("task", "split", "chance", "items", "classes", "data", "seed", "command")
 _OWN = ("model", "settings", "balanced_accuracy", "p_value", "random_split_balanced_accuracy")
+
+
+class ComparisonResults(Results):
+    winner: str | None
+    contenders: list[str]
+    balanced_accuracy_after_choosing: float
+    models: list[dict[str, Any]]
+    differences: list[dict[str, Any]]
+    chance: float
+    items: int
+    classes: list[str]
+    seed: int
+    command: str | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,6 +105,7 @@ def compare(
         recipes = _recipes(models, dataset.modality, preset, settings or {})
         for recipe in recipes.values():
             # Settings that do not fit the data are refused before the first model's long work.
+            recipe.require_task(dataset.target.task)
             recipe.front_end(dataset)
         prepare_once = cache(
             partial(prepare, dataset, unseen=unseen, per_subject=per_subject, seed=seed)
@@ -210,30 +225,30 @@ def _results(
     names = [row["name"] for row in rows]
     findings = dict.fromkeys(finding for own in prepared for finding in own.findings)
     leader = runs[ranking.order[0]].results
-    results = {
-        "winner": None if ranking.winner is None else names[ranking.winner],
-        "contenders": [names[model] for model in ranking.contenders],
-        "balanced_accuracy_after_choosing": ranking.after_choosing,
-        "models": [rows[model] for model in ranking.order],
-        "differences": [
+    results = ComparisonResults(
+        headline="",
+        winner=None if ranking.winner is None else names[ranking.winner],
+        contenders=[names[model] for model in ranking.contenders],
+        balanced_accuracy_after_choosing=ranking.after_choosing,
+        models=[rows[model] for model in ranking.order],
+        differences=[
             asdict(pair) | {"first": names[pair.first], "second": names[pair.second]}
             for pair in ranking.differences
         ],
         # What a model finds, such as a suspect label, is in its own run.
-        "findings": [asdict(finding) for finding in findings],
+        findings=tuple(findings),
         **{key: leader[key] for key in _SHARED},
-    }
-    return {"headline": comparing.headline(results), **results}
+    ).as_dict()
+    return results | {"headline": comparing.headline(results)}
 
 
 def _ranking(runs: Sequence[Run], prepared: Prepared, seed: int) -> Ranking:
-    split = prepared.split
-    tested = np.unique(np.concatenate([fold.test for fold in split.folds]))
-    right = [[row["predicted"] == row["label"] for row in run.predictions] for run in runs]
+    tested, target = runs[0].tested, prepared.plan.dataset.target
+    strata, merits = zip(*(target.merits(run.tested) for run in runs), strict=True)
     return rank(
-        prepared.plan.labels[tested],
-        np.array(right),
-        split.clusters[tested],
-        cross_validated=len(split.folds) > 1,
+        strata[0],
+        np.array(merits),
+        tested.clusters,
+        cross_validated=tested.cross_validated,
         seed=seed,
     )

@@ -19,12 +19,12 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.steps import step, versions
-from soundmind.frontend.windows import mean_by
 from soundmind.phrases import listed
 from soundmind.progress import announce, track
 from soundmind.recipes.fatigue_crbm import CLEANING_OPENING_S
 from soundmind.recipes.registry import build_recipe
 from soundmind.recording import Array, Modality
+from soundmind.rows import mean_by
 from soundmind.storage import output_file, require_free
 
 if TYPE_CHECKING:

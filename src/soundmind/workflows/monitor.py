@@ -11,13 +11,13 @@ from soundmind.data.sheets import write_table
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.phrases import encodable
-from soundmind.runtime.decisions import operating_point
 from soundmind.runtime.events import Event, OnWindow, Track, find_events
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Options, Part
 from soundmind.runtime.sources import Sources
 from soundmind.storage import output_file, require_free
+from soundmind.tasks.target import operating_point
 
 TABLE, PAGE = "events.csv", "timeline.html"
 _LEVEL_COLUMNS = {"sound": "level_dbfs", "eeg": "level_uv"}

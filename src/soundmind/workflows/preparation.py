@@ -25,10 +25,9 @@ class Prepared:
     ties: Ties
 
     def describe_split(self) -> dict[str, Any]:
-        labelled = self.plan.labels >= 0
         return {
             "unseen": self.split.unseen,
-            "groups": len(set(self.split.groups[labelled].tolist())),
+            "groups": len(set(self.split.groups[self.plan.known].tolist())),
             "folds": len(self.split.folds),
             "per_subject": self.plan.per_subject,
             "linked": len(self.ties.alike),

@@ -1,132 +1,169 @@
-"""A study's outcome as results.json and predictions.csv give it."""
+"""What `train`, `score` and `compare` found, as results.json and predictions.csv give it."""
 
 import platform
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, Field, SerializeAsAny
 
 from soundmind import __version__
+from soundmind.data.dataset import Item
+from soundmind.data.groups import labels_are_people
 from soundmind.evaluation.audit import suspect_labels
 from soundmind.evaluation.faces import face_findings
 from soundmind.evaluation.folds import OutOfFold
 from soundmind.evaluation.study import Study
-from soundmind.evaluation.summary import summarise
 from soundmind.findings import Finding
 from soundmind.frontend.faults import Fault
 from soundmind.frontend.windows import read_rows
 from soundmind.phrases import counted, examples
-from soundmind.report.wording import GROUP_NOUNS
-from soundmind.runtime.decisions import Calibration
+from soundmind.report.wording import groups_noun
+from soundmind.tasks import TARGETS
+from soundmind.tasks.target import Decider, Figures, Target, Tested, rows_of_groups
 from soundmind.workflows.preparation import Prepared, describe_data
 
 _LIBRARIES = ("numpy", "scipy", "onnxruntime", "torch")
-_version = cache(version)
 
 
-def study_results(
-    prepared: Prepared,
-    study: Study,
-    outcome: OutOfFold,
-    random_split: float | None,
-    calibration: Calibration,
-) -> dict[str, Any]:
-    dataset, split = study.plan.dataset, study.split
-    summary = summarise(
-        dataset.classes,
-        study.plan.labels[outcome.items],
-        outcome.verdicts,
-        groups=[split.group_names[group] for group in split.groups[outcome.items]],
-        clusters=split.clusters[outcome.items],
-        cross_validated=len(split.folds) > 1,
-        is_own_test=True,
-        prevalence=calibration.prevalence if study.point.get("prevalence") else None,
-    )
-    tested = [dataset.items[index] for index in outcome.items]
-    has_skill = summary["balanced_accuracy"]["low"] > summary["chance"]
-    findings = (
-        *prepared.findings,
-        *face_findings(study),
-        *_left_out_windows(study),
-        *(suspect_labels(tested, dataset.classes, outcome.support) if has_skill else ()),
-    )
-    subject = (
-        f"{study.recipe.name}, fitted to each person,"
-        if study.plan.per_subject
-        else study.recipe.name
-    )
-    unseen = GROUP_NOUNS[split.unseen] + (
-        " from the same session" if split.unseen == "block" else ""
-    )
-    return {
-        "model": study.recipe.name,
-        "headline": headline(f"On unseen {unseen}, {subject}", summary),
-        "split": prepared.describe_split(),
-        "random_split_balanced_accuracy": random_split,
-        **summary,
-        **describe_point(dataset.classes, calibration),
-        "findings": [asdict(finding) for finding in findings],
-        "data": describe_data(dataset) | {"windows": len(study.windows)},
-        "settings": study.recipe.model_dump(mode="json"),
-        "front_end": study.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
-        "pretrained": [credit.model_dump() for credit in study.encoders.credits],
-        "fold_details": outcome.details,
-        "seed": study.seed,
-        "versions": versions(),
-    }
-
-
-def headline(opening: str, summary: dict[str, Any]) -> str:
-    score, chance = summary["balanced_accuracy"], summary["chance"]
-    against = "against" if score["low"] > chance else "which is not clearly above"
-    return (
-        f"{opening} reaches {score['value']:.1%} balanced accuracy (95% interval "
-        f"{score['low']:.1%} to {score['high']:.1%}), {against} {chance:.1%} by chance."
-    )
-
-
-def describe_point(classes: Sequence[str], calibration: Calibration) -> dict[str, Any]:
-    shares = calibration.prevalence or [1 / len(classes)] * len(classes)
-    aim = calibration.sensitivity
-    return {
-        "prevalence": dict(zip(classes, shares, strict=True)),
-        "sensitivity": aim and {"class": classes[aim[0]], "aim": aim[1]},
-    }
-
-
-def versions() -> dict[str, str]:
-    libraries = {name: _version(name) for name in _LIBRARIES}
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in _LIBRARIES}
     return {"soundmind": __version__, "python": platform.python_version(), **libraries}
 
 
+class Results(BaseModel):
+    """What every command reports. The fields are the keys of its JSON."""
+
+    task: str
+    headline: str
+    split: dict[str, Any]
+    findings: tuple[Finding, ...]
+    data: dict[str, Any]
+    versions: dict[str, str] = Field(default_factory=_versions)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, as in the JSON."""
+        plain = self.model_dump()
+        return plain | {"findings": list(plain["findings"])}
+
+
+class ModelResults(Results):
+    """The test of one model. In the JSON, `figures` and `operating_point` are spread out."""
+
+    model: str
+    figures: SerializeAsAny[Figures] | None
+    """None if nothing could be scored."""
+    by_person: SerializeAsAny[Figures] | None = None
+    """With each person's items pooled, where they have several and one label."""
+    random_split: float | None = None
+    operating_point: dict[str, Any]
+
+    def as_dict(self) -> dict[str, Any]:
+        plain, key = super().as_dict(), TARGETS[self.task].headline
+        opening = {name: plain.pop(name) for name in ("model", "task", "headline", "split")}
+        opening[f"random_split_{key}"] = plain.pop("random_split")
+        figures = plain.pop("figures") or {"items": 0}
+        return opening | {key: None} | figures | plain.pop("operating_point") | plain
+
+
+class RunResults(ModelResults):
+    settings: dict[str, Any]
+    front_end: dict[str, Any]
+    pretrained: list[dict[str, Any]]
+    fold_details: list[dict[str, Any]]
+    seed: int
+    command: str | None = None
+    tables: list[dict[str, Any]] = []
+    diagnostics: dict[str, Any] = {}
+    """What the report shows beyond the score. It is spread out too."""
+
+    def as_dict(self) -> dict[str, Any]:
+        plain = super().as_dict()
+        diagnostics = plain.pop("diagnostics")
+        return plain | diagnostics
+
+
+def study_results(
+    prepared: Prepared, study: Study, outcome: OutOfFold, decider: Decider, **more: Any
+) -> RunResults:
+    """`decider` is the saved model's, and `more` are further fields."""
+    dataset, tested = study.plan.dataset, outcome.tested
+    target, items = dataset.target, [dataset.items[index] for index in outcome.items]
+    point = decider.describe(target.classes)
+    mix = list(point["prevalence"].values()) if study.point.get("prevalence") else None
+    figures, doubted = target.figures(tested, mix), []
+    if not figures.beats_chance:
+        # Such a model is saved as never sure.
+        figures = figures.model_copy(update={"sure": dict.fromkeys(figures.sure) | {"share": 0.0}})
+    elif target.task == "classes":
+        doubted = suspect_labels(items, target.classes, tested.column("support"))
+    split = prepared.describe_split()
+    unseen = groups_noun({"split": split})
+    unseen += " from the same session" if study.split.unseen == "block" else ""
+    fitted = ", fitted to each person," if study.plan.per_subject else ""
+    return RunResults(
+        model=study.recipe.name,
+        task=target.task,
+        headline=figures.sentence(f"On unseen {unseen}, {study.recipe.name}{fitted}"),
+        split=split,
+        figures=figures,
+        by_person=by_person(target, tested, items),
+        operating_point=point,
+        findings=(*prepared.findings, *face_findings(study), *_left_out_windows(study), *doubted),
+        data=describe_data(dataset) | {"windows": len(study.windows)},
+        settings=study.recipe.model_dump(mode="json"),
+        front_end=study.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
+        pretrained=[credit.model_dump() for credit in study.encoders.credits],
+        fold_details=outcome.details,
+        seed=study.seed,
+        **more,
+    )
+
+
+def by_person(target: Target, tested: Tested, items: Sequence[Item]) -> Figures | None:
+    """The figures for one verdict on each person, if people have several items and one label."""
+    if not all(item.subject for item in items) or labels_are_people(items):
+        return None
+    people = rows_of_groups([item.subject or "" for item in items])
+    has_one_label = all(len({items[row].label for row in own}) == 1 for own in people.values())
+    if len(people) == len(items) or not has_one_label:
+        return None
+    joined = [target.joined([tested.verdicts[row] for row in own]) for own in people.values()]
+    if not all(joined):
+        return None
+    firsts = [own[0] for own in people.values()]
+    verdicts, clusters = list(filter(None, joined)), tested.clusters[firsts]
+    return target.figures(
+        Tested(tested.y[firsts], verdicts, list(people), clusters, tested.cross_validated)
+    )
+
+
 def prediction_rows(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
-    dataset, split = study.plan.dataset, study.split
+    dataset, tested = study.plan.dataset, outcome.tested
     items = [dataset.items[index] for index in outcome.items]
     places = [
         column
         for column in ("trial", "start", "stop")
         if any(getattr(item, column) is not None for item in items)
     ]
-    rows = zip(items, outcome.items, outcome.verdicts, outcome.fold_names, strict=True)
+    answers = map(dataset.target.cells, tested.verdicts)
     return [
         {
             "path": item.path,
             "label": item.label,
-            "predicted": dataset.classes[verdict.label],
-            "group": split.group_names[split.groups[index]],
+            "predicted": cells["predicted"],
+            "group": group,
             "fold": fold,
             **{column: getattr(item, column) for column in places},
-            **_by_class(dataset.classes, verdict.probabilities.tolist()),
+            **cells,
         }
-        for item, index, verdict, fold in rows
+        for item, cells, group, fold in zip(
+            items, answers, tested.groups, outcome.fold_names, strict=True
+        )
     ]
-
-
-def _by_class(classes: Sequence[str], probabilities: Sequence[float]) -> dict[str, float]:
-    return {f"p:{name}": round(p, 9) for name, p in zip(classes, probabilities, strict=True)}
 
 
 def _left_out_windows(study: Study) -> Iterator[Finding]:

@@ -1,24 +1,24 @@
 """A saved model on new labelled data."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import compress
 from os import PathLike
 from typing import Any
 
 import numpy as np
+from pydantic import SerializeAsAny
 
-from soundmind.data.cells import spelling_key
+from soundmind.cells import spelling_key
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.duplicates import find_duplicates
 from soundmind.data.groups import Unseen, link_groups, unit
+from soundmind.data.linking import find_ties
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening import Profile, screen
+from soundmind.data.screening import Profile, screen_readable
 from soundmind.errors import InputError
-from soundmind.evaluation.audit.copies import copies
+from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.signals import poor_signals
-from soundmind.evaluation.summary import summarise
 from soundmind.findings import Finding
 from soundmind.frontend.stream import require_all_suitable
 from soundmind.phrases import counted, examples
@@ -26,8 +26,14 @@ from soundmind.recording import Array
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
+from soundmind.tasks.target import Figures, Tested
 from soundmind.workflows.preparation import describe_data, short_digest, without_unlabelled
-from soundmind.workflows.results import describe_point, headline, versions
+from soundmind.workflows.results import ModelResults, by_person
+
+
+class ScoreResults(ModelResults):
+    trained_on: SerializeAsAny[Figures] | None
+    """For the items that are not new to the model."""
 
 
 def score(
@@ -49,62 +55,57 @@ def score(
     """
     model = load(model, prevalence=prevalence, sensitivity=sensitivity)
     dataset = _test_rows(_loaded(model.manifest, data, options, labels, subjects))
-    truth = _class_numbers(dataset, model.classes)
-    dataset = without_unlabelled(dataset)
-    items, calibration = dataset.items, model.manifest.calibration
+    dataset, profiles = screen_readable(without_unlabelled(dataset) if dataset.classes else dataset)
+    items, target = dataset.items, model.manifest.target
+    truth = _class_numbers(dataset, target.classes)
 
-    profiles = screen(dataset)
-    duplicates = find_duplicates(dataset, profiles)
     unseen: Unseen = "subject" if items[0].subject else "source" if items[0].source else "recording"
-    groups, names = link_groups(
-        items, [unit(item, unseen) for item in items], duplicates, whole_files=True
-    )
+    units = [unit(item, unseen) for item in items]
+    ties = find_ties(dataset, profiles, link_groups(items, units, (), whole_files=True)[0])
+    groups, names = link_groups(items, units, ties.links, whole_files=True)
     parts = [Part(item.recording, text=item.text, face=item.face) for item in items]
     verdicts = [verdict for _, verdict in model.verdicts(parts)]
 
-    def figures(rows: Array) -> dict[str, Any] | None:
-        if len(np.unique(truth[rows])) < 2:
+    tested = Tested(truth, verdicts, [names[group] for group in groups], groups, False)
+    point = model.manifest.calibration.decider.describe(target.classes)
+
+    def figures(rows: Array) -> Figures | None:
+        if len(np.unique(truth[rows], axis=0)) < 2:
             return None
-        return summarise(
-            model.classes,
-            truth[rows],
-            list(compress(verdicts, rows)),
-            groups=[names[group] for group in groups[rows]],
-            clusters=groups[rows],
-            cross_validated=False,
-            is_own_test=False,
-            prevalence=calibration.prevalence if prevalence else None,
-        )
+        mix = list(point["prevalence"].values()) if prevalence else None
+        return target.figures(tested.take(np.flatnonzero(rows)), mix)
 
     seen, overlaps = _trained_on(model.manifest, items, profiles, groups, new_people=new_people)
     summary, apart = figures(~seen), figures(seen)
     findings = (
         *overlaps,
-        *copies(items, duplicates),
+        *copies(items, ties.copies),
+        *links(dataset, ties),
         *poor_signals(dataset, profiles),
         *dataset.findings,
     )
     if summary:
-        part = f"the {counted(summary['items'], 'new item')} of " if seen.any() else ""
-        sentence = headline(f"On {part}{dataset.name}, {model.manifest.model}", summary)
+        part = f"the {counted(summary.items, 'new item')} of " if seen.any() else ""
+        sentence = summary.sentence(f"On {part}{dataset.name}, {model.manifest.model}")
     else:
         rest = "all" if seen.all() else "all but one class"
         sentence = (
             f"There is no score on new data, because the model was trained on {rest} of "
             f"{dataset.name}, or on the same people or sources."
         )
-    return {
-        "model": model.manifest.model,
-        "headline": sentence,
-        "split": {"unseen": None, "groups": len(np.unique(groups[~seen])), "folds": None},
-        "random_split_balanced_accuracy": None,
-        **(summary or {"balanced_accuracy": None, "items": int((~seen).sum())}),
-        "trained_on": apart or ({"items": int(seen.sum())} if seen.any() else None),
-        **describe_point(model.classes, calibration),
-        "findings": [asdict(finding) for finding in findings],
-        "data": describe_data(dataset),
-        "versions": versions(),
-    }
+    new = np.flatnonzero(~seen)
+    return ScoreResults(
+        model=model.manifest.model,
+        task=target.task,
+        headline=sentence,
+        split={"unseen": None, "groups": len(np.unique(groups[new])), "folds": None},
+        figures=summary,
+        by_person=summary and by_person(target, tested.take(new), [items[row] for row in new]),
+        trained_on=apart,
+        operating_point=point,
+        findings=findings,
+        data=describe_data(dataset),
+    ).as_dict()
 
 
 def _loaded(

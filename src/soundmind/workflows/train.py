@@ -20,7 +20,6 @@ from soundmind.errors import InputError
 from soundmind.evaluation.diagnostics import diagnose
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.folds import CrossValidation, OutOfFold
-from soundmind.evaluation.intervals import score
 from soundmind.evaluation.random_split import RandomSplit
 from soundmind.evaluation.scheduling import recipe_tables, run_fits
 from soundmind.evaluation.study import Study
@@ -30,16 +29,15 @@ from soundmind.jobs.cluster import Cluster, connect
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
 from soundmind.report import render_report
-from soundmind.runtime.decisions import OperatingPoint, class_shares, class_to_find
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest, ModelFile, Trials, write_model_file
 from soundmind.runtime.remembered import ReadingOptions, Roll
+from soundmind.tasks.classes.decider import class_shares, class_to_find
+from soundmind.tasks.target import OperatingPoint, Tested, refuse_operating_point
 from soundmind.workflows.preparation import Prepared, prepare, short_digest
 from soundmind.workflows.results import prediction_rows, study_results
 from soundmind.workflows.run_folder import staged_run, write_results
 from soundmind.workflows.transfer import refuse_inherited_items
-
-_SCORES = ("split", "balanced_accuracy", "chance", "p_value", "random_split_balanced_accuracy")
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,7 @@ class Run:
     report: str
     """The text of report.html."""
     files: Mapping[str | None, ModelFile] = field(repr=False)
+    tested: Tested = field(repr=False)
 
     def __repr__(self) -> str:
         return f"<Run: {self.headline}>"
@@ -151,6 +150,7 @@ def run_recipe(
     full_report: bool = False,
     command: str | None = None,
 ) -> Run:
+    recipe.require_task(prepared.plan.dataset.target.task)
     prepared = refuse_inherited_items(prepared, recipe)
     point = _settled(prepared, point or {})
     study = Study.prepare(
@@ -165,26 +165,32 @@ def run_recipe(
     # All at once and the longest first, which leaves the fewest cores idle at the end.
     done = run_fits(study, [*refits.values(), *folds.fits, *shuffled.fits], "Fitting and testing")
     outcome = folds.outcome(done)
-    classes = study.plan.dataset.classes
-    calibrations = {
-        person: done[fit].calibration.at(classes, point) for person, fit in refits.items()
-    }
-    first = next(iter(calibrations.values()))
-    results = study_results(prepared, study, outcome, shuffled.accuracy(done), first)
-    results["tables"] = recipe_tables(study, folds.sides)
-    results |= diagnose(study, outcome, full=full_report) | {"command": command}
+    first = done[next(iter(refits.values()))].calibration
+    results = study_results(
+        prepared,
+        study,
+        outcome,
+        first.decider.at(study.plan.dataset.classes, point),
+        random_split=shuffled.score(done),
+        tables=recipe_tables(study, folds.sides),
+        diagnostics=diagnose(study, outcome, full=full_report),
+        command=command,
+    ).as_dict()
     files = {
         person: _model_file(prepared, study, person, done[fit], outcome, results, options)
         for person, fit in refits.items()
     }
     report = render_report(results, study.plan.dataset)
-    return Run(results, prediction_rows(study, outcome), report, files)
+    return Run(results, prediction_rows(study, outcome), report, files, outcome.tested)
 
 
 def _settled(prepared: Prepared, point: OperatingPoint) -> OperatingPoint:
     """Checked before the long work, and with one class to find for all folds."""
-    classes, labels = prepared.plan.dataset.classes, prepared.plan.labels
-    sizes = np.bincount(labels[labels >= 0]).tolist()
+    plan, classes = prepared.plan, prepared.plan.dataset.classes
+    if plan.dataset.target.task != "classes":
+        refuse_operating_point(point)
+        return point
+    sizes = np.bincount(plan.y[plan.known]).tolist()
     mix = class_shares(classes, point.get("prevalence") or {}, sizes)
     if (sensitivity := point.get("sensitivity")) is None:
         return point
@@ -194,14 +200,11 @@ def _settled(prepared: Prepared, point: OperatingPoint) -> OperatingPoint:
 
 def _beats_chance(study: Study, outcome: OutOfFold, person: str | None) -> bool:
     """Whether the tests of this person's model, or of the only one, were clearly above chance."""
-    own = np.isin(outcome.items, study.plan.cohorts[person])
-    items, split = outcome.items[own], study.split
-    clusters = (split.clusters if person is None else split.groups)[items]
-    labels, cross_validated = study.plan.labels[items], len(split.folds) > 1
-    if not own.any():
-        return False
-    tested = score(labels, outcome.predicted[own], clusters, cross_validated=cross_validated)
-    return tested.low > tested.chance
+    rows = np.flatnonzero(np.isin(outcome.items, study.plan.cohorts[person]))
+    tested = outcome.tested.take(rows)
+    if person is not None:
+        tested = replace(tested, clusters=study.split.groups[outcome.items[rows]])
+    return bool(len(rows)) and study.plan.dataset.target.figures(tested).beats_chance
 
 
 def _model_file(
@@ -231,15 +234,19 @@ def _model_file(
     rolls = (*(earlier.people if earlier else ()), Roll.of(items, digest_text))
     calibration = fitted.calibration.at(dataset.classes, study.point)
     skill = {"beats_chance": _beats_chance(study, outcome, person)}
+    metric = dataset.target.headline
     manifest = Manifest(
         soundmind_version=__version__,
         model=study.recipe.name,
         settings=results["settings"],
-        classes=dataset.classes,
+        target=dataset.target,
         front_end=front_end.without_transcriber() if fitted.ignores_text else front_end,
         trials=Trials(epoch=options.epoch, events=events or None) if options.epoch else None,
         calibration=calibration.model_copy(update=skill),
-        scores={key: results[key] for key in _SCORES},
+        scores={
+            key: results[key]
+            for key in ("split", metric, "chance", "p_value", f"random_split_{metric}")
+        },
         pretrained=study.encoders.credits,
         training_digests=digest_text,
         people=() if is_for_known_people else rolls,

@@ -11,7 +11,7 @@ import numpy as np
 
 from soundmind.apps.gallery.embedder import trait_of
 from soundmind.apps.gallery.file import Trait
-from soundmind.data.cells import spelling_key
+from soundmind.cells import spelling_key
 from soundmind.data.files import files_in
 from soundmind.data.folder import is_table
 from soundmind.data.loading import load_dataset

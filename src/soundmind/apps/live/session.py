@@ -9,6 +9,7 @@ import numpy as np
 
 from soundmind.apps.live.alarm import Alarm
 from soundmind.apps.live.events import Absent, Dropped, Event, Notice, Opened
+from soundmind.cells import as_text
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.faults import Fault
@@ -75,7 +76,9 @@ class Session:
             raise InputError("--repeat repeats an alert. Name its class with --alert.")
         self._model, self._channels = model, listed(channels)
         self._front_end = _with_hop(model.manifest.front_end, every_s)
-        self._alarm = None if alert is None else Alarm(alert, hold_s, model.classes, repeat_s)
+        self._alarm = (
+            None if alert is None else Alarm(alert, hold_s, model.manifest.classes, repeat_s)
+        )
         self._source = Opened("", 1.0, ())
         self._rows: Array | None = None
         self._stream: Stream | None = None
@@ -122,7 +125,7 @@ class Session:
             )
         rows, reading = np.arange(len(source.channels)), self._model.manifest.reading
         if self._front_end.modality == "eeg":
-            eeg = pick_eeg(source.channels)
+            eeg = pick_eeg(source.channels, self._front_end.channels)
             order = channel_order(self._front_end, list(eeg.values()), source.name)
             rows = np.array(list(eeg))[order]
         elif wanted := self._channels or reading.sound_channels(source.channels):
@@ -199,7 +202,9 @@ class Session:
             for index, prediction in enumerate(self._model.by_window(outputs, part)):
                 updates.append(prediction)
                 if self._alarm:
-                    label = prediction.label if outputs.fault[index] == Fault.NONE else None
+                    label = (
+                        as_text(prediction.label) if outputs.fault[index] == Fault.NONE else None
+                    )
                     span_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
                     updates += self._alarm.see(label, *span_s)
         return updates

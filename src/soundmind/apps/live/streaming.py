@@ -54,7 +54,7 @@ def stream(
         source = read_lsl(front_end.modality, lsl, channel_names=reading.get("channel_names"))
     else:
         source = read_microphone(device)
-    publisher = Publisher(publish, model.classes) if publish else None
+    publisher = Publisher(publish, model.manifest.classes) if publish else None
     for update in session.follow(source):
         if publisher:
             publisher.send(update)

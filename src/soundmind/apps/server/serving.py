@@ -11,8 +11,8 @@ from soundmind.apps.server.access import Access
 from soundmind.apps.server.limits import MOST_MESSAGE_BYTES, Limits
 from soundmind.errors import InputError, import_extra
 from soundmind.progress import announce
-from soundmind.runtime.decisions import OperatingPoint
 from soundmind.runtime.model import Model, load
+from soundmind.tasks.target import OperatingPoint
 
 if TYPE_CHECKING:
     from uvicorn import Server

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from soundmind.data.cells import read_numbers, spelling_key
+from soundmind.cells import read_numbers, spelling_key
 from soundmind.data.columns import COLUMNS, SPLITS, column_key, match_columns
 from soundmind.data.events import event_codes
 from soundmind.data.label_formats import gap_texts

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from soundmind.data.cells import as_text, spelling_key
+from soundmind.cells import as_text, spelling_key
 from soundmind.data.columns import column_key
 from soundmind.data.listing import Listing, Row
 from soundmind.data.options import DataOptions

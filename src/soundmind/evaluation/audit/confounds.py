@@ -63,7 +63,7 @@ def _sessions(plan: Plan, split: Split, units: Array) -> Iterator[Finding]:
             next_step,
         )
     elif all(item.session for item in labelled):
-        found = by_category([item.session for item in items], plan.labels, units)
+        found = by_category([item.session for item in items], plan.y, units)
         if found and found.p_value <= FALSE_ALARM_RATE:
             names = examples(items[index].session or "" for index in found.items)
             yield Finding(
@@ -85,7 +85,7 @@ def _sessions_straddle(items: Sequence[Item], split: Split) -> bool:
 
 
 def _order(plan: Plan, units: Array) -> Iterator[Finding]:
-    items, labels = plan.dataset.items, plan.labels
+    items, labels = plan.dataset.items, plan.y
     positions = np.full(len(items), np.nan)
     orders = set()
     for timeline in _timelines(items):

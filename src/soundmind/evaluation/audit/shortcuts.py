@@ -35,7 +35,7 @@ _NEXT_STEPS = {
 
 
 def shortcuts(plan: Plan, split: Split, profiles: Sequence[Profile]) -> Iterator[Finding]:
-    dataset, labels = plan.dataset, plan.labels
+    dataset, labels = plan.dataset, plan.y
     units = independent_units(plan, split)
     recordings = [item.recording for item in dataset.items]
     days = [(r.recorded - _EPOCH).days if r.recorded else np.nan for r in recordings]

@@ -17,7 +17,7 @@ def too_few_groups(plan: Plan, split: Split) -> Iterator[Finding]:
     """Counts what the interval treats as independent, among the items that are tested."""
     items, classes = plan.dataset.items, plan.dataset.classes
     tested = np.concatenate([fold.test for fold in split.folds])
-    clusters, labels = split.clusters[tested], plan.labels[tested]
+    clusters, labels = split.clusters[tested], plan.y[tested]
     many_people = len({item.subject for item in items}) > 1
     noun = "subject" if many_people and split.unseen != "source" else split.unseen
 

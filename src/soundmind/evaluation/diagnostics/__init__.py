@@ -14,10 +14,12 @@ from soundmind.evaluation.study import Study
 
 def diagnose(study: Study, outcome: OutOfFold, *, full: bool) -> dict[str, Any]:
     """Keys for results.json. Those that need refits or a second extraction wait for `full`."""
-    labels = study.plan.labels[outcome.items]
+    if study.plan.dataset.target.task != "classes":
+        return {}
+    tested = outcome.tested
     return {
-        "roc": roc_curves(study.plan.dataset.classes, labels, outcome.probabilities),
-        "coverage": coverage_curve(labels, outcome.support),
+        "roc": roc_curves(study.plan.dataset.classes, tested.y, tested.column("outputs")),
+        "coverage": coverage_curve(tested.y, tested.column("support")),
         "mistakes": worst_mistakes(study, outcome),
         "identification": identification(study, outcome),
         "association": band_association(study, outcome),

@@ -14,7 +14,7 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
 from soundmind.recording import Array
-from soundmind.runtime.decisions import log_of
+from soundmind.tasks.target import log_of
 
 _MOST_WINDOWS = 20_000
 
@@ -40,7 +40,7 @@ def band_association(study: Study, outcome: OutOfFold) -> dict[str, Any] | None:
     stride = 1 + len(study.windows) // _MOST_WINDOWS
     tests = [result.test.take(slice(None, None, stride)) for result in outcome.folds]
     shares = np.concatenate([test["spectrum"] for test in tests])[..., list(bands)]
-    logs = log_of(np.vstack([result.window_probabilities[::stride] for result in outcome.folds]))
+    logs = log_of(np.vstack([result.fitted.outputs[::stride] for result in outcome.folds]))
     items = np.concatenate([test.item for test in tests])
     weights = 1 / np.bincount(items)[items]
     cohort_of_item = np.zeros(len(study.plan.dataset.items), dtype=int)

@@ -9,7 +9,7 @@ from soundmind.data.groups import labels_are_people
 from soundmind.evaluation.folds import OutOfFold
 from soundmind.evaluation.identification import identification_figures
 from soundmind.evaluation.study import Study
-from soundmind.runtime.decisions import log_of
+from soundmind.tasks.target import log_of
 
 
 def identification(study: Study, outcome: OutOfFold) -> dict[str, Any] | None:
@@ -21,11 +21,11 @@ def identification(study: Study, outcome: OutOfFold) -> dict[str, Any] | None:
     scores, people = defaultdict(list), defaultdict(list)
     for result in outcome.folds:
         halves, test = result.fitted.blanked, result.test
-        shown = halves | {"both" if halves else own_name: result.window_probabilities}
+        shown = halves | {"both" if halves else own_name: result.fitted.outputs}
         for name, probabilities in shown.items():
             rows = test["face_id"] != 0 if name == "face" else slice(None)
             scores[name].append(probabilities[rows])
-            people[name].append(test.label[rows])
+            people[name].append(test.y[rows])
     inputs = {
         name: identification_figures(log_of(np.vstack(own)), np.concatenate(people[name]))
         for name, own in scores.items()

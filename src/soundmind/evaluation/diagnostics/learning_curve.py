@@ -7,7 +7,6 @@ import numpy as np
 
 from soundmind.data.splits import Fold
 from soundmind.evaluation.folds import OutOfFold, cross_validate
-from soundmind.evaluation.intervals import score
 from soundmind.evaluation.study import Study
 from soundmind.recording import Array
 
@@ -18,18 +17,13 @@ _FEWEST_IN_A_CLASS = 2
 
 def learning_curve(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
     """From the fewest groups to all. Where none can be spared, that is a single point."""
-    rng, split, labels = np.random.default_rng(study.seed), study.split, study.plan.labels
+    rng, split, labels = np.random.default_rng(study.seed), study.split, study.plan.strata
+    target = study.plan.dataset.target
     orders = [_joining_order(split.groups[f.train], labels[f.train], rng) for f in split.folds]
 
     def point(result: OutOfFold, counts: list[int]) -> dict[str, Any]:
-        scored = score(
-            labels[result.items],
-            result.predicted,
-            split.clusters[result.items],
-            cross_validated=len(split.folds) > 1,
-        )
-        interval = {"value": scored.value, "low": scored.low, "high": scored.high}
-        return {"groups": float(np.mean(counts)), **interval}
+        figure = getattr(target.figures(result.tested), target.headline)
+        return {"groups": float(np.mean(counts)), **figure.model_dump()}
 
     def reduced(fold: Fold, dropped: Array) -> Fold:
         return replace(fold, train=fold.train[~np.isin(split.groups[fold.train], dropped)])
@@ -45,7 +39,8 @@ def learning_curve(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
             for fold, (order, _), count in zip(split.folds, orders, counts, strict=True)
         )
         smaller = replace(study, split=replace(split, folds=folds))
-        if all(_has_every_class(smaller, fold) for fold in folds):
+        # The gap around a test block can swallow the few short blocks that a class has left.
+        if not any(smaller.lacking(smaller.fold_windows(fold)[0]) for fold in folds):
             points.insert(0, point(cross_validate(smaller), counts))
         larger = counts
     return points
@@ -65,9 +60,3 @@ def _joining_order(groups: Array, labels: Array, rng: np.random.Generator) -> tu
             places[own], np.where(turns < _FEWEST_IN_A_CLASS, 0, turns / len(own))
         )
     return names[np.argsort(places, kind="stable")], int((places == 0).sum())
-
-
-def _has_every_class(study: Study, fold: Fold) -> bool:
-    """The gap around a test block can swallow the few short blocks that a class has left."""
-    train, _ = study.sides(fold)
-    return len(np.unique(train.label[train.label >= 0])) == train.n_classes

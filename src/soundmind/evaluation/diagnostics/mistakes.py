@@ -16,9 +16,9 @@ def worst_mistakes(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
 
     `window_s` is the part of the item that spoke most for the wrong class.
     """
-    dataset, labels = study.plan.dataset, study.plan.labels[outcome.items]
-    predicted = outcome.predicted
-    confidence = np.array([verdict.support[verdict.label] for verdict in outcome.verdicts])
+    dataset, labels = study.plan.dataset, outcome.tested.y
+    verdicts, predicted = outcome.tested.verdicts, outcome.tested.column("answer")
+    confidence = np.array([verdict.support[verdict.answer] for verdict in verdicts])
     wrong = np.flatnonzero(predicted != labels)
     seen: Counter[int] = Counter()
     ranked = []
@@ -33,7 +33,7 @@ def worst_mistakes(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
         item = dataset.items[number]
         result = next(result for result in outcome.folds if number in result.verdicts)
         own = np.flatnonzero(result.test.item == number)
-        window = result.test.take(own[[result.window_probabilities[own, predicted[row]].argmax()]])
+        window = result.test.take(own[[result.fitted.outputs[own, predicted[row]].argmax()]])
         mistakes.append(
             {
                 "item": number,
@@ -43,8 +43,8 @@ def worst_mistakes(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
                 "group": study.split.group_names[study.split.groups[number]],
                 "label": item.label,
                 "predicted": dataset.classes[predicted[row]],
-                "probability": float(outcome.verdicts[row].probabilities[predicted[row]]),
-                "reason": outcome.verdicts[row].reason,
+                "probability": float(verdicts[row].shown[predicted[row]]),
+                "reason": verdicts[row].reason,
                 "window_s": [float(window["start_s"][0]), float(window["stop_s"][0])],
             }
         )

@@ -8,13 +8,13 @@ import numpy as np
 
 from soundmind.evaluation.diagnostics.association import passed_bands
 from soundmind.evaluation.folds import OutOfFold
-from soundmind.evaluation.intervals import item_weights
 from soundmind.evaluation.study import Study
 from soundmind.frontend.stream import cut_recording
 from soundmind.frontend.windows import Windows
 from soundmind.graphs import Graph
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
+from soundmind.tasks.intervals import item_weights
 
 Swap: TypeAlias = Callable[[Array, Array], Array]
 
@@ -49,7 +49,7 @@ def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
     # A fold of one class has no donor that could mislead, so it borrows from all folds.
     everything = [window for fold in signals for window in fold]
     donors = [
-        _other_windows(own, own if len(set(test.label)) > 1 else everything, rng)
+        _other_windows(own, own if len(set(test.y)) > 1 else everything, rng)
         for test, own in zip(tests, signals, strict=True)
     ]
 
@@ -62,7 +62,7 @@ def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
             ]
         )
 
-    labels = np.concatenate([test.label for test in tests])
+    labels = np.concatenate([test.y for test in tests])
     swapped = list(in_parallel(right_probabilities, swaps, "Swapping channels and bands"))
     intact, *others = np.array(swapped) @ item_weights(labels)
     falls = (intact - np.array(others)).round(4).tolist()
@@ -79,8 +79,8 @@ def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
 def _spread_sample(test: Windows, count: int, rng: np.random.Generator) -> Windows:
     """At most `count` windows, taken from the classes in turn, in the order of their rows."""
     turns = np.empty(len(test))
-    for label in np.unique(test.label):
-        own = test.label == label
+    for label in np.unique(test.y):
+        own = test.y == label
         turns[own] = rng.permutation(own.sum()) + rng.random()
     return test.take(np.sort(np.argsort(turns)[:count]))
 
@@ -136,4 +136,4 @@ def _right_probability(study: Study, graph: Graph, test: Windows, signals: list[
     # One window at a time, as a network's activations for all would not fit in memory.
     shown = ({name: arrays[name][[row]] for name in graph.inputs} for row in range(len(test)))
     probabilities = np.vstack([graph(one)["probabilities"] for one in shown])
-    return probabilities[np.arange(len(test)), test.label]
+    return probabilities[np.arange(len(test)), test.y]

@@ -7,19 +7,17 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from soundmind.frontend.windows import Windows
-from soundmind.learn.calibration import fit_sharpness
+from soundmind.graph_builder import GraphBuilder
 from soundmind.learn.fatigue.map_classifier import MapClassifier
 from soundmind.learn.fatigue.maps import ARRAY, FatigueMaps
 from soundmind.learn.fatigue.rationing import hide_labels, thin
 from soundmind.learn.fatigue.settings import FatigueSettings
 from soundmind.learn.fatigue.shallow import Forest, Neighbours, Shallow, Svm
-from soundmind.learn.graph_builder import GraphBuilder
-from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.inner_folds import inner_folds
+from soundmind.learn.learner import HeldOut, Learner, Scaling
 from soundmind.learn.networks.training import Training
 from soundmind.learn.self_training import SelfTraining
-from soundmind.learn.sides import inner_sides
 from soundmind.recording import Array
-from soundmind.runtime.decisions import softmax
 
 _INNER_FOLDS = 4
 _BATCH = 512
@@ -38,7 +36,7 @@ def new_shallow(name: str, settings: FatigueSettings, seed: int) -> Shallow:
 
 
 class FatigueLearner(Learner):
-    """Rows labelled -1 teach the C-RBM, and are the pool from which labels are adopted."""
+    """Unlabelled rows teach the C-RBM, and are the pool from which labels are adopted."""
 
     def __init__(self, settings: FatigueSettings, *, seed: int = 0) -> None:
         self._settings, self._seed = settings, seed
@@ -48,12 +46,12 @@ class FatigueLearner(Learner):
         truth = thin(windows, _MOST_WINDOWS, seed=self._seed)
         windows = hide_labels(truth, settings.hide_labels, seed=self._seed)
         self.maps = FatigueMaps(windows, settings, self._seed)
-        maps, labels, given = self.maps(windows), windows.label, windows.label >= 0
+        maps, labels, given = self.maps(windows), windows.y, windows.known
         # The CNN is trained only if it has something to adopt or to classify.
         if settings.classifier == "cnn" or (settings.rounds and not given.all()):
             teacher = self._self_train(windows, maps)
             labels = teacher.labels_
-        self._adoption = _adoption(truth.label, given, labels)
+        self._adoption = _adoption(truth.y, given, labels)
 
         self._final: Shallow | MapClassifier
         if settings.classifier == "cnn":
@@ -62,19 +60,19 @@ class FatigueLearner(Learner):
             scores = self._final.scores(maps[held])
         else:
             mapped = replace(windows, arrays={ARRAY: maps}, rows=np.arange(len(maps)))
-            self._final = self._fit_shallow(replace(mapped, label=labels).take(labels >= 0))
+            self._final = self._fit_shallow(replace(mapped, y=labels).take(labels >= 0))
             # Inner folds use no adopted label, since the CNN that chose it saw their groups.
-            sides = inner_sides(mapped.take(given), _INNER_FOLDS, seed=self._seed)
+            sides = inner_folds(mapped.take(given), _INNER_FOLDS, seed=self._seed)
             scores = np.vstack([self._fit_shallow(fit).scores(out[ARRAY]) for fit, out in sides])
             held = np.concatenate([out.rows for _, out in sides])
-        self._sharpness = fit_sharpness(scores, windows.take(held))
-        self.held_out = HeldOut(windows.take(held), softmax(scores * self._sharpness))
+        self._scaling = Scaling.fit(scores, windows.take(held))
+        self.held_out = HeldOut(windows.take(held), self._scaling(scores))
         return self
 
-    def predict_proba(self, windows: Windows) -> Array:
+    def predict(self, windows: Windows) -> Array:
         parts = (windows.take(part) for part in gen_batches(len(windows), _BATCH))
         scores = np.vstack([self._final.scores(self.maps(part)) for part in parts])
-        return softmax(scores * self._sharpness)
+        return self._scaling(scores)
 
     def embed(self, windows: Windows) -> Array:
         return windows[ARRAY]
@@ -82,8 +80,7 @@ class FatigueLearner(Learner):
     def export(self) -> bytes:
         graph = GraphBuilder()
         scores = self._final.export(graph, self.maps.export(graph))
-        probabilities = graph.op("Softmax", graph.op("Mul", scores, self._sharpness))
-        return graph.finish({"probabilities": probabilities, "embedding": ARRAY})
+        return graph.finish(self._scaling.export(graph, scores) | {"embedding": ARRAY})
 
     def details(self) -> dict[str, Any]:
         return self.maps.details() | {"self_training": self._adoption}
@@ -97,16 +94,16 @@ class FatigueLearner(Learner):
         network = MapClassifier(self.maps.shape, training, self._seed)
         return SelfTraining(network, threshold=settings.confidence, rounds=settings.rounds).fit(
             maps,
-            windows.label,
+            windows.y,
             items=windows.item if settings.adopt == "items" else None,
             item=windows.item,
             group=windows.group,
-            given=windows.label >= 0,
+            given=windows.known,
         )
 
     def _fit_shallow(self, train: Windows) -> Shallow:
         shallow = new_shallow(self._settings.classifier, self._settings, self._seed)
-        return shallow.fit(train[ARRAY], train.label, train.weights())
+        return shallow.fit(train[ARRAY], train.y, train.weights())
 
 
 def _adoption(truth: Array, given: Array, labels: Array) -> dict[str, Any]:

@@ -7,13 +7,14 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from soundmind.frontend.windows import Windows
-from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.graph_builder import GraphBuilder
+from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.networks.trainer import Trainer
 from soundmind.learn.networks.training import Training
-from soundmind.learn.sides import inner_sides
 from soundmind.nets.map_cnn import POOL, MapCnn
 from soundmind.recording import Array
+from soundmind.tasks.classes.target import Classes
 
 _INPUT = "maps"
 
@@ -32,14 +33,18 @@ class MapClassifier(ClassifierMixin, BaseEstimator):
         Adopted labels would only tell it that it agrees with itself.
         """
         self.classes_ = np.arange(y.max() + 1)
-        windows = Windows({_INPUT: X}, np.arange(len(X)), item, group, y, len(self.classes_))
-        sides = inner_sides(windows.take(given), self.training.inner_folds, seed=self.seed)
+        windows = Windows(
+            {_INPUT: X}, np.arange(len(X)), item, group, y, Classes.numbered(len(self.classes_))
+        )
+        sides = inner_folds(windows.take(given), self.training.inner_folds, seed=self.seed)
         _, validation = sides[0]
         self.validation_groups_ = np.unique(validation.group)
         train = windows.take(~np.isin(group, self.validation_groups_))
 
         def build(train: Windows) -> MapCnn:
-            return MapCnn(self.shape, train.n_classes, torch.from_numpy(train[_INPUT].mean(axis=0)))
+            return MapCnn(
+                self.shape, train.target.width, torch.from_numpy(train[_INPUT].mean(axis=0))
+            )
 
         self._trainer = Trainer(self.training, inputs=(_INPUT,))
         self._learner = NetworkLearner(build, self._trainer, seed=self.seed)
@@ -47,7 +52,7 @@ class MapClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Array) -> Array:
-        return self._learner.predict_proba(self._as_windows(X))
+        return self._learner.predict(self._as_windows(X))
 
     def scores(self, rows: Array) -> Array:
         """The logits, before calibration."""
@@ -67,4 +72,6 @@ class MapClassifier(ClassifierMixin, BaseEstimator):
 
     def _as_windows(self, X: Array) -> Windows:
         rows = np.arange(len(X))
-        return Windows({_INPUT: X}, rows, rows, rows, np.full(len(X), -1), len(self.classes_))
+        return Windows(
+            {_INPUT: X}, rows, rows, rows, np.full(len(X), -1), Classes.numbered(len(self.classes_))
+        )

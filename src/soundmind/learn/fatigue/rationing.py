@@ -15,20 +15,20 @@ def hide_labels(windows: Windows, share: float, *, seed: int) -> Windows:
     """Withhold the labels of this share of each class's items, but leave it two groups."""
     rng, items = np.random.default_rng(seed), windows.one_per_item()
     shown: list[int] = []
-    for label in range(windows.n_classes):
-        members = items.take(rng.permutation(np.flatnonzero(items.label == label)))
+    for label in range(windows.target.width):
+        members = items.take(rng.permutation(np.flatnonzero(items.y == label)))
         needed = np.sort(np.unique(members.group, return_index=True)[1])[:_FEWEST_GROUPS]
         order = np.r_[needed, np.delete(np.arange(len(members)), needed)]
         shown.extend(members.item[order[: max(round(len(order) * (1 - share)), len(needed))]])
-    return replace(windows, label=np.where(np.isin(windows.item, shown), windows.label, -1))
+    return replace(windows, y=np.where(np.isin(windows.item, shown), windows.y, -1))
 
 
 def thin(windows: Windows, most: int, *, seed: int) -> Windows:
     """At most so many labelled windows, and as many unlabelled, evenly from classes and items."""
     shuffled = np.random.default_rng(seed).permutation(len(windows))
     by_item = shuffled[np.argsort(_turns(windows.item[shuffled]), kind="stable")]
-    order = by_item[np.argsort(_turns(windows.label[by_item]), kind="stable")]
-    return windows.take(np.sort(order[_turns(windows.label[order] >= 0) < most]))
+    order = by_item[np.argsort(_turns(windows.y[by_item]), kind="stable")]
+    return windows.take(np.sort(order[_turns(windows.y[order] >= 0) < most]))
 
 
 def _turns(keys: Array) -> Array:

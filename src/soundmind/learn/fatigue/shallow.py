@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
-from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.graph_builder import GraphBuilder
 from soundmind.recording import Array
 
 

@@ -10,17 +10,18 @@ import numpy as np
 
 from soundmind.errors import InputError
 from soundmind.features.fatigue import FATIGUE_FEATURES
-from soundmind.frontend.windows import Windows, mean_by
+from soundmind.frontend.windows import Windows
 from soundmind.learn.fatigue.learner import FatigueLearner, new_shallow
 from soundmind.learn.fatigue.maps import ARRAY
 from soundmind.learn.fatigue.rationing import hide_labels, thin
 from soundmind.learn.fatigue.settings import FatigueSettings
 from soundmind.learn.feature_maps import Standardised
-from soundmind.learn.sides import Sides, inner_sides
+from soundmind.learn.inner_folds import FoldWindows, inner_folds
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
-from soundmind.runtime.decisions import log_of
+from soundmind.rows import mean_by
 from soundmind.signal.electrodes import REGIONS, select
+from soundmind.tasks.target import log_of
 
 _HJORTH = {"HA": "hjorth_activity", "HM": "hjorth_mobility"}
 _ENTROPIES = {
@@ -55,7 +56,7 @@ class RegionStudy:
 
     settings: FatigueSettings
     regions: Mapping[str, Sequence[int]]
-    folds: Sequence[Sides]
+    folds: Sequence[FoldWindows]
     seed: int
 
     def features_table(self) -> dict[str, Any]:
@@ -96,12 +97,12 @@ class RegionStudy:
             "highlight": None,
         }
 
-    def _feature_cells(self, job: tuple[Sides, Sequence[int]]) -> Array:
+    def _feature_cells(self, job: tuple[FoldWindows, Sequence[int]]) -> Array:
         """Each cell's counts on the inner folds and on the test side."""
         (train, test), channels = job
         train = hide_labels(train, self.settings.hide_labels, seed=self.seed)
-        train = thin(train.take(train.label >= 0), _MOST_WINDOWS, seed=self.seed)
-        sides = [*inner_sides(train, _INNER_FOLDS, seed=self.seed), (train, test)]
+        train = thin(train.labelled(), _MOST_WINDOWS, seed=self.seed)
+        sides = [*inner_folds(train, _INNER_FOLDS, seed=self.seed), (train, test)]
         cells = []
         for classifier, features in product(_CLASSIFIERS.values(), FEATURE_SETS.values()):
             narrowed = [[_narrowed(side, channels, features) for side in pair] for pair in sides]
@@ -113,16 +114,16 @@ class RegionStudy:
         standardised = Standardised(train, (ARRAY,))
         gain = np.float32(np.sqrt(train.arrays[ARRAY].shape[1]))
         shallow = new_shallow(classifier, self.settings, self.seed)
-        shallow.fit(standardised(train) * gain, train.label, train.weights())
+        shallow.fit(standardised(train) * gain, train.y, train.weights())
         return _counts(test, shallow.scores(standardised(test) * gain))
 
-    def _learner_cell(self, job: tuple[Sides, Sequence[int], str]) -> Array:
+    def _learner_cell(self, job: tuple[FoldWindows, Sequence[int], str]) -> Array:
         (train, test), channels, classifier = job
         train = thin(train, _MOST_WINDOWS, seed=self.seed)
         train, test = (_narrowed(side, channels, FATIGUE_FEATURES) for side in (train, test))
         settings = self.settings.model_copy(update={"classifier": classifier})
         learner = FatigueLearner(settings, seed=self.seed).fit(train)
-        return _counts(test, log_of(learner.predict_proba(test.without_labels())))
+        return _counts(test, log_of(learner.predict(test.without_labels())))
 
 
 def _narrowed(windows: Windows, channels: Sequence[int], features: Sequence[str]) -> Windows:
@@ -133,10 +134,10 @@ def _narrowed(windows: Windows, channels: Sequence[int], features: Sequence[str]
 
 
 def _counts(windows: Windows, scores: Array) -> Array:
-    labels = windows.one_per_item().label
+    labels = windows.one_per_item().y
     right = mean_by(windows.item, scores).argmax(axis=1) == labels
     return np.array(
-        [np.bincount(part, None, windows.n_classes) for part in (labels[right], labels)]
+        [np.bincount(part, None, windows.target.width) for part in (labels[right], labels)]
     )
 
 

@@ -11,9 +11,9 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.learn.identity.face_sides import keep_faces_apart
 from soundmind.learn.identity.matching import INVERSE_TEMPERATURE, Matcher, template_of
+from soundmind.learn.inner_folds import member_folds
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.networks.trainer import Trainer
-from soundmind.learn.sides import member_sides
 from soundmind.nets.eeg_face import EegFace, Sizes
 from soundmind.nets.network import Shape
 from soundmind.recording import Array
@@ -35,7 +35,7 @@ class EegFaceLearner(NetworkLearner):
     ) -> None:
         def build(train: Windows) -> EegFace:
             shape = Shape(
-                front_end.width, front_end.window_samples, train.n_classes, front_end.rate
+                front_end.width, front_end.window_samples, train.target.width, front_end.rate
             )
             network = EegFace(shape, mesh, sizes, _face_moments(train), matching)
             network.matchers = self._matchers(train)
@@ -45,10 +45,10 @@ class EegFaceLearner(NetworkLearner):
         self._matched = matched
 
     def fit(self, windows: Windows) -> Self:
-        sides = member_sides(windows, self._trainer.training, seed=self._seed)
+        sides = member_folds(windows, self._trainer.training, seed=self._seed)
         self.fit_on([keep_faces_apart(*pair) for pair in sides])
         # Templates need no stopping, so they may take in the photographs that were held out.
-        matchers = self._matchers(windows.take(windows.label >= 0))
+        matchers = self._matchers(windows.labelled())
         for network in self.networks:
             network.matchers = matchers
         return self
@@ -73,7 +73,7 @@ class _Templates(nn.Module):
         super().__init__()
         rows = windows[name]
         present = np.nan_to_num(rows).any(axis=1)
-        classes = [rows[present & (windows.label == label)] for label in range(windows.n_classes)]
+        classes = [rows[present & (windows.y == label)] for label in range(windows.target.width)]
         known = np.array([len(own) > 0 for own in classes])
         matcher = Matcher.fit([own for own in classes if len(own)] or [rows], masks)
         templates = matcher.directions(np.stack([template_of(own) for own in classes]))

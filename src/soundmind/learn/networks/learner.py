@@ -13,18 +13,17 @@ from torch import Tensor, nn
 
 from soundmind.errors import InputError
 from soundmind.frontend.windows import Windows
-from soundmind.learn.calibration import fit_sharpness
-from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.inner_folds import FoldWindows, member_folds
+from soundmind.learn.learner import HeldOut, Learner, Scaling
 from soundmind.learn.networks.devices import choose_device, repeatable
 from soundmind.learn.networks.trainer import Trainer
-from soundmind.learn.sides import Sides, member_sides
 from soundmind.nets.export import to_onnx
 from soundmind.nets.network import Network, PlainNetwork
 from soundmind.recording import Array
-from soundmind.runtime.decisions import softmax
 
 _ADAPTING_ROWS = 512
 _STAND_IN = "embedding output"
+_ACTIVATIONS = {"Softmax": nn.Softmax(dim=-1), "Sigmoid": nn.Sigmoid(), "Identity": nn.Identity()}
 
 
 class NetworkLearner(Learner):
@@ -55,9 +54,9 @@ class NetworkLearner(Learner):
 
     def fit(self, windows: Windows) -> Self:
         """Rows without a label are left out."""
-        return self.fit_on(member_sides(windows, self._trainer.training, seed=self._seed))
+        return self.fit_on(member_folds(windows, self._trainer.training, seed=self._seed))
 
-    def fit_on(self, sides: Sequence[Sides]) -> Self:
+    def fit_on(self, sides: Sequence[FoldWindows]) -> Self:
         """One member for each pair. No row may be in two of the validation sets."""
         self.networks: list[Network] = []
         self._histories, logits = [], []
@@ -76,13 +75,13 @@ class NetworkLearner(Learner):
             self.networks.append(network.cpu())
 
         held_out, held_out_logits = _joined([side for _, side in sides]), np.vstack(logits)
-        self._sharpness = fit_sharpness(held_out_logits, held_out)
-        self.held_out = HeldOut(held_out, softmax(held_out_logits * self._sharpness))
+        self._scaling = Scaling.fit(held_out_logits, held_out)
+        self.held_out = HeldOut(held_out, self._scaling(held_out_logits))
         return self
 
-    def predict_proba(self, windows: Windows) -> Array:
+    def predict(self, windows: Windows) -> Array:
         logits = np.mean([logits for logits, _ in self._outputs(windows)], axis=0)
-        return softmax(logits * self._sharpness)
+        return self._scaling(logits)
 
     def embed(self, windows: Windows) -> Array:
         return np.hstack([embedding for _, embedding in self._outputs(windows)])
@@ -91,9 +90,9 @@ class NetworkLearner(Learner):
         # With one row, the exporter would fix the size of a batch at 1.
         examples = self.held_out.windows.take(np.zeros(2, dtype=int))
         tensors = self._trainer.tensors(examples, torch.device("cpu"))
-        module = _Calibrated(self.networks, self._sharpness)
+        module = _Calibrated(self.networks, self._scaling)
         # Unoptimised, the weights keep their names and can be recovered for fine-tuning.
-        graph = to_onnx(module, tensors, ["probabilities", _STAND_IN], optimise=False)
+        graph = to_onnx(module, tensors, [examples.target.output, _STAND_IN], optimise=False)
         return _with_embedding_output(graph)
 
     def details(self) -> dict[str, Any]:
@@ -115,10 +114,10 @@ class NetworkLearner(Learner):
                 network.adapt(*self._trainer.tensors(sample, torch.device("cpu")).values())
             # This also gives lazy layers their weights, under the seed.
             logits, _ = self._trainer.outputs(network.to(self._device), train.take(slice(2)))
-        if logits.shape[1:] != (train.n_classes,):
+        if logits.shape[1:] != (width := train.target.width,):
             raise InputError(
-                f"The network gives logits of shape {logits.shape[1:]} for each window, but there "
-                f"are {train.n_classes} classes. End it with a layer of {train.n_classes} outputs."
+                f"The network gives logits of shape {logits.shape[1:]} for each window, but the "
+                f"target needs {width}. End it with a layer of {width} outputs."
             )
         return network
 
@@ -131,8 +130,9 @@ class NetworkLearner(Learner):
 
 
 def _joined(parts: Sequence[Windows]) -> Windows:
-    rows, item, group, label = np.hstack([(p.rows, p.item, p.group, p.label) for p in parts])
-    return replace(parts[0], rows=rows, item=item, group=group, label=label)
+    rows, item, group = np.hstack([(p.rows, p.item, p.group) for p in parts])
+    y = np.concatenate([part.y for part in parts])
+    return replace(parts[0], rows=rows, item=item, group=group, y=y)
 
 
 def _with_embedding_output(serialised: bytes) -> bytes:
@@ -149,14 +149,16 @@ def _with_embedding_output(serialised: bytes) -> bytes:
 
 
 class _Calibrated(nn.Module):
-    def __init__(self, networks: Sequence[Network], sharpness: float) -> None:
+    def __init__(self, networks: Sequence[Network], scaling: Scaling) -> None:
         super().__init__()
         self.networks = nn.ModuleList(networks)
-        self.factor = sharpness / len(networks)
+        self.factor = nn.Buffer(torch.tensor(scaling.factor / len(networks)).float())
+        self.offset = nn.Buffer(torch.tensor(scaling.offset).float())
+        self.activation = _ACTIVATIONS[scaling.target.activation]
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         networks = [network for network in self.networks if isinstance(network, Network)]
         embeddings = [network.embed(*inputs) for network in networks]
         logits = [network.head(x) for network, x in zip(networks, embeddings, strict=True)]
-        probabilities = (torch.stack(logits).sum(dim=0) * self.factor).softmax(dim=-1)
-        return probabilities, torch.cat(embeddings, dim=-1)
+        outputs = self.activation(torch.stack(logits).sum(dim=0) * self.factor + self.offset)
+        return outputs, torch.cat(embeddings, dim=-1)

@@ -16,7 +16,6 @@ from torch import Tensor
 from soundmind.errors import InputError
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import digest_of, stage_path
-from soundmind.learn.calibration import fit_sharpness
 from soundmind.learn.networks.devices import (
     choose_device,
     exact_inference,
@@ -28,8 +27,9 @@ from soundmind.learn.networks.training_state import History, TrainingState
 from soundmind.nets.network import Network
 from soundmind.progress import announce, track
 from soundmind.recording import Array
-from soundmind.runtime.decisions import log_of, softmax
 from soundmind.storage import atomically
+from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.quantity import ROUNDING, Quantity
 
 Augmentation: TypeAlias = Callable[[Tensor], Tensor]
 """One input's training batch, on the device, to a varied one. It draws from torch's generator."""
@@ -116,7 +116,7 @@ class Trainer:
         """What tells this training from the others that one learner does."""
         weights = (tensor.cpu().numpy() for tensor in network.state_dict().values())
         first = (train.take(slice(1))[name] for name in self.inputs)
-        rows = (train.rows, train.label, validation.rows)
+        rows = (train.rows, train.y, validation.rows)
         return digest_of(self.training, self.inputs, *settings, *rows, *first, *weights)
 
     def _epochs(
@@ -137,9 +137,8 @@ class Trainer:
                 batches, losses = np.array_split(draw_rows(weights, rng), steps), []
             batch = train.take(np.sort(batches[position]))
             inputs = self._augmented(self.tensors(batch, device))
-            labels = _on_device(batch.label.astype(np.int64), device)
             with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-                loss = network.loss(inputs, labels, training.label_smoothing)
+                loss = self._loss(network, inputs, batch)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), _LONGEST_GRADIENT)
             share = 1 if training.schedule == "constant" else _cosine(step, total)
@@ -155,6 +154,16 @@ class Trainer:
                     culprit = train.take(batches[broken[0]])
                     raise self._not_finite(culprit, epoch + 1, untrained=epoch + broken[0] == 0)
                 yield float(values.mean())
+
+    def _loss(self, network: Network, inputs: list[Tensor], batch: Windows) -> Tensor:
+        target, device, smoothing = batch.target, inputs[0].device, self.training.label_smoothing
+        if isinstance(target, Classes):
+            return network.loss(inputs, _on_device(batch.y.astype(np.int64), device), smoothing)
+        scores, truth = network(*inputs).float(), _on_device(target.regressands(batch.y), device)
+        if isinstance(target, Quantity):
+            return torch.nn.functional.smooth_l1_loss(scores, truth, beta=ROUNDING)
+        shares = 0.5 + truth * (1 - smoothing)
+        return torch.nn.functional.binary_cross_entropy_with_logits(scores, shares)
 
     def _augmented(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
         varied = self.augmentations if self.training.augment else {}
@@ -184,9 +193,7 @@ class Trainer:
         broken = np.flatnonzero(~np.isfinite(logits.sum(axis=1)))
         if len(broken):
             raise self._not_finite(validation.take(broken), epoch, untrained=False)
-        logs = log_of(softmax(logits * fit_sharpness(logits, validation)))
-        true = logs[np.arange(len(logs)), validation.label]
-        return float(-np.average(true, weights=validation.weights()))
+        return float(validation.target.held_out_loss(logits, validation.y, validation.weights()))
 
     def _not_finite(self, batch: Windows, epoch: int, *, untrained: bool) -> InputError:
         if spoilt := [name for name in self.inputs if not np.isfinite(batch[name]).all()]:

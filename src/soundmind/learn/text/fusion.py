@@ -9,12 +9,11 @@ from scipy.optimize import minimize
 
 from soundmind.frontend.sentences import has_text
 from soundmind.frontend.windows import Windows
-from soundmind.learn.calibration import log_loss
-from soundmind.learn.graph_builder import GraphBuilder
+from soundmind.graph_builder import GraphBuilder
+from soundmind.learn.inner_folds import text_folds
 from soundmind.learn.learner import HeldOut, Learner
-from soundmind.learn.sides import text_sides
 from soundmind.recording import Array
-from soundmind.runtime.decisions import LEAST_PROBABILITY, log_of, softmax
+from soundmind.tasks.target import LEAST_PROBABILITY, log_of, softmax
 
 # In nats over all held-out items. Text that says nothing gains this much once in about 40 times.
 _LEAST_GAIN = 2.0
@@ -46,21 +45,21 @@ class TextFusion(Learner):
         )
 
     def fit(self, windows: Windows) -> Self:
-        windows = windows.take(windows.label >= 0)
+        windows = windows.labelled()
         self._width = windows.arrays["ngrams"].shape[1]
-        counts = np.bincount(windows.one_per_item().label, minlength=windows.n_classes)
+        counts = np.bincount(windows.one_per_item().y, minlength=windows.target.width)
         self._prior = np.zeros(len(counts)) if self._balance else log_of(counts / counts.sum())
         self._weights: dict[str, float] = {}
-        if any(text_sides(windows, self._folds, seed=self._seed)):
+        if any(text_folds(windows, self._folds, seed=self._seed)):
             self._weights = self._fit_texts(windows)
 
         held = [self._texts[name].held_out for name in self._weights]
         if self._sound:
             by_sound = self._sound.fit(windows).held_out
-            judged, logs = by_sound.windows, log_of(by_sound.probabilities)
+            judged, logs = by_sound.windows, log_of(by_sound.outputs)
         else:
             judged = _common_rows(held) if held else windows
-            logs = np.zeros((len(judged), judged.n_classes))
+            logs = np.zeros((len(judged), judged.target.width))
         if held:
             said = _logs_at(judged, held) @ list(self._weights.values())
             share = _fit_weights(logs, said[..., None], judged, _SHARE_PENALTY)[0][0]
@@ -77,13 +76,13 @@ class TextFusion(Learner):
         named = zip(self._texts, weights.tolist(), strict=True)
         return {name: weight for name, weight in named if weight > 0 and gain > _LEAST_GAIN}
 
-    def predict_proba(self, windows: Windows) -> Array:
+    def predict(self, windows: Windows) -> Array:
         logits = np.tile(self._prior, (len(windows), 1))
         for name, weight in self._weights.items():
-            logs = log_of(self._texts[name].predict_proba(windows))
+            logs = log_of(self._texts[name].predict(windows))
             logits += weight * logs * has_text(windows)[:, None]
         if self._sound:
-            logits += log_of(self._sound.predict_proba(windows))
+            logits += log_of(self._sound.predict(windows))
         return softmax(logits)
 
     def embed(self, windows: Windows) -> Array:
@@ -131,10 +130,10 @@ def _common_rows(held: Sequence[HeldOut]) -> Windows:
 
 def _logs_at(windows: Windows, held: Sequence[HeldOut]) -> Array:
     """(windows, classes, learners), with zeros where a learner did not hold the row out."""
-    logs = np.zeros((len(windows), windows.n_classes, len(held)))
+    logs = np.zeros((len(windows), windows.target.width, len(held)))
     for number, each in enumerate(held):
         _, ours, theirs = np.intersect1d(windows.rows, each.windows.rows, return_indices=True)
-        logs[ours, :, number] = log_of(each.probabilities[theirs])
+        logs[ours, :, number] = log_of(each.outputs[theirs])
     return logs
 
 
@@ -142,7 +141,7 @@ def _fit_weights(
     base: Array, terms: Array, windows: Windows, penalty: float
 ) -> tuple[Array, float]:
     """The weights from 0 to 1 that give `base + terms @ weights` least loss, and what they save."""
-    row_loss = log_loss(windows)
+    row_loss = windows.target.loss(windows.y, windows.weights())
 
     def loss(weights: Array) -> tuple[float, Array]:
         value, errors = row_loss(base + terms @ weights)

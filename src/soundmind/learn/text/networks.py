@@ -5,8 +5,8 @@ from typing import Self
 
 from soundmind.frontend.sentences import without_sentences_of
 from soundmind.frontend.windows import Windows
+from soundmind.learn.inner_folds import FoldWindows, member_folds, text_folds
 from soundmind.learn.networks.learner import NetworkLearner
-from soundmind.learn.sides import Sides, member_sides, text_sides
 
 _ENOUGH_JUDGED = 1000
 _SMALL, _FEW_FOLDS = 4000, 4
@@ -20,10 +20,10 @@ class TextLearner(NetworkLearner):
         training = self._trainer.training
         # All of a small data set is judged, and that takes a member for each fold.
         few = (
-            list(text_sides(windows, _FEW_FOLDS, seed=self._seed)) if len(windows) < _SMALL else []
+            list(text_folds(windows, _FEW_FOLDS, seed=self._seed)) if len(windows) < _SMALL else []
         )
-        sides: list[Sides] = []
-        for pair in few or text_sides(windows, training.inner_fold_count, seed=self._seed):
+        sides: list[FoldWindows] = []
+        for pair in few or text_folds(windows, training.inner_fold_count, seed=self._seed):
             sides.append(pair)
             judged = sum(len(validation) for _, validation in sides)
             if len(sides) >= training.members and judged >= _ENOUGH_JUDGED:
@@ -38,5 +38,5 @@ class JointLearner(NetworkLearner):
     """For one network that takes both sound and text."""
 
     def fit(self, windows: Windows) -> Self:
-        sides = member_sides(windows, self._trainer.training, seed=self._seed)
+        sides = member_folds(windows, self._trainer.training, seed=self._seed)
         return self.fit_on([(without_sentences_of(train, held), held) for train, held in sides])

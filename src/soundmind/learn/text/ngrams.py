@@ -10,12 +10,10 @@ from sklearn.linear_model import Ridge
 from soundmind.frontend.sentences import has_text
 from soundmind.frontend.steps.text import BUCKETS
 from soundmind.frontend.windows import Windows
-from soundmind.learn.calibration import fit_sharpness
-from soundmind.learn.graph_builder import GraphBuilder
-from soundmind.learn.learner import HeldOut, Learner
-from soundmind.learn.sides import text_sides
+from soundmind.graph_builder import GraphBuilder
+from soundmind.learn.inner_folds import text_folds
+from soundmind.learn.learner import HeldOut, Learner, Scaling
 from soundmind.recording import Array
-from soundmind.runtime.decisions import softmax
 
 _PENALTY = 10.0
 _SHORTEST_ROW = 1e-6
@@ -33,10 +31,10 @@ class _Regression:
         uses = np.bincount(train["ngrams"].astype(int).ravel(), minlength=BUCKETS)
         uses[0] = 0
         rarity = (1 + np.log((1 + len(train)) / (1 + uses))) * (uses > 0)
-        used, targets = np.flatnonzero(uses), np.eye(train.n_classes)[train.label]
+        used, targets = np.flatnonzero(uses), np.eye(train.target.width)[train.y]
         ridge = Ridge(_PENALTY, solver="sparse_cg")
         ridge.fit(_tf_idf(train, rarity)[:, used], targets, train.weights())
-        coefficients = np.zeros((BUCKETS, train.n_classes))
+        coefficients = np.zeros((BUCKETS, train.target.width))
         coefficients[used] = ridge.coef_.T
         return cls(rarity, coefficients, ridge.intercept_)
 
@@ -53,25 +51,25 @@ def _tf_idf(windows: Windows, rarity: Array) -> csr_array:
 
 
 class NgramRidge(Learner):
-    """It is calibrated on `text_sides`, of which there must be one, and then fitted to all text."""
+    """It is calibrated on `text_folds`, of which there must be one, and then fitted to all text."""
 
     def __init__(self, *, folds: int, seed: int) -> None:
         self._folds, self._seed = folds, seed
 
     def fit(self, windows: Windows) -> Self:
-        every = np.full((len(windows), windows.n_classes), np.nan)
-        for train, validation in text_sides(windows, self._folds, seed=self._seed):
+        every = np.full((len(windows), windows.target.width), np.nan)
+        for train, validation in text_folds(windows, self._folds, seed=self._seed):
             rows = np.isin(windows.rows, validation.rows)
             every[rows] = _Regression.fit(train).scores(validation)
         scored = ~np.isnan(every[:, 0])
         judged, scores = windows.take(scored), every[scored]
-        self._sharpness = fit_sharpness(scores, judged)
-        self.held_out = HeldOut(judged, softmax(scores * self._sharpness))
+        self._scaling = Scaling.fit(scores, judged)
+        self.held_out = HeldOut(judged, self._scaling(scores))
         self._regression = _Regression.fit(windows.take(has_text(windows)).one_per_item())
         return self
 
-    def predict_proba(self, windows: Windows) -> Array:
-        return softmax(self.embed(windows) * self._sharpness)
+    def predict(self, windows: Windows) -> Array:
+        return self._scaling(self.embed(windows))
 
     def embed(self, windows: Windows) -> Array:
         return self._regression.scores(windows)
@@ -85,5 +83,4 @@ class NgramRidge(Learner):
         sums = graph.op("ReduceSum", terms, across, keepdims=0)
         scaled = graph.op("Div", sums, graph.op("Max", lengths, _SHORTEST_ROW))
         scores = graph.op("Add", scaled, fitted.intercept)
-        probabilities = graph.op("Softmax", graph.op("Mul", scores, self._sharpness))
-        return graph.finish({"probabilities": probabilities, "embedding": scores})
+        return graph.finish(self._scaling.export(graph, scores) | {"embedding": scores})

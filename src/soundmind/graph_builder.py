@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soundmind.nets import OPSET
-
+OPSET = 20
+"""The ONNX operator set of every graph. Graphs are joined, so all must have the same."""
 _IR_VERSION = 10
 
 
