@@ -53,6 +53,15 @@ def test_a_table_gives_a_prediction_for_each_row(command, clips):
     assert all(words in err for words in ("2 problems", "row 4", "row 5"))
 
 
+def test_a_table_picks_trials_counted_from_1(command, clips):
+    np.save(clips / "t.npy", [deployed.eeg_of((label, 4)) for label in simulated.CLASSES])
+    (clips / "list.csv").write_text("path,trial\nt.npy,2\nt.npy,0\nt.npy,last\n")
+    reading = "--rate", 128, "--channel-names", ",".join(simulated.CHANNELS)
+    _, out, err = command("predict", ".", "clips/list.csv", "--json", *reading)
+    assert lines(out, "trial", "label") == [(2, "tense")]
+    assert all(words in err for words in ("no trial 0", "'last'"))
+
+
 def test_a_table_of_samples_is_still_a_recording(command, clips):
     header = ",".join(simulated.CHANNELS)
     np.savetxt("one.csv", deployed.eeg_of(("tense", 4)).T, "%.3f", ",", header=header, comments="")
@@ -73,6 +82,13 @@ def test_bad_files_are_listed_and_the_rest_are_done(command, spoilt, options):
     assert status == 2
     assert all(name in out for name in ("a.edf", "z.edf"))
     assert all(words in err for words in ("3 problems", "b.edf", "c.npz", "gone.edf"))
+
+
+def test_inspect_goes_on_too_and_exits_with_2(command, spoilt):
+    status, out, err = command("inspect", "clips", "--json")
+    assert (status, json.loads(out)["data"]["recordings"]) == (2, 2)
+    assert all(name in err for name in ("b.edf", "c.npz"))
+    assert command("inspect", "clips", "--skip-unreadable")[0] == 0
 
 
 def test_the_events_of_the_good_files_are_written(command, spoilt, tmp_path):

@@ -25,6 +25,7 @@ from soundmind.cli.options import (
     taking,
     typed_command,
 )
+from soundmind.errors import raise_together
 
 app = Typer()
 
@@ -51,6 +52,8 @@ def inspect(
     """Show what was found, its split and its problems."""
     found = soundmind.inspect(data, seed=seed, unseen=unseen, per_subject=per_subject, **options)
     (display.show_json if as_json else display.show_inspection)(found)
+    if not options["skip_unreadable"]:
+        raise_together([f["message"] for f in found["findings"] if f["kind"] == "unreadable"])
 
 
 @app.command()

@@ -123,16 +123,19 @@ class Sources:
         text = row.cells.get("text") or self._options.get("text")
         face = row.cells.get("face") or self._options.get("face")
         if row.origin is None or not row.cells.keys() & _SPAN_COLUMNS:
-            return parts_of(
-                row.origin, self._manifest, **self._options | {"text": text, "face": face}
-            )
+            options = self._options.copy()
+            options["text"], options["face"] = text, face
+            return parts_of(row.origin, self._manifest, **options)
         recording = recording_of(row.origin)
-        # Beside a file of one trial, the column only numbers the rows.
-        trial = int(row.cells["trial"]) if recording.trials and "trial" in row.cells else None
-        trials = [trial] if trial else range(1, len(recording.trials) + 1) or [None]
+        trials: Sequence[int | None] = range(1, len(recording.trials) + 1) or [None]
+        # For a continuous recording, the column only numbers the rows.
+        if recording.trials and (asked := row.cells.get("trial")):
+            if not asked.isdecimal():
+                raise InputError(f"{row.path} has the trial {asked!r}. Give a number from 1 up.")
+            trials = [int(asked)]
         parts = []
         for number in trials:
-            piece = recording.trial(number) if number else recording
+            piece = recording if number is None else recording.trial(number)
             start, stop = row.seconds("start"), row.seconds("stop")
             if start is not None or stop is not None:
                 start, stop = start or 0.0, piece.duration_s if stop is None else stop
