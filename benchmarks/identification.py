@@ -16,6 +16,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from soundmind.learn.classifier import Classifier
 
 import soundmind
 from soundmind.apps.gallery.embedder import Embedder, UnusableError, default_front_end
@@ -28,7 +29,6 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.sheets import write_table
 from soundmind.evaluation.identification import equal_error_rate, normalised
 from soundmind.evaluation.study import Study
-from soundmind.learn.classifier import Classifier
 from soundmind.learn.identity.matching import thinned
 from soundmind.recipes.registry import build_recipe
 from soundmind.workflows.preparation import prepare

@@ -218,6 +218,8 @@ def test_a_graph_that_disagrees_with_its_learner_is_not_saved():
             return super().predict(windows)[:, ::-1]
 
     labels = np.arange(40) % 2
-    windows = as_windows(labels, x=labels[:, None] + np.random.default_rng(0).random((40, 2)))
+    windows = as_windows(
+        labels, x=labels[:, None] + np.random.default_rng(0).random((40, 2)), fault=0 * labels
+    )
     with pytest.raises(RuntimeError, match="exported graph is off"):
         CalibratedLearner.fit(Drifting([View(("x",), (0.2,))]), windows).export(windows)

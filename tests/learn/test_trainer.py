@@ -155,7 +155,7 @@ def test_probabilities_are_calibrated_however_overconfident_the_network():
     fitted = learner(members=3, epochs=10, patience=None).fit(table(300, shift=1.0))
     new = table(2000, shift=1.0, seed=1)
     probabilities = fitted.predict(new)
-    accuracy = (probabilities.argmax(axis=1) == new.label).mean()
+    accuracy = (probabilities.argmax(axis=1) == new.y).mean()
     assert accuracy > 0.6
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.06)
 

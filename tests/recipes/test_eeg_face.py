@@ -90,7 +90,7 @@ def test_no_picture_is_on_both_sides_of_a_split(tmp_path, kind, sessions):
     study = study_of(table(tmp_path, face_of, sessions), window_s=4, overlap=0)
     tested = 0
     for fold in study.split.folds:
-        train, test = study.sides(fold)
+        train, test = study.fold_windows(fold)
         assert set(train["face_id"]) & set(test["face_id"]) <= {0}
         assert not {row.tobytes() for row in train["face"]} & {
             row.tobytes() for row in test["face"]
@@ -115,18 +115,18 @@ def test_a_deap_folder_runs_with_the_papers_preset(tmp_path):
     study = study_of(tmp_path, "paper", epochs=1)
     assert np.count_nonzero(study.windows["face_id"]) == 6
     assert not face_findings(study)
-    train, test = study.sides(study.split.folds[0])
+    train, test = study.fold_windows(study.split.folds[0])
     learner = classifier_of(study, train.take(slice(None, None, 4))).learner
-    assert learner.predict_proba(test).shape == (16, 2)
+    assert learner.predict(test).shape == (16, 2)
     assert learner.details()["parameters"] > 6_000_000
 
 
 def test_the_graphs_templates_score_as_the_gallerys_do(tmp_path):
     study = study_of(table(tmp_path, lambda _: ""), **SMALL)
-    train, test = study.sides(study.split.folds[0])
+    train, test = study.fold_windows(study.split.folds[0])
     (network,) = classifier_of(study, train).learner.networks
     masks = eeg_face.step("signature").views(study.extractor.front_end)
-    people = [train["signature"][train.label == label] for label in range(3)]
+    people = [train["signature"][train.y == label] for label in range(3)]
     probes = np.where(masks[np.arange(len(test)) % 5], test["signature"], np.nan)
     directions = Matcher.fit(people, masks).directions
     expected = similarity(directions(probes), directions(np.stack([*map(template_of, people)])))

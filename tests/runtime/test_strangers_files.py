@@ -221,9 +221,9 @@ def test_parts_that_do_not_fit_together_are_named(members, write):
     manifest, samples = json.loads(members["manifest.json"]), deployed.eeg_of(("calm", 2))
     stepless = manifest["front_end"] | {"steps": {"samples": 1}}
     for changes in ({"classes": ["a", "b", "c"]}, {"front_end": stepless}):
-        model = soundmind.load(write({"manifest.json": json.dumps(manifest | changes)}))
+        path = write({"manifest.json": json.dumps(manifest | changes)})
         with pytest.raises(soundmind.ModelFileError):
-            model.predict(samples, rate=128, channel_names=simulated.CHANNELS)
+            soundmind.load(path).predict(samples, rate=128, channel_names=simulated.CHANNELS)
 
 
 def test_any_damage_gives_a_model_or_our_error(members, write):

@@ -32,6 +32,7 @@ class EegFaceRecipe(Training, EegRecipe):
     """Who is this? A CNN-LSTM on the scalp mesh, joined with a frozen MobileNet on the face."""
 
     name: ClassVar[str] = "eeg-face"
+    tasks: ClassVar[tuple[str, ...]] = ("classes",)
     usual_window_s: ClassVar[float] = 10.0
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": {
