@@ -22,10 +22,10 @@ import soxr
 from edfio import Edf, EdfSignal
 
 import soundmind
-from soundmind.data.duplicates import find_duplicates, propose_pairs
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening import screen
+from soundmind.data.screening.duplicates import find_duplicates, propose_pairs
+from soundmind.data.screening.profiles import screen
 from soundmind.evaluation.audit.signals import SILENT_PEAK
 from soundmind.io import read
 

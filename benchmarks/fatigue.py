@@ -11,8 +11,8 @@ import numpy as np
 
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.study import Study
 from soundmind.frontend.steps import versions
 from soundmind.learn.crbm import ConvolutionalRBM
 from soundmind.learn.ensemble import RidgeEnsemble, View
@@ -55,7 +55,7 @@ def studies(table, recipe, seeds):
     dataset = load_dataset(path, DataOptions(rate=128 if table == "adhd" else None))
     for seed in seeds:
         prepared = prepare(dataset, seed=seed)
-        yield Study.prepare(prepared.plan, prepared.split, recipe, seed)
+        yield Experiment.prepare(prepared.plan, prepared.split, recipe, seed)
 
 
 def report(name, table, recipe, seeds):

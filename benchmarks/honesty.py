@@ -22,14 +22,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import soundmind
-from soundmind.data.likeness import Likeness
-from soundmind.data.linking import link_files
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.splits import FOLDS, deal_groups, make_split, plan_split
+from soundmind.data.screening.likeness import Likeness
+from soundmind.data.screening.linking import link_files
+from soundmind.data.splitting.splits import FOLDS, deal_groups, make_split, plan_split
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.evaluation.random_split import random_split_score
-from soundmind.evaluation.study import Study
 from soundmind.frontend.windows import Windows
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.recipes.registry import build_recipe
@@ -145,7 +145,7 @@ def shuffles():
         pairs = zip(dataset.items, labels.tolist(), strict=True)
         items = tuple(replace(item, label=label) for item, label in pairs)
         plan = plan_split(replace(dataset, items=items))
-        study = Study.prepare(plan, make_split(plan, seed=seed), recipe, seed)
+        study = Experiment.prepare(plan, make_split(plan, seed=seed), recipe, seed)
         predicted = cross_validate(study).predicted
         scores.append(score(plan.y, predicted, study.split.clusters, cross_validated=True))
     values = [found.value for found in scores]
@@ -199,7 +199,7 @@ def three_ways(name, dataset, labellings):
         for items, unseen in (known, None), (bare, None), (bare, "recording"):
             prepared = prepare(replace(dataset, items=tuple(items)), unseen=unseen, seed=seed)
             plan, split = prepared.plan, prepared.split
-            study = Study.prepare(plan, split, build_recipe("auto", dataset.modality), seed)
+            study = Experiment.prepare(plan, split, build_recipe("auto", dataset.modality), seed)
             predicted = cross_validate(study).predicted
             rows.append((balanced_accuracy(plan.y, predicted), len(split.group_names)))
     ways = zip(("ids", "linked", "by file"), np.reshape(rows, (-1, 3, 2)).mean(axis=0), strict=True)

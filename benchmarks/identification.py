@@ -25,10 +25,10 @@ from soundmind.apps.gallery.file import Contents, Embedding, read_gallery, write
 from soundmind.apps.gallery.gallery import Gallery
 from soundmind.apps.gallery.scoring import Scorer, length_class, stranger_scores
 from soundmind.apps.gallery.thresholds import threshold_for
+from soundmind.data.discovery.sheets import write_table
 from soundmind.data.loading import load_dataset
-from soundmind.data.sheets import write_table
-from soundmind.evaluation.identification import equal_error_rate, normalised
-from soundmind.evaluation.study import Study
+from soundmind.evaluation.diagnostics.identification import equal_error_rate, normalised
+from soundmind.evaluation.experiment import Experiment
 from soundmind.learn.identity.matching import thinned
 from soundmind.recipes.registry import build_recipe
 from soundmind.workflows.preparation import prepare
@@ -345,7 +345,7 @@ def branch(initial_weights="keras"):
     prepared = prepare(load_dataset(table))
     settings = {"epochs": 15, "window_s": 4, "initial_weights": initial_weights}
     preset = build_recipe("eeg-face", "eeg", preset="paper", settings=settings)
-    study = Study.prepare(prepared.plan, prepared.split, preset, 0)
+    study = Experiment.prepare(prepared.plan, prepared.split, preset, 0)
     train, test = study.sides(study.split.folds[0])
     start = time.process_time()
     classifier = Classifier.fit(study.new_learner(), study.with_inner_groups(train))

@@ -24,7 +24,7 @@ import soundfile
 import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.evaluation.study import Study
+from soundmind.evaluation.experiment import Experiment
 from soundmind.learn.calibration import CalibratedLearner
 from soundmind.recipes.registry import build_recipe
 from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
@@ -50,7 +50,7 @@ def model_without(fold, given, settings):
     if not path.exists():
         data = prepare(load_dataset(given.table, DataOptions()))
         recipe = build_recipe("convnext-feca", "sound", settings=settings)
-        study = Study.prepare(data.plan, data.split, recipe, given.seed)
+        study = Experiment.prepare(data.plan, data.split, recipe, given.seed)
         train, _ = study.fold_windows(study.split.folds[int(fold) - 1])
         save(path, study, CalibratedLearner.fit(study.new_learner(), train), train)
     return path

@@ -18,9 +18,9 @@ import numpy as np
 
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.evaluation.random_split import random_split_score
-from soundmind.evaluation.study import Study
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.nets.network import Shape
@@ -96,7 +96,7 @@ def accuracy(options):
     title, scores = " ".join([options.model, options.preset or "", *options.set]), []
     for seed in options.seeds:
         prepared = prepare(dataset, seed=seed)
-        study = Study.prepare(prepared.plan, prepared.split, recipe, seed)
+        study = Experiment.prepare(prepared.plan, prepared.split, recipe, seed)
         outcome = cross_validate(study)
         unseen = balanced_accuracy(study.plan.y[outcome.items], outcome.tested.column("answer"))
         scores.append((unseen, random_split_score(study, by_window=True)))

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from soundmind.data.loading import load_dataset
-from soundmind.data.splits import make_split, plan_split
+from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.study import Study
 from soundmind.features.text import units
 from soundmind.frontend import transcriber
 from soundmind.io import read
@@ -50,7 +50,7 @@ def sentences():
 
 def study_of(dataset, recipe, seed):
     plan = plan_split(dataset)
-    return Study.prepare(plan, make_split(plan, seed=seed), recipe, seed)
+    return Experiment.prepare(plan, make_split(plan, seed=seed), recipe, seed)
 
 
 def timed(study):

@@ -16,8 +16,8 @@ import numpy as np
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.comparison import rank
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.study import Study
 from soundmind.recipes.registry import build_recipe
 from soundmind.tasks.intervals import score
 from soundmind.workflows.preparation import prepare
@@ -45,7 +45,7 @@ def prepared(table):
 def predict_fold(table, model, settings, fold, seed):
     """The predicted class of each tested item, and the number of parameters."""
     data, recipe = prepared(table), build_recipe(model, "sound", settings=settings)
-    study = Study.prepare(data.plan, data.split, recipe, seed)
+    study = Experiment.prepare(data.plan, data.split, recipe, seed)
     one = replace(study.split, folds=[study.split.folds[fold]])
     outcome = cross_validate(replace(study, split=one))
     predicted = dict(zip(outcome.items.tolist(), outcome.tested.column("answer"), strict=True))

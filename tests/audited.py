@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.duplicates import find_duplicates
-from soundmind.data.linking import find_ties
-from soundmind.data.screening import screen
-from soundmind.data.splits import make_split, plan_split
+from soundmind.data.screening.duplicates import find_duplicates
+from soundmind.data.screening.linking import find_ties
+from soundmind.data.screening.profiles import screen
+from soundmind.data.splitting.splits import make_split, plan_split
 from soundmind.evaluation.audit import audit_data
 from soundmind.evaluation.audit.shortcuts import shortcuts
 from soundmind.recording import Recording

@@ -30,7 +30,8 @@ from soundmind.apps.server.access import Access
 from soundmind.apps.server.app import create_app
 from soundmind.apps.server.limits import Limits
 from soundmind.apps.server.serving import serve
-from soundmind.io import ffmpeg, recent
+from soundmind.io import recent
+from soundmind.io.readers import ffmpeg
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import write_model_file
 

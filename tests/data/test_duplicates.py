@@ -6,10 +6,9 @@ import soundfile
 import soxr
 from audited import CHANNELS, brainwaves, dataset, duplicates_in, recording
 
-from soundmind.data.agreement import agreement
 from soundmind.data.dataset import Item
-from soundmind.data.duplicates import LEAST_AGREEMENT, propose_pairs
-from soundmind.data.screening import screen
+from soundmind.data.screening.duplicates import LEAST_AGREEMENT, agreement, propose_pairs
+from soundmind.data.screening.profiles import screen
 from soundmind.io import read
 
 RATE = 16000

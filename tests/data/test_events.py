@@ -1,7 +1,7 @@
 import pytest
 from loaded import column, load, refusal, said
 
-from soundmind.data.events import event_codes
+from soundmind.data.labels.events import event_codes
 
 BLOCKS = [(0, 8, "rest"), (8, 2, "BAD_move"), (10, 15, "Task"), (12, None, "blink")]
 CUES = [(0.1, None, "1"), (4.004, None, "1"), (7, None, "2"), (9, None, "9"), (12, None, "2")]

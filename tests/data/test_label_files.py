@@ -6,7 +6,7 @@ import pytest
 from edfio import Edf, EdfAnnotation, EdfSignal, Recording
 from loaded import column, load, refusal, said
 
-from soundmind.data.events import epoch_spans
+from soundmind.data.labels.events import epoch_spans
 from soundmind.io import read
 
 SPANS = ("path", "label", "start", "stop")

@@ -8,9 +8,9 @@ from audited import CHANNELS, brainwaves, dataset, recording
 
 import soundmind
 from soundmind.data.dataset import Item
-from soundmind.data.likeness import Likeness
-from soundmind.data.linking import link_files
-from soundmind.data.screening import describe, screen_readable
+from soundmind.data.screening.likeness import Likeness
+from soundmind.data.screening.linking import link_files
+from soundmind.data.screening.profiles import describe, screen_readable
 from soundmind.workflows.preparation import prepare
 
 RATE = 16_000

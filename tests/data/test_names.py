@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from loaded import column, load, said
 
-from soundmind.data import items, loading
-from soundmind.data.groups import linked
-from soundmind.data.people import id_key
+from soundmind.data import loading
+from soundmind.data.discovery import items
+from soundmind.data.names.people import id_key
+from soundmind.data.splitting.groups import linked
 from soundmind.recording import Recording
 
 NAMES = ["anna", "bob", "carla", "dmitri", "eve", "farid", "gita", "hugo"]

@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from soundmind.cells import read_numbers, spelling_key
-from soundmind.data.columns import is_known
-from soundmind.data.label_formats import read_label_track
-from soundmind.data.pattern import Pattern
-from soundmind.data.people import people_in
-from soundmind.data.sheets import read_sheet, write_table
+from soundmind.data.discovery.columns import is_known
+from soundmind.data.discovery.pattern import Pattern
+from soundmind.data.discovery.sheets import read_sheet, write_table
+from soundmind.data.labels.label_formats import read_label_track
+from soundmind.data.names.people import people_in
 from soundmind.errors import InputError
 from soundmind.recording import Annotation
 

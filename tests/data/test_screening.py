@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from audited import CHANNELS, brainwaves, dataset, recording
 
-from soundmind.data.screening import screen
+from soundmind.data.screening.profiles import screen
 from soundmind.errors import InputError
 from soundmind.frontend.faults import Fault, survey
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from soundmind.evaluation.identification import equal_error_rate, identification_figures
+from soundmind.evaluation.diagnostics.identification import equal_error_rate, identification_figures
 
 
 def test_normal_scores_give_the_closed_form():

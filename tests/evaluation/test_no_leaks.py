@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.splits import make_split, plan_split
+from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.study import Study
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.recipes.classic import ClassicEeg
 
@@ -23,7 +23,7 @@ def prepared(study, recipe, seed=0, **how):
         study["data"], options, labels=study["labels"], subjects=study["subjects"]
     )
     plan = plan_split(dataset, **how)
-    return Study.prepare(plan, make_split(plan, seed=seed), recipe, seed)
+    return Experiment.prepare(plan, make_split(plan, seed=seed), recipe, seed)
 
 
 @settings(max_examples=8)

@@ -10,7 +10,8 @@ import pytest
 from scipy.io import savemat
 
 from soundmind.errors import InputError
-from soundmind.io import deap, matlab, read
+from soundmind.io import read
+from soundmind.io.readers import deap, matlab
 from soundmind.recording import Annotation
 
 

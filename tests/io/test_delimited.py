@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from soundmind.errors import InputError
-from soundmind.io.delimited import read_rows
+from soundmind.io.tables.delimited import read_rows
 
 CLEAN = [["path", "label", "start"], ["a 1.wav", "NA", "0.5"], ["007.wav", "", "12"]]
 

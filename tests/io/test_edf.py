@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from soundmind.errors import InputError
 from soundmind.io import read
-from soundmind.io.edf import holds_only_annotations, read_annotations
+from soundmind.io.readers.edf import holds_only_annotations, read_annotations
 from soundmind.recording import Annotation
 
 

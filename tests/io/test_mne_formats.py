@@ -7,7 +7,7 @@ from scipy.io import savemat
 
 from soundmind.errors import InputError
 from soundmind.io import is_recording, read
-from soundmind.io.mne_formats import MNE_READERS
+from soundmind.io.readers.mne_formats import MNE_READERS
 from soundmind.recording import Annotation
 
 NAMES = ["FP1", "T3", "Cz"]
@@ -262,7 +262,7 @@ def test_a_shared_suffix_is_told_by_the_content(tmp_path):
 
 
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr("soundmind.io.mne_formats.find_spec", lambda name: None)
+    monkeypatch.setattr("soundmind.io.readers.mne_formats.find_spec", lambda name: None)
     (tmp_path / "a.cdt").write_bytes(bytes(16))
     with pytest.raises(InputError, match=r"Curry.*pip install curryreader"):
         read(tmp_path / "a.cdt")

@@ -9,8 +9,9 @@ from simulated import write_rows
 from soundmind import progress
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening import screen
-from soundmind.io import numpy_files, read, recent
+from soundmind.data.screening.profiles import screen
+from soundmind.io import read, recent
+from soundmind.io.readers import numpy_files
 
 
 @pytest.fixture

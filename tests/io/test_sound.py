@@ -6,7 +6,8 @@ import pytest
 import soundfile
 
 from soundmind.errors import InputError
-from soundmind.io import ffmpeg, read
+from soundmind.io import read
+from soundmind.io.readers import ffmpeg
 
 
 def chirp(seconds=1.0, rate=16000, channels=2):

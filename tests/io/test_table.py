@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from soundmind.errors import InputError
 from soundmind.io import looks_like_signal_table, read
-from soundmind.io.clocks import clock_breaks, measured_rate
+from soundmind.io.tables.clocks import clock_breaks, measured_rate
 from soundmind.recording import Annotation
 
 COUNT = np.arange(1024)

@@ -4,7 +4,7 @@ from time import sleep
 
 import pytest
 
-from soundmind.learn.allowance import Allowance
+from soundmind.learn.ridge.solver import Allowance
 
 
 def test_threads_never_hold_more_than_there_is_and_oversized_work_runs_alone():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from soundmind.learn.lapack import cholesky, invert_triangle
+from soundmind.learn.ridge.gram import cholesky, invert_triangle
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

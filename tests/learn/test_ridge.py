@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from soundmind.frontend.windows import Windows
-from soundmind.learn import gram, ridge
 from soundmind.learn.calibration import CalibratedLearner
 from soundmind.learn.ensemble import RidgeEnsemble, View
-from soundmind.learn.feature_maps import Landmarks
 from soundmind.learn.learner import Scaling
-from soundmind.learn.ridge import Basis, ridge_paths
+from soundmind.learn.ridge import gram
+from soundmind.learn.ridge import solver as ridge
+from soundmind.learn.ridge.feature_maps import Landmarks
+from soundmind.learn.ridge.solver import Basis, ridge_paths
 from soundmind.tasks.classes.target import Classes
 from soundmind.tasks.target import softmax
 

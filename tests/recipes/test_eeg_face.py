@@ -10,8 +10,8 @@ from identities import write
 
 import soundmind
 from soundmind.data.loading import load_dataset
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.faces import face_findings
-from soundmind.evaluation.study import Study
 from soundmind.learn.identity.matching import Matcher, similarity, template_of
 from soundmind.nets.eeg_face import MeshBranch, ReluRecurrence, Sizes
 from soundmind.nets.network import Shape
@@ -58,7 +58,7 @@ def album(folder):
 def study_of(data, preset=None, **settings):
     prepared = prepare(load_dataset(data))
     recipe = build_recipe("eeg-face", "eeg", preset=preset, settings=settings)
-    return Study.prepare(prepared.plan, prepared.split, recipe, 0)
+    return Experiment.prepare(prepared.plan, prepared.split, recipe, 0)
 
 
 def test_the_report_shows_each_half_and_the_model_takes_either(tmp_path):

@@ -8,7 +8,7 @@ import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
-from soundmind.evaluation.study import Study
+from soundmind.evaluation.experiment import Experiment
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import samples
 from soundmind.recipes.own_module import recipe_for
@@ -21,7 +21,7 @@ def study_of(trials, labels, rate, recipe):
     names = [f"E{index}" for index in range(trials.shape[1])]
     options = DataOptions(rate=rate, channel_names=names)
     prepared = prepare(load_dataset(list(trials), options, labels=labels, subjects=subjects))
-    return Study.prepare(prepared.plan, prepared.split, recipe, seed=0)
+    return Experiment.prepare(prepared.plan, prepared.split, recipe, seed=0)
 
 
 def first_fold_accuracy(study):
@@ -103,7 +103,7 @@ def test_an_own_module_learns_from_sound():
     settings = SMALL | {"window_s": 0.25, "epochs": 20}
     recipe = build_recipe(recipe_for(small_network, "sound"), "sound", settings=settings)
     prepared = prepare(dataset)
-    assert first_fold_accuracy(Study.prepare(prepared.plan, prepared.split, recipe, 0)) == 1
+    assert first_fold_accuracy(Experiment.prepare(prepared.plan, prepared.split, recipe, 0)) == 1
 
 
 def test_a_module_in_place_of_a_function_is_refused():

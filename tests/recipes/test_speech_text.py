@@ -10,9 +10,9 @@ from recipes.quick import auto
 
 import soundmind
 from soundmind.data.loading import load_dataset
-from soundmind.data.splits import make_split, plan_split
+from soundmind.data.splitting.splits import make_split, plan_split
 from soundmind.errors import InputError
-from soundmind.evaluation.study import Study
+from soundmind.evaluation.experiment import Experiment
 from soundmind.features.text import token_number
 from soundmind.frontend.sentences import has_text
 from soundmind.recipes.registry import build_recipe
@@ -25,7 +25,7 @@ def study_of(data, model="speech-text", preset=None, **settings):
     plan = plan_split(load_dataset(data))
     settings = spoken.QUICK | settings if model == "speech-text" else settings
     recipe = build_recipe(model, "sound", preset=preset, settings=settings)
-    return Study.prepare(plan, make_split(plan), recipe, 0)
+    return Experiment.prepare(plan, make_split(plan), recipe, 0)
 
 
 def sentences(text, **shape):

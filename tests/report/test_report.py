@@ -10,9 +10,9 @@ import pytest
 import simulated
 
 import soundmind
+from soundmind.data.discovery.sheets import read_sheet
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.sheets import read_sheet
 from soundmind.report import render_report, scalp, wording
 from soundmind.report.colours import SHARES, SIGNED
 from soundmind.report.svg import element, round_ticks

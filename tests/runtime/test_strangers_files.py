@@ -18,7 +18,7 @@ from onnx import helper, numpy_helper
 
 import soundmind
 from soundmind.runtime import model_file
-from soundmind.runtime.graph_check import hazard
+from soundmind.runtime.safety import hazard
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import soundmind
 from soundmind.cli import app
-from soundmind.data.label_formats import read_label_track
+from soundmind.data.labels.label_formats import read_label_track
 from soundmind.errors import InputError
 from soundmind.workflows.monitor import monitor
 

@@ -17,7 +17,8 @@ from torch import nn
 
 import soundmind
 from soundmind import InputError
-from soundmind.evaluation import resuming, scheduling
+from soundmind.evaluation import scheduling
+from soundmind.evaluation import scheduling as resuming
 from soundmind.evaluation.fit import Fit
 from soundmind.learn.networks import training_state
 from soundmind.learn.networks.trainer import Trainer

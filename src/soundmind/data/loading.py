@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from soundmind.data.cleaning import clean_rows, drop_missing_labels, merge_spellings
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.folder import complete_rows, is_table, list_folder
-from soundmind.data.inference import find_ties, label_by_names, offer_classes
-from soundmind.data.items import cut_recordings, make_item, open_recordings, open_row
+from soundmind.data.discovery.cleaning import clean_rows, drop_missing_labels, merge_spellings
+from soundmind.data.discovery.folder import complete_rows, is_table, list_folder
+from soundmind.data.discovery.items import cut_recordings, make_item, open_recordings, open_row
+from soundmind.data.discovery.listing import Listing, Row
+from soundmind.data.discovery.memory import frame_as_sheet, list_items, list_trials, set_column
+from soundmind.data.discovery.montage import common_channels
+from soundmind.data.discovery.table import list_table, open_table
+from soundmind.data.labels.targets import choose_target, cut_scores, refuse_non_classes
+from soundmind.data.labels.transcripts import attach_transcripts
 from soundmind.data.layouts.catalogues import catalogue_root
-from soundmind.data.listing import Listing, Row
-from soundmind.data.memory import frame_as_sheet, list_items, list_trials, set_column
-from soundmind.data.montage import common_channels
+from soundmind.data.names.inference import find_ties, label_by_names, offer_classes
 from soundmind.data.options import DataOptions
-from soundmind.data.table import list_table, open_table
-from soundmind.data.targets import choose_target, cut_scores, refuse_non_classes
-from soundmind.data.transcripts import attach_transcripts
 from soundmind.errors import InputError
 from soundmind.phrases import counted, examples
 from soundmind.signal.electrodes import canonical

@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any, Self
 
 from soundmind.cells import as_text
-from soundmind.data.columns import column_key
+from soundmind.data.discovery.columns import column_key
 from soundmind.errors import InputError
 from soundmind.io import Reading
 from soundmind.phrases import listed

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from soundmind.evaluation.study import Study
+from soundmind.evaluation.experiment import Experiment
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import Record
@@ -38,9 +38,18 @@ class Fit:
     """Further ways to show the test windows, each with one row in place of all of some arrays."""
 
     @classmethod
-    def of(cls, study: Study, train: Windows, test: Windows | None = None, **asked: Any) -> Self:
+    def of(
+        cls, experiment: Experiment, train: Windows, test: Windows | None = None, **asked: Any
+    ) -> Self:
         unlabelled = None if test is None else test.without_labels()
-        return cls(study.recipe, study.extractor.front_end, study.seed, train, unlabelled, **asked)
+        return cls(
+            experiment.recipe,
+            experiment.extractor.front_end,
+            experiment.seed,
+            train,
+            unlabelled,
+            **asked,
+        )
 
     def run(self) -> Record:
         """What `Fitted` reads. The learner itself is dropped, and its memory with it."""

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from soundmind.data.splits import Fold
+from soundmind.data.splitting.splits import Fold
 from soundmind.errors import InputError
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.halves import blanked_halves
 from soundmind.evaluation.scheduling import run_fits
-from soundmind.evaluation.study import Study
 from soundmind.frontend.windows import Windows
 from soundmind.recording import Array
 from soundmind.rows import rows_by
@@ -42,25 +42,27 @@ class OutOfFold:
 
 
 class CrossValidation:
-    """The fits of a study's folds, and what they add up to. `exports` keeps each one's graph."""
+    """The fits of all folds, and what they add up to. `exports` keeps each one's graph."""
 
-    def __init__(self, study: Study, *, exports: bool = False) -> None:
-        self._study, self._folds = study, study.split.folds
-        self.sides = [_sides(study, fold) for fold in self._folds]
-        blanks = blanked_halves(study)
-        self.fits = [Fit.of(study, *sides, blanks=blanks, exports=exports) for sides in self.sides]
+    def __init__(self, experiment: Experiment, *, exports: bool = False) -> None:
+        self._experiment, self._folds = experiment, experiment.split.folds
+        self.sides = [_sides(experiment, fold) for fold in self._folds]
+        blanks = blanked_halves(experiment)
+        self.fits = [
+            Fit.of(experiment, *sides, blanks=blanks, exports=exports) for sides in self.sides
+        ]
 
     def outcome(self, done: Mapping[Fit, Fitted]) -> OutOfFold:
         results = [
-            FoldResult(fold, test, done[fit], _verdicts(self._study, test, done[fit]))
+            FoldResult(fold, test, done[fit], _verdicts(self._experiment, test, done[fit]))
             for fold, (_, test), fit in zip(self._folds, self.sides, self.fits, strict=True)
         ]
         by_item = {item: (v, r.fold.name) for r in results for item, v in r.verdicts.items()}
         items = sorted(by_item)
         verdicts, names = zip(*(by_item[item] for item in items), strict=True)
-        split = self._study.split
+        split = self._experiment.split
         tested = Tested(
-            self._study.plan.y[items],
+            self._experiment.plan.y[items],
             verdicts,
             [split.group_names[group] for group in split.groups[items]],
             split.clusters[items],
@@ -69,14 +71,14 @@ class CrossValidation:
         return OutOfFold(np.array(items), tested, names, results)
 
 
-def cross_validate(study: Study) -> OutOfFold:
-    folds = CrossValidation(study)
-    return folds.outcome(run_fits(study, folds.fits, "Testing on unseen groups"))
+def cross_validate(experiment: Experiment) -> OutOfFold:
+    folds = CrossValidation(experiment)
+    return folds.outcome(run_fits(experiment, folds.fits, "Testing on unseen groups"))
 
 
-def _verdicts(study: Study, test: Windows, fitted: Fitted) -> dict[int, Verdict]:
+def _verdicts(experiment: Experiment, test: Windows, fitted: Fitted) -> dict[int, Verdict]:
     classes, faults = test.target.classes, test["fault"]
-    calibration = fitted.calibration.at(classes, study.point)
+    calibration = fitted.calibration.at(classes, experiment.point)
     return {
         int(test.item[rows[0]]): calibration.decide(
             classes, fitted.outputs[rows], fitted.novelties[rows], faults[rows]
@@ -85,11 +87,11 @@ def _verdicts(study: Study, test: Windows, fitted: Fitted) -> dict[int, Verdict]
     }
 
 
-def _sides(study: Study, fold: Fold) -> tuple[Windows, Windows]:
-    train, test = study.fold_windows(fold)
-    if lost := study.lacking(train):
+def _sides(experiment: Experiment, fold: Fold) -> tuple[Windows, Windows]:
+    train, test = experiment.fold_windows(fold)
+    if lost := experiment.lacking(train):
         raise InputError(
             f"{lost} is too short to split into blocks of "
-            f"time {study.gap_s:g} s apart. Record more of it, or use a shorter window."
+            f"time {experiment.gap_s:g} s apart. Record more of it, or use a shorter window."
         )
-    return study.with_inner_groups(train), test
+    return experiment.with_inner_groups(train), test

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from soundmind.data.splits import FOLDS, deal_groups
+from soundmind.data.splitting.splits import FOLDS, deal_groups
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.scheduling import run_fits
-from soundmind.evaluation.study import Study
 from soundmind.rows import rows_by
 from soundmind.tasks.target import Tested
 
@@ -22,26 +22,28 @@ _INNER_GROUPS = 20
 
 
 class RandomSplit:
-    def __init__(self, study: Study) -> None:
-        wanted = min(int(np.ceil(FOLDS * _ENOUGH_WINDOWS / len(study.windows))), FOLDS)
+    def __init__(self, experiment: Experiment) -> None:
+        wanted = min(int(np.ceil(FOLDS * _ENOUGH_WINDOWS / len(experiment.windows))), FOLDS)
         # A network is slow, so it gets the single 80:20 split of the papers.
-        count = wanted if study.new_learner().fits_in_threads else 1
-        self._study, self.fits, self._tested = study, [], []
-        for cohort in study.plan.cohorts.values():
-            windows = study.windows.of_items(cohort).labelled()
+        count = wanted if experiment.new_learner().fits_in_threads else 1
+        self._experiment, self.fits, self._tested = experiment, [], []
+        for cohort in experiment.plan.cohorts.values():
+            windows = experiment.windows.of_items(cohort).labelled()
             each = np.arange(len(windows))
-            folds = deal_groups(each, windows.target.strata(windows.y), FOLDS, seed=study.seed)
-            inner = np.random.default_rng(study.seed).permutation(each) % _INNER_GROUPS
+            folds = deal_groups(each, windows.target.strata(windows.y), FOLDS, seed=experiment.seed)
+            inner = np.random.default_rng(experiment.seed).permutation(each) % _INNER_GROUPS
             shuffled = replace(windows, item=each, group=inner)
             for fold in np.unique(folds)[:count]:
                 train, test = shuffled.take(folds != fold), shuffled.take(folds == fold)
-                self.fits.append(Fit.of(study, train, test, calibrates=False))
+                self.fits.append(Fit.of(experiment, train, test, calibrates=False))
                 self._tested.append(windows.take(folds == fold))
 
     def score(self, done: Mapping[Fit, Fitted], *, by_window: bool = False) -> float:
         """The headline figure. `by_window` scores each window alone, as most papers do."""
-        target = self._study.windows.target
-        deciders = [done[fit].decider.at(target.classes, self._study.point) for fit in self.fits]
+        target = self._experiment.windows.target
+        deciders = [
+            done[fit].decider.at(target.classes, self._experiment.point) for fit in self.fits
+        ]
         outputs = np.vstack([done[fit].outputs for fit in self.fits])
         fit_of_row = np.repeat(range(len(deciders)), [len(test) for test in self._tested])
         items = np.concatenate([test.item for test in self._tested])
@@ -54,7 +56,7 @@ class RandomSplit:
         return target.score(Tested(y, verdicts, (), np.arange(len(y)), cross_validated=False))
 
 
-def random_split_score(study: Study, *, by_window: bool = False) -> float:
-    split = RandomSplit(study)
-    done = run_fits(study, split.fits, "Testing on a random split")
+def random_split_score(experiment: Experiment, *, by_window: bool = False) -> float:
+    split = RandomSplit(experiment)
+    done = run_fits(experiment, split.fits, "Testing on a random split")
     return split.score(done, by_window=by_window)

@@ -21,9 +21,8 @@ from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.records import Records
 from soundmind.frontend.source import Source
 from soundmind.io.recent import holding
-from soundmind.jobs.checkpoints import digest_of
+from soundmind.jobs.checkpoints import digest_of, source_digest
 from soundmind.jobs.cluster import Cluster
-from soundmind.jobs.code import source_digest
 from soundmind.machine import core_count
 from soundmind.progress import in_parallel, one_blas_thread, track, working_ahead
 from soundmind.recording import Array

@@ -18,7 +18,7 @@ from soundmind.io.arrays import from_array
 from soundmind.io.channels import Hints, pick_eeg
 from soundmind.io.limits import check_size
 from soundmind.io.marks import Undecoded, merge_gaps, relabelled
-from soundmind.io.mne_formats import MNE_READERS, from_mne, reader_of
+from soundmind.io.readers.mne_formats import MNE_READERS, from_mne, reader_of
 from soundmind.io.refusals import Refusal, cut_short, naming
 from soundmind.phrases import listed
 from soundmind.recording import Array, Modality, Origin, Recording
@@ -29,15 +29,26 @@ TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 
 # Each module has `open_file(path, hints)`, and is imported with its library on first use.
 _SUFFIXES_BY_READER = {
-    "edf": {".edf", ".bdf"},
-    "eeglab": {".set"},
-    "xdf": {".xdf", ".xdfz", ".xdf.gz"},
-    "matlab": {".mat"},
-    "numpy_files": {".npy", ".npz"},
-    "deap": {".dat"},
-    "table": TEXT_SUFFIXES,
-    "sound": {".wav", ".w64", ".rf64", ".flac", ".ogg", ".oga", ".aif", ".aiff", ".au", ".caf"},
-    "ffmpeg": {".mp3", ".opus", ".m4a", ".aac", ".wma", ".amr", ".3gp", ".webm"}
+    "readers.edf": {".edf", ".bdf"},
+    "readers.eeglab": {".set"},
+    "readers.xdf": {".xdf", ".xdfz", ".xdf.gz"},
+    "readers.matlab": {".mat"},
+    "readers.numpy_files": {".npy", ".npz"},
+    "readers.deap": {".dat"},
+    "tables.signals": TEXT_SUFFIXES,
+    "readers.sound": {
+        ".wav",
+        ".w64",
+        ".rf64",
+        ".flac",
+        ".ogg",
+        ".oga",
+        ".aif",
+        ".aiff",
+        ".au",
+        ".caf",
+    },
+    "readers.ffmpeg": {".mp3", ".opus", ".m4a", ".aac", ".wma", ".amr", ".3gp", ".webm"}
     | {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".flv", ".mpg", ".mpeg", ".wmv", ".ogv"},
 }
 _READERS = {suffix: reader for reader, group in _SUFFIXES_BY_READER.items() for suffix in group}
@@ -144,7 +155,7 @@ def _open_file(path: Path, hints: Hints) -> Recording:
         raise Refusal("does not exist. Check the path.")
     if not path.is_file():
         raise Refusal("is not a file. Give the path of one recording.")
-    reader = "mne_formats" if reader_of(path) else _READERS.get(suffix)
+    reader = "readers.mne_formats" if reader_of(path) else _READERS.get(suffix)
     if reader is None and suffix in _HEADERS:
         raise Refusal(f"is only part of a recording. Give {path.stem}{_HEADERS[suffix]} instead.")
     if reader is None:

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from soundmind.errors import InputError
-from soundmind.io.delimited import decoding
 from soundmind.io.refusals import Refusal
+from soundmind.io.tables.delimited import decoding
 from soundmind.recording import Annotation, Array, Recording
 
 LABEL_NAME = re.compile(

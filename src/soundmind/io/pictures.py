@@ -81,7 +81,7 @@ class Video:
     def _opened(self) -> Iterator[Any]:
         import av
 
-        from soundmind.io.ffmpeg import open_container
+        from soundmind.io.readers.ffmpeg import open_container
 
         try:
             with open_container(self._path) as container:

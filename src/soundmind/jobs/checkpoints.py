@@ -116,3 +116,10 @@ def load(path: Path) -> Record | None:
 
 
 _say_once = cache(announce)
+
+
+@cache
+def source_digest() -> str:
+    """The version would not do, since an install from git changes without a new one."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from soundmind.cache import Scratch
 from soundmind.errors import InputError, SoundmindError, import_extra
-from soundmind.jobs.code import source_digest
+from soundmind.jobs.checkpoints import source_digest
 from soundmind.progress import announce, one_blas_thread, track
 
 T = TypeVar("T")

@@ -9,9 +9,9 @@ from scipy.optimize import minimize
 
 from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
-from soundmind.learn.feature_maps import Landmarks, Standardised, table
 from soundmind.learn.learner import HeldOut, Learner
-from soundmind.learn.ridge import ridge_paths
+from soundmind.learn.ridge.feature_maps import Landmarks, Standardised, table
+from soundmind.learn.ridge.solver import ridge_paths
 from soundmind.recording import Array
 from soundmind.rows import mean_by
 

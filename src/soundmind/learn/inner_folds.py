@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from soundmind.data.splits import deal_groups
+from soundmind.data.splitting.splits import deal_groups
 from soundmind.errors import SplitError
 from soundmind.frontend.sentences import has_text, without_sentences_of
 from soundmind.frontend.windows import Windows

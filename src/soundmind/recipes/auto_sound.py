@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, ClassVar
 
 from soundmind.data.dataset import Dataset
-from soundmind.data.splits import FOLDS
+from soundmind.data.splitting.splits import FOLDS
 from soundmind.frontend.description import FrontEnd
 from soundmind.recipes.effort import Effort
 from soundmind.recipes.pretrained import Weights, frozen_encoder

@@ -13,7 +13,7 @@ from soundmind.progress import track
 from soundmind.recording import Array
 from soundmind.runtime.model import Model, Prediction
 from soundmind.runtime.parts import Part
-from soundmind.runtime.votes import TICKS_PER_WINDOW, Window, find_runs
+from soundmind.runtime.votes import TICKS_PER_WINDOW, Window, find_stretches
 
 HOUR_S = 3600
 LEVEL_UNITS = {"sound": "dBFS", "eeg": "µV"}
@@ -110,15 +110,15 @@ def merge_windows(
     tick_samples = max(front_end.window_samples // TICKS_PER_WINDOW, 1)
     tick_s = tick_samples / front_end.rate
     is_sound = front_end.modality == "sound"
-    for run in find_runs(windows, tick_samples, front_end.rate, is_sound=is_sound):
-        if not run.is_event:
+    for stretch in find_stretches(windows, tick_samples, front_end.rate, is_sound=is_sound):
+        if not stretch.is_event:
             continue
-        power = run.energy / (run.stop - run.start)
+        power = stretch.energy / (stretch.stop - stretch.start)
         yield Event(
             path,
-            start=round(origin_s + run.start * tick_s, 3),
-            stop=round(origin_s + run.stop * tick_s, 3),
-            label=classes[run.winner],
-            confidence=round(run.probability / run.weight, 3),
+            start=round(origin_s + stretch.start * tick_s, 3),
+            stop=round(origin_s + stretch.stop * tick_s, 3),
+            label=classes[stretch.winner],
+            confidence=round(stretch.probability / stretch.weight, 3),
             level=round(float(10 * np.log10(power)), 1) if is_sound else float(f"{power**0.5:.3g}"),
         )

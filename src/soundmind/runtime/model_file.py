@@ -21,10 +21,9 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.phrases import listed, printable
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Calibration
-from soundmind.runtime.front_end_check import contradiction, excess
-from soundmind.runtime.graph_check import hazard
 from soundmind.runtime.novelty import Novelty
 from soundmind.runtime.remembered import ReadingOptions, Roll
+from soundmind.runtime.safety import contradiction, excess, hazard
 from soundmind.storage import atomically
 from soundmind.tasks import StoredTarget
 

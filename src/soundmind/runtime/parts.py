@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from soundmind.data.transcripts import is_transcript, read_transcript, transcript_beside
+from soundmind.data.labels.transcripts import is_transcript, read_transcript, transcript_beside
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import takes_text_alone
@@ -99,7 +99,7 @@ def _cut(recording: Recording, manifest: Manifest, encoding: str | None) -> list
 
 
 def _epochs(recording: Recording, trials: Trials, encoding: str | None) -> list[Part]:
-    from soundmind.data.events import epoch_spans
+    from soundmind.data.labels.events import epoch_spans
 
     spans = epoch_spans(recording, trials.epoch, trials.events, encoding)
     if not spans:

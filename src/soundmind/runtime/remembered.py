@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from soundmind.data.dataset import Item
-from soundmind.data.people import id_key
+from soundmind.data.names.people import id_key
 from soundmind.errors import InputError
 from soundmind.phrases import printable
 

@@ -9,9 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
-from soundmind.data.files import files_in
-from soundmind.data.sheets import EXCEL_SUFFIXES
-from soundmind.data.transcripts import is_transcript
+from soundmind.data.discovery.files import files_in
+from soundmind.data.discovery.sheets import EXCEL_SUFFIXES
+from soundmind.data.labels.transcripts import is_transcript
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.io import TEXT_SUFFIXES
@@ -20,8 +20,8 @@ from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Options, Part, open_recording, parts_of
 
 if TYPE_CHECKING:
-    from soundmind.data.listing import Row
-    from soundmind.data.sheets import Sheet
+    from soundmind.data.discovery.listing import Row
+    from soundmind.data.discovery.sheets import Sheet
 
 Opened: TypeAlias = list[Part] | InputError
 
@@ -71,7 +71,7 @@ class Sources:
             yield whole(source)
 
     def _files_in(self, folder: Path) -> list[Path]:
-        from soundmind.data.folder import recordings_among
+        from soundmind.data.discovery.folder import recordings_among
 
         files = files_in(folder)
         found = filter(is_transcript, files.values()) if self._text_alone else ()
@@ -86,9 +86,9 @@ class Sources:
         suffix = path.suffix.lower()
         if suffix not in TEXT_SUFFIXES | EXCEL_SUFFIXES or not path.is_file():
             return None
-        from soundmind.data.folder import is_table
+        from soundmind.data.discovery.folder import is_table
+        from soundmind.data.discovery.table import locate_columns, open_table
         from soundmind.data.options import DataOptions
-        from soundmind.data.table import locate_columns, open_table
 
         if (self._text_alone and is_transcript(path)) or not is_table(
             path, self._options.get("encoding")
@@ -100,10 +100,10 @@ class Sources:
         return sheet if lists_files or self._text_alone or suffix in EXCEL_SUFFIXES else None
 
     def _rows_of(self, sheet: "Sheet", folder: Path) -> Iterator[Opened]:
-        from soundmind.data.cleaning import clean_rows
-        from soundmind.data.listing import Listing
+        from soundmind.data.discovery.cleaning import clean_rows
+        from soundmind.data.discovery.listing import Listing
+        from soundmind.data.discovery.table import list_table
         from soundmind.data.options import DataOptions
-        from soundmind.data.table import list_table
 
         listing = Listing()
         # With a label named, a table that has none is not asked which column holds it.

@@ -32,7 +32,7 @@ class Window:
 
 
 @dataclass
-class Run:
+class Stretch:
     """Ticks `start` to `stop`, won by one class, and the sums of what was said about them."""
 
     winner: int
@@ -59,28 +59,28 @@ class Run:
         return self.sure_support > self.weight / 2 and self.prominence > 0.5
 
 
-def find_runs(
+def find_stretches(
     windows: Iterable[Window], tick_samples: int, rate: float, *, is_sound: bool
-) -> Iterator[Run]:
+) -> Iterator[Stretch]:
     """The windows come in order of time. No run spans a gap, where there are none."""
     # A sound may pause, as barking does. In EEG, a tick that nobody wins is one of doubt.
     longest_pause = TICKS_PER_WINDOW // 2 if is_sound else 0
     ballots = (_Ballots.cast(window, tick_samples, rate, is_sound=is_sound) for window in windows)
-    run, energy_in_pause, expected = None, 0.0, 0
+    stretch, energy_in_pause, expected = None, 0.0, 0
     for number, power, won in _count(ballots):
-        if run and (
+        if stretch and (
             number != expected
-            or number - run.stop > longest_pause
-            or (won and won.winner != run.winner)
+            or number - stretch.stop > longest_pause
+            or (won and won.winner != stretch.winner)
         ):
-            yield run
-            run = None
+            yield stretch
+            stretch = None
         expected = number + 1
-        if run and won:
-            run.extend(won, energy_in_pause)
-        run, energy_in_pause = run or won, 0.0 if won else energy_in_pause + power
-    if run:
-        yield run
+        if stretch and won:
+            stretch.extend(won, energy_in_pause)
+        stretch, energy_in_pause = stretch or won, 0.0 if won else energy_in_pause + power
+    if stretch:
+        yield stretch
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class _Ballots:
         self.weights[:shared] += earlier.weights[shift : shift + shared]
         self.votes[:shared] += earlier.votes[shift : shift + shared]
 
-    def results(self, count: int | None = None) -> Iterator[tuple[int, float, Run | None]]:
+    def results(self, count: int | None = None) -> Iterator[tuple[int, float, Stretch | None]]:
         """Each tick's number and power, and the tick as a run if a class has won it."""
         votes = self.votes[:count]
         winners = votes[:, 0].argmax(axis=1)
@@ -123,13 +123,15 @@ class _Ballots:
         for index, best in enumerate(winners.tolist()):
             number, (power, weight, most, support, shown, sure) = self.first + index, ticks[index]
             if support > weight / 2 and sure > 0 and weight > most * _FAINTEST:
-                run = Run(best, number, number + 1, weight, shown, sure, weight / most, power)
-                yield number, power, run
+                stretch = Stretch(
+                    best, number, number + 1, weight, shown, sure, weight / most, power
+                )
+                yield number, power, stretch
             else:
                 yield number, power, None
 
 
-def _count(ballots: Iterable[_Ballots]) -> Iterator[tuple[int, float, Run | None]]:
+def _count(ballots: Iterable[_Ballots]) -> Iterator[tuple[int, float, Stretch | None]]:
     """Each tick's result, once its last window has voted."""
     pending = None
     for latest in ballots:

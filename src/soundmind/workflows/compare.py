@@ -25,7 +25,7 @@ from soundmind.recipes.registry import all_recipes, build_recipe
 from soundmind.recording import Modality
 from soundmind.report import comparing, render_comparison
 from soundmind.tasks.target import OperatingPoint
-from soundmind.workflows.preparation import Prepared, prepare
+from soundmind.workflows.preparation import AuditedData, prepare
 from soundmind.workflows.results import Results
 from soundmind.workflows.run_folder import staged_run, write_results
 from soundmind.workflows.train import Run, run_recipe, write_run
@@ -110,14 +110,14 @@ def compare(
         prepare_once = cache(
             partial(prepare, dataset, unseen=unseen, per_subject=per_subject, seed=seed)
         )
-        prepared = [
+        audited = [
             prepare_once(keep_unlabelled=r.uses_unlabelled, uses_text=r.uses_text(dataset))
             for r in recipes.values()
         ]
-        _require_the_same_folds(prepared)
+        _require_the_same_folds(audited)
 
         runs, rows = {}, []
-        for number, (name, own) in enumerate(zip(recipes, prepared, strict=True), 1):
+        for number, (name, own) in enumerate(zip(recipes, audited, strict=True), 1):
             recipe = recipes[name]
             announce(f"Model {number} of {len(recipes)}: {recipe.name}")
             started, resumed = time.perf_counter(), checkpoints.resumed
@@ -134,7 +134,7 @@ def compare(
             elapsed_s = time.perf_counter() - started if checkpoints.resumed == resumed else None
             rows.append(_save(name, runs[name], elapsed_s, Path(staging), number))
 
-        results = _results(list(runs.values()), rows, prepared, seed)
+        results = _results(list(runs.values()), rows, audited, seed)
         report = render_comparison(results, linked=output is not None)
         (Path(staging) / "report.html").write_text(report, encoding="utf-8")
         write_results(Path(staging), results)
@@ -188,11 +188,11 @@ def _parse(text: str) -> tuple[str, dict[str, str]]:
     return name.strip(), {key.strip(): value.strip() for key, _, value in parts}
 
 
-def _require_the_same_folds(prepared: Sequence[Prepared]) -> None:
+def _require_the_same_folds(audited: Sequence[AuditedData]) -> None:
     """Unlabelled items can join groups, for the recipes that are handed them."""
     layouts = [
         [[own.plan.dataset.items[i].path for i in fold.test] for fold in own.split.folds]
-        for own in prepared
+        for own in audited
     ]
     if any(layout != layouts[0] for layout in layouts):
         raise InputError(
@@ -219,11 +219,11 @@ def _save(
 
 
 def _results(
-    runs: Sequence[Run], rows: Sequence[dict[str, Any]], prepared: Sequence[Prepared], seed: int
+    runs: Sequence[Run], rows: Sequence[dict[str, Any]], audited: Sequence[AuditedData], seed: int
 ) -> dict[str, Any]:
-    ranking = _ranking(runs, prepared[0], seed)
+    ranking = _ranking(runs, audited[0], seed)
     names = [row["name"] for row in rows]
-    findings = dict.fromkeys(finding for own in prepared for finding in own.findings)
+    findings = dict.fromkeys(finding for own in audited for finding in own.findings)
     leader = runs[ranking.order[0]].results
     results = ComparisonResults(
         headline="",
@@ -242,8 +242,8 @@ def _results(
     return results | {"headline": comparing.headline(results)}
 
 
-def _ranking(runs: Sequence[Run], prepared: Prepared, seed: int) -> Ranking:
-    tested, target = runs[0].tested, prepared.plan.dataset.target
+def _ranking(runs: Sequence[Run], audited: AuditedData, seed: int) -> Ranking:
+    tested, target = runs[0].tested, audited.plan.dataset.target
     strata, merits = zip(*(target.merits(run.tested) for run in runs), strict=True)
     return rank(
         strata[0],

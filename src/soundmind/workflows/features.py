@@ -9,10 +9,10 @@ import numpy as np
 
 from soundmind.cache import trimmed_afterwards
 from soundmind.data.dataset import Dataset
+from soundmind.data.discovery.sheets import write_table
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening import screen_readable
-from soundmind.data.sheets import write_table
+from soundmind.data.screening.profiles import screen_readable
 from soundmind.errors import InputError
 from soundmind.frontend.cache import extract_all
 from soundmind.frontend.description import FrontEnd

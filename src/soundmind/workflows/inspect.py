@@ -6,7 +6,7 @@ from typing import Any
 
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening import screen_readable
+from soundmind.data.screening.profiles import screen_readable
 from soundmind.errors import SplitError
 from soundmind.evaluation.audit.signals import poor_signals
 from soundmind.findings import Finding
@@ -31,13 +31,13 @@ def inspect(
     reading = DataOptions.of(options | {"skip_unreadable": True})
     dataset = load_dataset(data, reading, labels=labels, subjects=subjects)
     try:
-        prepared = prepare(dataset, unseen=unseen, per_subject=per_subject, seed=seed)
+        audited = prepare(dataset, unseen=unseen, per_subject=per_subject, seed=seed)
     except SplitError as error:
         refusal = Finding("small", str(error), next_step="`train` refuses this data as it is.")
         dataset, profiles = screen_readable(dataset)
         split, findings = None, (refusal, *poor_signals(dataset, profiles), *dataset.findings)
     else:
-        split, findings = prepared.describe_split(), prepared.findings
+        split, findings = audited.describe_split(), audited.findings
     lost = {path for finding in findings if finding.kind == "unreadable" for path in finding.files}
     items = tuple(item for item in dataset.items if item.path not in lost)
     return {

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from soundmind.data.sheets import write_table
+from soundmind.data.discovery.sheets import write_table
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.phrases import encodable

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from soundmind.data.dataset import Dataset
-from soundmind.data.groups import fewest_groups
-from soundmind.data.linking import Ties, find_ties, hides_its_origins
-from soundmind.data.screening import Profile, screen, screen_readable
-from soundmind.data.splits import Plan, Split, make_split, plan_split
+from soundmind.data.screening.linking import Ties, find_ties, hides_its_origins
+from soundmind.data.screening.profiles import Profile, screen, screen_readable
+from soundmind.data.splitting.groups import fewest_groups
+from soundmind.data.splitting.splits import FoldAssignment, SplitPlan, make_split, plan_split
 from soundmind.evaluation.audit import audit_data
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples
 
 
 @dataclass(frozen=True)
-class Prepared:
-    plan: Plan
-    split: Split
+class AuditedData:
+    plan: SplitPlan
+    split: FoldAssignment
     profiles: tuple[Profile, ...]
     findings: tuple[Finding, ...]
     ties: Ties
@@ -42,7 +42,7 @@ def prepare(
     seed: int = 0,
     keep_unlabelled: bool = False,
     uses_text: bool = False,
-) -> Prepared:
+) -> AuditedData:
     plan = plan_split(dataset, unseen, per_subject=per_subject)
     if not keep_unlabelled and any(item.label is None for item in dataset.items):
         plan = plan_split(without_unlabelled(dataset), unseen, per_subject=per_subject)
@@ -67,11 +67,11 @@ def prepare(
     )
     if ties.links:
         split = make_split(plan, ties.links, seed=seed)
-    audited = audit_data(plan, split, profiles, ties, uses_text=uses_text)
+    doubts = audit_data(plan, split, profiles, ties, uses_text=uses_text)
     # Nothing needs the likenesses again, and for thousands of files they are large.
     profiles = tuple(replace(profile, likeness=None) for profile in profiles)
-    findings = (*audited, *split.findings, *plan.dataset.findings)
-    return Prepared(plan, split, profiles, findings, ties)
+    findings = (*doubts, *split.findings, *plan.dataset.findings)
+    return AuditedData(plan, split, profiles, findings, ties)
 
 
 def without_unlabelled(dataset: Dataset) -> Dataset:

@@ -11,11 +11,11 @@ from pydantic import BaseModel, Field, SerializeAsAny
 
 from soundmind import __version__
 from soundmind.data.dataset import Item
-from soundmind.data.groups import labels_are_people
+from soundmind.data.splitting.groups import labels_are_people
 from soundmind.evaluation.audit import suspect_labels
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.faces import face_findings
 from soundmind.evaluation.folds import OutOfFold
-from soundmind.evaluation.study import Study
 from soundmind.findings import Finding
 from soundmind.frontend.faults import Fault
 from soundmind.frontend.windows import read_rows
@@ -23,7 +23,7 @@ from soundmind.phrases import counted, examples
 from soundmind.report.wording import groups_noun
 from soundmind.tasks import TARGETS
 from soundmind.tasks.target import Decider, Figures, Target, Tested, rows_of_groups
-from soundmind.workflows.preparation import Prepared, describe_data
+from soundmind.workflows.preparation import AuditedData, describe_data
 
 _LIBRARIES = ("numpy", "scipy", "onnxruntime", "torch")
 
@@ -86,39 +86,44 @@ class RunResults(ModelResults):
         return plain | diagnostics
 
 
-def study_results(
-    prepared: Prepared, study: Study, outcome: OutOfFold, decider: Decider, **more: Any
+def run_results(
+    audited: AuditedData, experiment: Experiment, outcome: OutOfFold, decider: Decider, **more: Any
 ) -> RunResults:
     """`decider` is the saved model's, and `more` are further fields."""
-    dataset, tested = study.plan.dataset, outcome.tested
+    dataset, tested = experiment.plan.dataset, outcome.tested
     target, items = dataset.target, [dataset.items[index] for index in outcome.items]
     point = decider.describe(target.classes)
-    mix = list(point["prevalence"].values()) if study.point.get("prevalence") else None
+    mix = list(point["prevalence"].values()) if experiment.point.get("prevalence") else None
     figures, doubted = target.figures(tested, mix), []
     if not figures.beats_chance:
         # Such a model is saved as never sure.
         figures = figures.model_copy(update={"sure": dict.fromkeys(figures.sure) | {"share": 0.0}})
     elif target.task == "classes":
         doubted = suspect_labels(items, target.classes, tested.column("support"))
-    split = prepared.describe_split()
+    split = audited.describe_split()
     unseen = groups_noun({"split": split})
-    unseen += " from the same session" if study.split.unseen == "block" else ""
-    fitted = ", fitted to each person," if study.plan.per_subject else ""
+    unseen += " from the same session" if experiment.split.unseen == "block" else ""
+    fitted = ", fitted to each person," if experiment.plan.per_subject else ""
     return RunResults(
-        model=study.recipe.name,
+        model=experiment.recipe.name,
         task=target.task,
-        headline=figures.sentence(f"On unseen {unseen}, {study.recipe.name}{fitted}"),
+        headline=figures.sentence(f"On unseen {unseen}, {experiment.recipe.name}{fitted}"),
         split=split,
         figures=figures,
         by_person=by_person(target, tested, items),
         operating_point=point,
-        findings=(*prepared.findings, *face_findings(study), *_left_out_windows(study), *doubted),
-        data=describe_data(dataset) | {"windows": len(study.windows)},
-        settings=study.recipe.model_dump(mode="json"),
-        front_end=study.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
-        pretrained=[credit.model_dump() for credit in study.encoders.credits],
+        findings=(
+            *audited.findings,
+            *face_findings(experiment),
+            *_left_out_windows(experiment),
+            *doubted,
+        ),
+        data=describe_data(dataset) | {"windows": len(experiment.windows)},
+        settings=experiment.recipe.model_dump(mode="json"),
+        front_end=experiment.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
+        pretrained=[credit.model_dump() for credit in experiment.encoders.credits],
         fold_details=outcome.details,
-        seed=study.seed,
+        seed=experiment.seed,
         **more,
     )
 
@@ -141,8 +146,8 @@ def by_person(target: Target, tested: Tested, items: Sequence[Item]) -> Figures 
     )
 
 
-def prediction_rows(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
-    dataset, tested = study.plan.dataset, outcome.tested
+def prediction_rows(experiment: Experiment, outcome: OutOfFold) -> list[dict[str, Any]]:
+    dataset, tested = experiment.plan.dataset, outcome.tested
     items = [dataset.items[index] for index in outcome.items]
     places = [
         column
@@ -166,18 +171,20 @@ def prediction_rows(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
     ]
 
 
-def _left_out_windows(study: Study) -> Iterator[Finding]:
-    faults = read_rows(study.windows.arrays["fault"], np.arange(len(study.owners)))
-    items = study.plan.dataset.items
+def _left_out_windows(experiment: Experiment) -> Iterator[Finding]:
+    faults = read_rows(experiment.windows.arrays["fault"], np.arange(len(experiment.owners)))
+    items = experiment.plan.dataset.items
     counts = np.zeros(len(faults), dtype=bool)
-    counts[study.windows.rows] = True
+    counts[experiment.windows.rows] = True
     for fault, what in (
         (Fault.FLAT, "silent or flat"),
         (Fault.REJECTED, "over the amplitude limit"),
     ):
         if not (faults == fault).any():
             continue
-        paths = tuple(dict.fromkeys(items[index].path for index in study.owners[faults == fault]))
+        paths = tuple(
+            dict.fromkeys(items[index].path for index in experiment.owners[faults == fault])
+        )
         message = (
             f"{int((faults == fault).sum()):,} of {counted(len(faults), 'window')} are {what}, in "
             f"{examples(paths)}. {int(((faults == fault) & ~counts).sum()):,} were left out."

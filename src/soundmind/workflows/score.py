@@ -11,11 +11,11 @@ from pydantic import SerializeAsAny
 
 from soundmind.cells import spelling_key
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.groups import Unseen, link_groups, unit
-from soundmind.data.linking import find_ties
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening import Profile, screen_readable
+from soundmind.data.screening.linking import find_ties
+from soundmind.data.screening.profiles import Profile, screen_readable
+from soundmind.data.splitting.groups import Unseen, link_groups, unit
 from soundmind.errors import InputError
 from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.signals import poor_signals

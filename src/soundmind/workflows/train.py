@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from soundmind import __version__
-from soundmind.data.groups import labels_are_people
+from soundmind.data.discovery.sheets import write_table
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.sheets import write_table
+from soundmind.data.splitting.groups import labels_are_people
 from soundmind.errors import InputError
 from soundmind.evaluation.diagnostics import diagnose
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.folds import CrossValidation, OutOfFold
 from soundmind.evaluation.random_split import RandomSplit
 from soundmind.evaluation.scheduling import recipe_tables, run_fits
-from soundmind.evaluation.study import Study
 from soundmind.findings import Finding
 from soundmind.jobs.checkpoints import Checkpoints, resumable
 from soundmind.jobs.cluster import Cluster, connect
@@ -34,8 +34,8 @@ from soundmind.runtime.model_file import Manifest, ModelFile, Trials, write_mode
 from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.tasks.classes.decider import class_shares, class_to_find
 from soundmind.tasks.target import OperatingPoint, Tested, refuse_operating_point
-from soundmind.workflows.preparation import Prepared, prepare, short_digest
-from soundmind.workflows.results import prediction_rows, study_results
+from soundmind.workflows.preparation import AuditedData, prepare, short_digest
+from soundmind.workflows.results import prediction_rows, run_results
 from soundmind.workflows.run_folder import staged_run, write_results
 from soundmind.workflows.transfer import refuse_inherited_items
 
@@ -114,7 +114,7 @@ def train(
     with resumable() as checkpoints, folder as staging, connect(cluster) as workers:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
         recipe = build_recipe(model, dataset.modality, preset=preset, settings=settings)
-        prepared = prepare(
+        audited = prepare(
             dataset,
             unseen=unseen,
             per_subject=per_subject,
@@ -123,7 +123,7 @@ def train(
             uses_text=recipe.uses_text(dataset),
         )
         run = run_recipe(
-            prepared,
+            audited,
             recipe,
             data_options,
             seed=seed,
@@ -139,7 +139,7 @@ def train(
 
 
 def run_recipe(
-    prepared: Prepared,
+    audited: AuditedData,
     recipe: Recipe,
     options: DataOptions,
     *,
@@ -150,43 +150,49 @@ def run_recipe(
     full_report: bool = False,
     command: str | None = None,
 ) -> Run:
-    recipe.require_task(prepared.plan.dataset.target.task)
-    prepared = refuse_inherited_items(prepared, recipe)
-    point = _settled(prepared, point or {})
-    study = Study.prepare(
-        prepared.plan, prepared.split, recipe, seed, cluster=cluster, checkpoints=checkpoints
+    recipe.require_task(audited.plan.dataset.target.task)
+    audited = refuse_inherited_items(audited, recipe)
+    point = _settled(audited, point or {})
+    experiment = Experiment.prepare(
+        audited.plan, audited.split, recipe, seed, cluster=cluster, checkpoints=checkpoints
     )
-    study = replace(study, point=point)
-    folds, shuffled = CrossValidation(study, exports=full_report), RandomSplit(study)
+    experiment = replace(experiment, point=point)
+    folds, shuffled = CrossValidation(experiment, exports=full_report), RandomSplit(experiment)
     refits = {
-        person: Fit.of(study, study.with_inner_groups(study.windows.of_items(cohort)), exports=True)
-        for person, cohort in study.plan.cohorts.items()
+        person: Fit.of(
+            experiment,
+            experiment.with_inner_groups(experiment.windows.of_items(cohort)),
+            exports=True,
+        )
+        for person, cohort in experiment.plan.cohorts.items()
     }
     # All at once and the longest first, which leaves the fewest cores idle at the end.
-    done = run_fits(study, [*refits.values(), *folds.fits, *shuffled.fits], "Fitting and testing")
+    done = run_fits(
+        experiment, [*refits.values(), *folds.fits, *shuffled.fits], "Fitting and testing"
+    )
     outcome = folds.outcome(done)
     first = done[next(iter(refits.values()))].calibration
-    results = study_results(
-        prepared,
-        study,
+    results = run_results(
+        audited,
+        experiment,
         outcome,
-        first.decider.at(study.plan.dataset.classes, point),
+        first.decider.at(experiment.plan.dataset.classes, point),
         random_split=shuffled.score(done),
-        tables=recipe_tables(study, folds.sides),
-        diagnostics=diagnose(study, outcome, full=full_report),
+        tables=recipe_tables(experiment, folds.sides),
+        diagnostics=diagnose(experiment, outcome, full=full_report),
         command=command,
     ).as_dict()
     files = {
-        person: _model_file(prepared, study, person, done[fit], outcome, results, options)
+        person: _model_file(audited, experiment, person, done[fit], outcome, results, options)
         for person, fit in refits.items()
     }
-    report = render_report(results, study.plan.dataset)
-    return Run(results, prediction_rows(study, outcome), report, files, outcome.tested)
+    report = render_report(results, experiment.plan.dataset)
+    return Run(results, prediction_rows(experiment, outcome), report, files, outcome.tested)
 
 
-def _settled(prepared: Prepared, point: OperatingPoint) -> OperatingPoint:
+def _settled(audited: AuditedData, point: OperatingPoint) -> OperatingPoint:
     """Checked before the long work, and with one class to find for all folds."""
-    plan, classes = prepared.plan, prepared.plan.dataset.classes
+    plan, classes = audited.plan, audited.plan.dataset.classes
     if plan.dataset.target.task != "classes":
         refuse_operating_point(point)
         return point
@@ -198,18 +204,18 @@ def _settled(prepared: Prepared, point: OperatingPoint) -> OperatingPoint:
     return point | {"sensitivity": {classes[number]: share}}
 
 
-def _beats_chance(study: Study, outcome: OutOfFold, person: str | None) -> bool:
+def _beats_chance(experiment: Experiment, outcome: OutOfFold, person: str | None) -> bool:
     """Whether the tests of this person's model, or of the only one, were clearly above chance."""
-    rows = np.flatnonzero(np.isin(outcome.items, study.plan.cohorts[person]))
+    rows = np.flatnonzero(np.isin(outcome.items, experiment.plan.cohorts[person]))
     tested = outcome.tested.take(rows)
     if person is not None:
-        tested = replace(tested, clusters=study.split.groups[outcome.items[rows]])
-    return bool(len(rows)) and study.plan.dataset.target.figures(tested).beats_chance
+        tested = replace(tested, clusters=experiment.split.groups[outcome.items[rows]])
+    return bool(len(rows)) and experiment.plan.dataset.target.figures(tested).beats_chance
 
 
 def _model_file(
-    prepared: Prepared,
-    study: Study,
+    audited: AuditedData,
+    experiment: Experiment,
     person: str | None,
     fitted: Fitted,
     outcome: OutOfFold,
@@ -217,27 +223,27 @@ def _model_file(
     options: DataOptions,
 ) -> ModelFile:
     dataset, cohort, events = (
-        study.plan.dataset,
-        study.plan.cohorts[person],
+        experiment.plan.dataset,
+        experiment.plan.cohorts[person],
         options.event_classes(),
     )
     items = [dataset.items[item] for item in cohort]
     lowest_rate = min(item.recording.rate for item in items)
-    front_end = study.extractor.front_end.trained_down_to(lowest_rate)
-    digests = {short_digest(prepared.profiles[item]) for item in cohort}
-    earlier = study.recipe.starts_from()
+    front_end = experiment.extractor.front_end.trained_down_to(lowest_rate)
+    digests = {short_digest(audited.profiles[item]) for item in cohort}
+    earlier = experiment.recipe.starts_from()
     digests.update(earlier.training_digests.split() if earlier else ())
     digest_text = " ".join(sorted(digests))
     is_for_known_people = labels_are_people(items) or (
         len({item.subject for item in items}) == 1 and items[0].subject is not None
     )
     rolls = (*(earlier.people if earlier else ()), Roll.of(items, digest_text))
-    calibration = fitted.calibration.at(dataset.classes, study.point)
-    skill = {"beats_chance": _beats_chance(study, outcome, person)}
+    calibration = fitted.calibration.at(dataset.classes, experiment.point)
+    skill = {"beats_chance": _beats_chance(experiment, outcome, person)}
     metric = dataset.target.headline
     manifest = Manifest(
         soundmind_version=__version__,
-        model=study.recipe.name,
+        model=experiment.recipe.name,
         settings=results["settings"],
         target=dataset.target,
         front_end=front_end.without_transcriber() if fitted.ignores_text else front_end,
@@ -247,7 +253,7 @@ def _model_file(
             key: results[key]
             for key in ("split", metric, "chance", "p_value", f"random_split_{metric}")
         },
-        pretrained=study.encoders.credits,
+        pretrained=experiment.encoders.credits,
         training_digests=digest_text,
         people=() if is_for_known_people else rolls,
         reading=ReadingOptions(
@@ -256,7 +262,7 @@ def _model_file(
             formats=sorted({item.recording.format for item in items}),
         ),
     )
-    return ModelFile(manifest, fitted.graph, study.encoders.graphs, fitted.novelty)
+    return ModelFile(manifest, fitted.graph, experiment.encoders.graphs, fitted.novelty)
 
 
 def write_run(run: Run, staging: Path) -> None:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from soundmind.data.dataset import Item
+from soundmind.data.discovery.sheets import write_table
+from soundmind.data.discovery.table import open_table
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening import screen_readable
-from soundmind.data.sheets import write_table
-from soundmind.data.table import open_table
+from soundmind.data.screening.profiles import screen_readable
 from soundmind.errors import InputError
 from soundmind.frontend.transcriber import FOLDER_VARIABLE, LOCAL, SIZES
 from soundmind.progress import announce, track

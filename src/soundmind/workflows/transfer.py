@@ -6,7 +6,7 @@ from soundmind.errors import InputError
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples
 from soundmind.recipes.recipe import Recipe
-from soundmind.workflows.preparation import Prepared, short_digest
+from soundmind.workflows.preparation import AuditedData, short_digest
 
 _CAVEAT = Finding(
     "overlap",
@@ -16,15 +16,15 @@ _CAVEAT = Finding(
 )
 
 
-def refuse_inherited_items(prepared: Prepared, recipe: Recipe) -> Prepared:
+def refuse_inherited_items(audited: AuditedData, recipe: Recipe) -> AuditedData:
     """Returns the data with a finding on what this check cannot see."""
     earlier = recipe.starts_from()
     known = set(earlier.training_digests.split()) if earlier else set()
-    pairs = zip(prepared.plan.dataset.items, prepared.profiles, strict=True)
+    pairs = zip(audited.plan.dataset.items, audited.profiles, strict=True)
     if paths := [item.path for item, profile in pairs if short_digest(profile) in known]:
         raise InputError(
             f"The model to start from was trained on {len(paths):,} of these "
-            f"{counted(len(prepared.profiles), 'item')}, so the score would be too high: "
+            f"{counted(len(audited.profiles), 'item')}, so the score would be too high: "
             f"{examples(paths)}. Leave them out, or leave out start_from."
         )
-    return replace(prepared, findings=(*prepared.findings, _CAVEAT)) if known else prepared
+    return replace(audited, findings=(*audited.findings, _CAVEAT)) if known else audited

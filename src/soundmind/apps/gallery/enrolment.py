@@ -12,8 +12,8 @@ from soundmind.apps.gallery.file import Contents, Embedding, Rows, Trait
 from soundmind.apps.gallery.samples import Sample
 from soundmind.apps.gallery.scoring import stranger_scores
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.people import id_key
-from soundmind.data.screening import screen
+from soundmind.data.names.people import id_key
+from soundmind.data.screening.profiles import screen
 from soundmind.errors import InputError, attempting, raise_together
 from soundmind.learn.identity.matching import thinned
 from soundmind.progress import in_parallel

@@ -19,9 +19,8 @@ from soundmind.errors import InputError
 from soundmind.frontend import steps
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
-from soundmind.runtime.front_end_check import contradiction, excess
-from soundmind.runtime.graph_check import hazard
 from soundmind.runtime.model_file import Credit
+from soundmind.runtime.safety import contradiction, excess, hazard
 from soundmind.storage import atomically
 
 FORMAT_VERSION = 2

@@ -12,8 +12,8 @@ from soundmind.apps.gallery.file import Contents, Trait, read_gallery, sole_writ
 from soundmind.apps.gallery.judge import Decision, Judge
 from soundmind.apps.gallery.samples import Sample, list_samples, sources_in
 from soundmind.apps.gallery.thresholds import FALSE_ACCEPTS, Threshold
+from soundmind.data.names.people import id_key
 from soundmind.data.options import DataOptions
-from soundmind.data.people import id_key
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.io import Reading, read
 from soundmind.phrases import examples

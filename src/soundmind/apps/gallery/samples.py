@@ -12,11 +12,11 @@ import numpy as np
 from soundmind.apps.gallery.embedder import trait_of
 from soundmind.apps.gallery.file import Trait
 from soundmind.cells import spelling_key
-from soundmind.data.files import files_in
-from soundmind.data.folder import is_table
+from soundmind.data.discovery.files import files_in
+from soundmind.data.discovery.folder import is_table
+from soundmind.data.discovery.table import locate_columns, open_table
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.table import locate_columns, open_table
 from soundmind.errors import InputError
 from soundmind.io import is_recording, read
 from soundmind.io.pictures import Video, is_photograph, is_video

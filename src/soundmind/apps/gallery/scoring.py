@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from soundmind.apps.gallery.file import Embedding, Rows, Trait
-from soundmind.data.people import id_key
+from soundmind.data.names.people import id_key
 from soundmind.frontend.steps import signature
 from soundmind.learn.identity.matching import Matcher, Prior, similarity, template_of
 from soundmind.progress import in_parallel

@@ -18,10 +18,10 @@ from soundmind.io.channels import pick_eeg
 from soundmind.io.limits import MAX_RATE_HZ
 from soundmind.phrases import listed
 from soundmind.recording import Array, Recording, channel_rows
-from soundmind.runtime.front_end_check import MOST_WINDOWS_PER_SAMPLE
 from soundmind.runtime.model import Model, Prediction
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
+from soundmind.runtime.safety import MOST_WINDOWS_PER_SAMPLE
 
 Update: TypeAlias = Prediction | Notice
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from soundmind.apps.nback.events import Event, Rest, Start, Trial
 from soundmind.apps.nback.task import Stimulus, Task
-from soundmind.data.sheets import write_table
+from soundmind.data.discovery.sheets import write_table
 from soundmind.errors import InputError
 from soundmind.storage import atomically
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from soundmind.apps.nback.summary import Row
-from soundmind.data.columns import column_key, is_known
-from soundmind.data.sheets import read_sheet, write_table
+from soundmind.data.discovery.columns import column_key, is_known
+from soundmind.data.discovery.sheets import read_sheet, write_table
 from soundmind.errors import InputError
 from soundmind.io import Reading
 from soundmind.phrases import listed

@@ -10,9 +10,9 @@ from statistics import fmean, stdev
 from typing import Any
 
 from soundmind.apps.nback.sitting import RESTS, TRIALS
-from soundmind.data.columns import is_known
-from soundmind.data.people import id_key
-from soundmind.data.sheets import read_sheet
+from soundmind.data.discovery.columns import is_known
+from soundmind.data.discovery.sheets import read_sheet
+from soundmind.data.names.people import id_key
 from soundmind.errors import InputError
 
 FATIGUED = 5

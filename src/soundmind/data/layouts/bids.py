@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from soundmind.cells import read_numbers, spelling_key
-from soundmind.data.columns import COLUMNS, SPLITS, column_key, match_columns
-from soundmind.data.events import event_codes
-from soundmind.data.label_formats import gap_texts
-from soundmind.data.listing import Listing, Row
+from soundmind.data.discovery.columns import COLUMNS, SPLITS, column_key, match_columns
+from soundmind.data.discovery.listing import Listing, Row
+from soundmind.data.discovery.sheets import read_sheet
+from soundmind.data.labels.events import event_codes
+from soundmind.data.labels.label_formats import gap_texts
 from soundmind.data.options import DataOptions
-from soundmind.data.sheets import read_sheet
 from soundmind.errors import InputError, raise_together
 from soundmind.io import is_recording
 from soundmind.phrases import counted, examples

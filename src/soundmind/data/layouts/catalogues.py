@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from soundmind.data.columns import column_key
-from soundmind.data.listing import Listing, Row
+from soundmind.data.discovery.columns import column_key
+from soundmind.data.discovery.listing import Listing, Row
+from soundmind.data.discovery.sheets import Sheet, read_sheet
 from soundmind.data.options import DataOptions
-from soundmind.data.sheets import Sheet, read_sheet
 from soundmind.errors import InputError
 from soundmind.io import is_recording
 from soundmind.phrases import counted, examples

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 from soundmind.cells import as_text, spelling_key
-from soundmind.data.columns import column_key
-from soundmind.data.listing import Listing, Row
+from soundmind.data.discovery.columns import column_key
+from soundmind.data.discovery.listing import Listing, Row
+from soundmind.data.discovery.sheets import read_sheet
 from soundmind.data.options import DataOptions
-from soundmind.data.sheets import read_sheet
 from soundmind.errors import InputError
-from soundmind.io.deap import BASELINE_S, RATINGS, ratings
+from soundmind.io.readers.deap import BASELINE_S, RATINGS, ratings
 
 _ORDER_COLUMNS = ("participantid", "trial", "experimentid")
 

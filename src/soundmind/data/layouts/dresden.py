@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from soundmind.data.listing import Listing, Row
+from soundmind.data.discovery.listing import Listing, Row
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.io import read

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from soundmind.data.listing import Listing
+from soundmind.data.discovery.listing import Listing
 from soundmind.phrases import counted
 
 # The letters start the German words: Wut, Langeweile, Ekel, Angst, Freude, Trauer.

@@ -5,23 +5,22 @@ docs/audit.md describes every kind of finding.
 
 from collections.abc import Sequence
 
-from soundmind.data.linking import Ties
-from soundmind.data.screening import Profile
-from soundmind.data.splits import Plan, Split
-from soundmind.evaluation.audit.confounds import confounds, shared_sentences
+from soundmind.data.screening.linking import Ties
+from soundmind.data.screening.profiles import Profile
+from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
+from soundmind.evaluation.audit.confounds import confounds, shared_sentences, too_few_groups
 from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.labels import suspect_labels
 from soundmind.evaluation.audit.shortcuts import shortcuts
 from soundmind.evaluation.audit.signals import poor_signals
-from soundmind.evaluation.audit.size import too_few_groups
 from soundmind.findings import Finding
 
 __all__ = ["audit_data", "suspect_labels"]
 
 
 def audit_data(
-    plan: Plan,
-    split: Split,
+    plan: SplitPlan,
+    split: FoldAssignment,
     profiles: Sequence[Profile],
     ties: Ties,
     *,

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from soundmind.data.groups import labels_are_people, unit
-from soundmind.data.splits import Plan, Split
+from soundmind.data.splitting.groups import labels_are_people, unit
+from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
 from soundmind.recording import Array
 
 PERMUTATIONS = 1999
@@ -33,7 +33,7 @@ class Association:
     """The numbers of the items that show it."""
 
 
-def independent_units(plan: Plan, split: Split) -> Array:
+def independent_units(plan: SplitPlan, split: FoldAssignment) -> Array:
     """For each item, the person, source or recording that counts as one piece of evidence."""
     items = plan.dataset.items
     if len({item.subject for item in items}) > 1 and not labels_are_people(items):

@@ -1,4 +1,4 @@
-"""The `confound` findings: the design lets something other than the class explain the score."""
+"""The `confound` and `small` findings: what the design of a study cannot show."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from soundmind.data.dataset import Item
-from soundmind.data.groups import labels_are_people, unit
-from soundmind.data.splits import Plan, Split
+from soundmind.data.splitting.groups import labels_are_people, unit
+from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
 from soundmind.evaluation.audit.association import by_category, by_quantity, independent_units
 from soundmind.evaluation.audit.naming import files_of
 from soundmind.features.sentences import repeats, sentence_numbers
@@ -19,16 +19,17 @@ from soundmind.recording import Array
 
 FALSE_ALARM_RATE = 0.01
 """For each test."""
+ENOUGH_GROUPS = 10
 
 
-def confounds(plan: Plan, split: Split) -> Iterator[Finding]:
+def confounds(plan: SplitPlan, split: FoldAssignment) -> Iterator[Finding]:
     if not labels_are_people(plan.dataset.items):
         units = independent_units(plan, split)
         yield from _sessions(plan, split, units)
         yield from _order(plan, units)
 
 
-def shared_sentences(plan: Plan, split: Split) -> Iterator[Finding]:
+def shared_sentences(plan: SplitPlan, split: FoldAssignment) -> Iterator[Finding]:
     """Tested sentences that also stand among their fold's training rows."""
     items = plan.dataset.items
     sentences = np.array([sentence_numbers(item.text or "") for item in items])
@@ -48,7 +49,7 @@ def shared_sentences(plan: Plan, split: Split) -> Iterator[Finding]:
         )
 
 
-def _sessions(plan: Plan, split: Split, units: Array) -> Iterator[Finding]:
+def _sessions(plan: SplitPlan, split: FoldAssignment, units: Array) -> Iterator[Finding]:
     items = plan.dataset.items
     labelled = [item for item in items if item.label is not None]
     next_step = "Record every class in each session, or vary which session holds which class."
@@ -76,7 +77,7 @@ def _sessions(plan: Plan, split: Split, units: Array) -> Iterator[Finding]:
             )
 
 
-def _sessions_straddle(items: Sequence[Item], split: Split) -> bool:
+def _sessions_straddle(items: Sequence[Item], split: FoldAssignment) -> bool:
     # Without a subject, two sources may both have a session "1" that they do not share.
     if split.unseen not in ("recording", "block"):
         return False
@@ -84,7 +85,7 @@ def _sessions_straddle(items: Sequence[Item], split: Split) -> bool:
     return any(set(sessions[fold.train]) & set(sessions[fold.test]) for fold in split.folds)
 
 
-def _order(plan: Plan, units: Array) -> Iterator[Finding]:
+def _order(plan: SplitPlan, units: Array) -> Iterator[Finding]:
     items, labels = plan.dataset.items, plan.y
     positions = np.full(len(items), np.nan)
     orders = set()
@@ -133,3 +134,34 @@ def _timelines(items: Sequence[Item]) -> Iterator[list[int]]:
             yield [index for date in sorted(dated) for index in dated[date]]
         else:
             yield from files.values()
+
+
+def too_few_groups(plan: SplitPlan, split: FoldAssignment) -> Iterator[Finding]:
+    """Counts what the interval treats as independent, among the items that are tested."""
+    items, classes = plan.dataset.items, plan.dataset.classes
+    tested = np.concatenate([fold.test for fold in split.folds])
+    clusters, labels = split.clusters[tested], plan.y[tested]
+    many_people = len({item.subject for item in items}) > 1
+    noun = "subject" if many_people and split.unseen != "source" else split.unseen
+
+    total = len(set(clusters.tolist()))
+    counts = [len(set(clusters[labels == number].tolist())) for number in range(len(classes))]
+    thin = [number for number in np.argsort(counts) if counts[number] < ENOUGH_GROUPS]
+    if total < ENOUGH_GROUPS:
+        fewest, concerned = total, tested
+        message = f"The score rests on only {counted(total, noun)}."
+    elif thin and not labels_are_people(items):
+        fewest, concerned = min(counts), tested[np.isin(labels, thin)]
+        described = examples(f"{classes[number]} on {counts[number]}" for number in thin)
+        message = f"Not every class is tested on {ENOUGH_GROUPS} {noun}s: {described}."
+    else:
+        return
+    # The lower end of the exact 95% interval for `fewest` successes in as many trials.
+    floor = 0.025 ** (1 / fewest)
+    yield Finding(
+        "small",
+        f"{message} A model that is right for only {floor:.0%} of {noun}s could still get "
+        f"{fewest} of {fewest} right by luck.",
+        files_of(items[index] for index in np.sort(concerned)),
+        f"Quote the interval with the score, and add {noun}s rather than longer recordings.",
+    )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.groups import ItemSets
-from soundmind.data.linking import Ties
+from soundmind.data.screening.linking import Ties
+from soundmind.data.splitting.groups import ItemSets
 from soundmind.evaluation.audit.naming import files_of, place
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from soundmind.data.screening import Profile
-from soundmind.data.splits import Plan, Split
+from soundmind.data.screening.profiles import Profile
+from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
 from soundmind.evaluation.audit.association import (
     Association,
     by_category,
@@ -34,7 +34,9 @@ _NEXT_STEPS = {
 }
 
 
-def shortcuts(plan: Plan, split: Split, profiles: Sequence[Profile]) -> Iterator[Finding]:
+def shortcuts(
+    plan: SplitPlan, split: FoldAssignment, profiles: Sequence[Profile]
+) -> Iterator[Finding]:
     dataset, labels = plan.dataset, plan.y
     units = independent_units(plan, split)
     recordings = [item.recording for item in dataset.items]

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.screening import Profile
+from soundmind.data.screening.profiles import Profile
 from soundmind.evaluation.audit.naming import files_of
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples

@@ -8,21 +8,21 @@ from soundmind.evaluation.diagnostics.identification import identification
 from soundmind.evaluation.diagnostics.learning_curve import learning_curve
 from soundmind.evaluation.diagnostics.mistakes import worst_mistakes
 from soundmind.evaluation.diagnostics.reliance import swap_reliance
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
-from soundmind.evaluation.study import Study
 
 
-def diagnose(study: Study, outcome: OutOfFold, *, full: bool) -> dict[str, Any]:
+def diagnose(experiment: Experiment, outcome: OutOfFold, *, full: bool) -> dict[str, Any]:
     """Keys for results.json. Those that need refits or a second extraction wait for `full`."""
-    if study.plan.dataset.target.task != "classes":
+    if experiment.plan.dataset.target.task != "classes":
         return {}
     tested = outcome.tested
     return {
-        "roc": roc_curves(study.plan.dataset.classes, tested.y, tested.column("outputs")),
+        "roc": roc_curves(experiment.plan.dataset.classes, tested.y, tested.column("outputs")),
         "coverage": coverage_curve(tested.y, tested.column("support")),
-        "mistakes": worst_mistakes(study, outcome),
-        "identification": identification(study, outcome),
-        "association": band_association(study, outcome),
-        "reliance": swap_reliance(study, outcome) if full else None,
-        "learning_curve": learning_curve(study, outcome) if full else None,
+        "mistakes": worst_mistakes(experiment, outcome),
+        "identification": identification(experiment, outcome),
+        "association": band_association(experiment, outcome),
+        "reliance": swap_reliance(experiment, outcome) if full else None,
+        "learning_curve": learning_curve(experiment, outcome) if full else None,
     }

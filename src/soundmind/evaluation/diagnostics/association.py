@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
-from soundmind.evaluation.study import Study
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
@@ -28,23 +28,23 @@ def passed_bands(front_end: FrontEnd) -> dict[int, tuple[float, float]]:
     return {number: band for number, band in bands if band[0] < high and band[1] > low}
 
 
-def band_association(study: Study, outcome: OutOfFold) -> dict[str, Any] | None:
+def band_association(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any] | None:
     """Correlations over held-out windows between log shares of power and class scores.
 
     `by_class` is (classes, bands), for the mean of the channels. `by_channel` is (channels,
     bands): with two classes for the second, and with more the root mean square over the classes.
     """
-    front_end = study.extractor.front_end
+    front_end = experiment.extractor.front_end
     if not (bands := passed_bands(front_end)):
         return None
-    stride = 1 + len(study.windows) // _MOST_WINDOWS
+    stride = 1 + len(experiment.windows) // _MOST_WINDOWS
     tests = [result.test.take(slice(None, None, stride)) for result in outcome.folds]
     shares = np.concatenate([test["spectrum"] for test in tests])[..., list(bands)]
     logs = log_of(np.vstack([result.fitted.outputs[::stride] for result in outcome.folds]))
     items = np.concatenate([test.item for test in tests])
     weights = 1 / np.bincount(items)[items]
-    cohort_of_item = np.zeros(len(study.plan.dataset.items), dtype=int)
-    for number, members in enumerate(study.plan.cohorts.values()):
+    cohort_of_item = np.zeros(len(experiment.plan.dataset.items), dtype=int)
+    for number, members in enumerate(experiment.plan.cohorts.values()):
         cohort_of_item[members] = number
 
     def unit(columns: Array) -> Array:

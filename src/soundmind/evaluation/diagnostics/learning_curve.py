@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from soundmind.data.splits import Fold
+from soundmind.data.splitting.splits import Fold
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold, cross_validate
-from soundmind.evaluation.study import Study
 from soundmind.recording import Array
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
@@ -15,10 +15,14 @@ _SHARES = (1 / 8, 1 / 4, 1 / 2, 3 / 4)
 _FEWEST_IN_A_CLASS = 2
 
 
-def learning_curve(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
+def learning_curve(experiment: Experiment, outcome: OutOfFold) -> list[dict[str, Any]]:
     """From the fewest groups to all. Where none can be spared, that is a single point."""
-    rng, split, labels = np.random.default_rng(study.seed), study.split, study.plan.strata
-    target = study.plan.dataset.target
+    rng, split, labels = (
+        np.random.default_rng(experiment.seed),
+        experiment.split,
+        experiment.plan.strata,
+    )
+    target = experiment.plan.dataset.target
     orders = [_joining_order(split.groups[f.train], labels[f.train], rng) for f in split.folds]
 
     def point(result: OutOfFold, counts: list[int]) -> dict[str, Any]:
@@ -38,7 +42,7 @@ def learning_curve(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
             reduced(fold, order[count:])
             for fold, (order, _), count in zip(split.folds, orders, counts, strict=True)
         )
-        smaller = replace(study, split=replace(split, folds=folds))
+        smaller = replace(experiment, split=replace(split, folds=folds))
         # The gap around a test block can swallow the few short blocks that a class has left.
         if not any(smaller.lacking(smaller.fold_windows(fold)[0]) for fold in folds):
             points.insert(0, point(cross_validate(smaller), counts))

@@ -5,25 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
-from soundmind.evaluation.study import Study
 
 _MOST_MISTAKES = 6
 
 
-def worst_mistakes(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
+def worst_mistakes(experiment: Experiment, outcome: OutOfFold) -> list[dict[str, Any]]:
     """The most confident mistake of each group comes first, so that one group cannot fill the list.
 
     `window_s` is the part of the item that spoke most for the wrong class.
     """
-    dataset, labels = study.plan.dataset, outcome.tested.y
+    dataset, labels = experiment.plan.dataset, outcome.tested.y
     verdicts, predicted = outcome.tested.verdicts, outcome.tested.column("answer")
     confidence = np.array([verdict.support[verdict.answer] for verdict in verdicts])
     wrong = np.flatnonzero(predicted != labels)
     seen: Counter[int] = Counter()
     ranked = []
     for row in wrong[np.argsort(-confidence[wrong], kind="stable")]:
-        group = study.split.groups[outcome.items[row]]
+        group = experiment.split.groups[outcome.items[row]]
         ranked.append((seen[group], -confidence[row], row))
         seen[group] += 1
 
@@ -40,7 +40,7 @@ def worst_mistakes(study: Study, outcome: OutOfFold) -> list[dict[str, Any]]:
                 "path": item.path,
                 "trial": item.trial,
                 "start": item.start,
-                "group": study.split.group_names[study.split.groups[number]],
+                "group": experiment.split.group_names[experiment.split.groups[number]],
                 "label": item.label,
                 "predicted": dataset.classes[predicted[row]],
                 "probability": float(verdicts[row].shown[predicted[row]]),

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from soundmind.evaluation.diagnostics.association import passed_bands
+from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
-from soundmind.evaluation.study import Study
 from soundmind.frontend.stream import cut_recording
 from soundmind.frontend.windows import Windows
 from soundmind.graphs import Graph
@@ -25,12 +25,12 @@ _MOST_SAMPLES = 2 * 10**7
 _FEWEST_IN_A_FOLD = 4
 
 
-def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
+def swap_reliance(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any]:
     """The fall in the probability of the right class, with all classes counting alike.
 
     The folds must have been exported.
     """
-    front_end, rng = study.extractor.front_end, np.random.default_rng(study.seed)
+    front_end, rng = experiment.extractor.front_end, np.random.default_rng(experiment.seed)
     bands = list(passed_bands(front_end).values())
     channels = front_end.channels if front_end.width > 1 else ()
     swaps: list[Swap] = [
@@ -45,7 +45,7 @@ def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
     results = [outcome.folds[number] for number in drawn]
     graphs = [Graph(result.fitted.graph) for result in results]
     tests = [_spread_sample(result.test, each, rng) for result in results]
-    signals = list(in_parallel(partial(_samples, study), tests, "Reading held-out windows"))
+    signals = list(in_parallel(partial(_samples, experiment), tests, "Reading held-out windows"))
     # A fold of one class has no donor that could mislead, so it borrows from all folds.
     everything = [window for fold in signals for window in fold]
     donors = [
@@ -57,7 +57,7 @@ def swap_reliance(study: Study, outcome: OutOfFold) -> dict[str, Any]:
         folds = zip(graphs, tests, signals, donors, strict=True)
         return np.concatenate(
             [
-                _right_probability(study, graph, test, list(map(swap, own, others)))
+                _right_probability(experiment, graph, test, list(map(swap, own, others)))
                 for graph, test, own, others in folds
             ]
         )
@@ -85,12 +85,12 @@ def _spread_sample(test: Windows, count: int, rng: np.random.Generator) -> Windo
     return test.take(np.sort(np.argsort(turns)[:count]))
 
 
-def _samples(study: Study, test: Windows) -> list[Array]:
+def _samples(experiment: Experiment, test: Windows) -> list[Array]:
     """Each window's conditioned samples, which the cache does not hold."""
     starts_s, found = test["start_s"], {}
     for item in np.unique(test.item):
         wanted = {starts_s[row]: int(row) for row in np.flatnonzero(test.item == item)}
-        for start_s, samples in _windows_of(study, item):
+        for start_s, samples in _windows_of(experiment, item):
             if start_s in wanted:
                 found[wanted.pop(start_s)] = samples.copy()
             if not wanted:
@@ -98,8 +98,10 @@ def _samples(study: Study, test: Windows) -> list[Array]:
     return [found[row] for row in range(len(test))]
 
 
-def _windows_of(study: Study, item: int) -> Iterator[tuple[float, Array]]:
-    for batch in cut_recording(study.extractor.front_end, study.plan.dataset.items[item].recording):
+def _windows_of(experiment: Experiment, item: int) -> Iterator[tuple[float, Array]]:
+    for batch in cut_recording(
+        experiment.extractor.front_end, experiment.plan.dataset.items[item].recording
+    ):
         yield from zip(batch.start_s, batch.samples, strict=True)
 
 
@@ -125,13 +127,17 @@ def _swap_band(band_hz: tuple[float, float], rate: float, own: Array, donor: Arr
     return own + np.fft.irfft(np.fft.rfft(donor - own) * inside, own.shape[-1]).astype(own.dtype)
 
 
-def _right_probability(study: Study, graph: Graph, test: Windows, signals: list[Array]) -> Array:
+def _right_probability(
+    experiment: Experiment, graph: Graph, test: Windows, signals: list[Array]
+) -> Array:
     # What does not come from the samples, such as a face or a text, stays the window's own.
     arrays = {name: test[name] for name in test.arrays}
     lengths = np.array([signal.shape[-1] for signal in signals])
     for length in np.unique(lengths):
         rows = np.flatnonzero(lengths == length)
-        for name, array in study.extractor.describe(np.stack([signals[r] for r in rows])).items():
+        for name, array in experiment.extractor.describe(
+            np.stack([signals[r] for r in rows])
+        ).items():
             arrays[name][rows] = array
     # One window at a time, as a network's activations for all would not fit in memory.
     shown = ({name: arrays[name][[row]] for name in graph.inputs} for row in range(len(test)))

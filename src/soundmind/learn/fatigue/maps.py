@@ -9,7 +9,7 @@ from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
 from soundmind.learn.crbm import ConvolutionalRBM
 from soundmind.learn.fatigue.settings import FatigueSettings
-from soundmind.learn.feature_maps import Standardised
+from soundmind.learn.ridge.feature_maps import Standardised
 from soundmind.learn.selection import PearsonPcaSelector
 from soundmind.recording import Array
 

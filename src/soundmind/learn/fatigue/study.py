@@ -15,8 +15,8 @@ from soundmind.learn.fatigue.learner import FatigueLearner, new_shallow
 from soundmind.learn.fatigue.maps import ARRAY
 from soundmind.learn.fatigue.rationing import hide_labels, thin
 from soundmind.learn.fatigue.settings import FatigueSettings
-from soundmind.learn.feature_maps import Standardised
 from soundmind.learn.inner_folds import FoldWindows, inner_folds
+from soundmind.learn.ridge.feature_maps import Standardised
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
 from soundmind.rows import mean_by

@@ -1,0 +1,1 @@
+"""Who or what was recorded, as far as names and columns tell."""

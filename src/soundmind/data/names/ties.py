@@ -1,0 +1,378 @@
+"""Which items belong together, where nobody says so: people, sources and families of names.
+
+Holding too much together costs a little score, and holding too little gives a false one. So
+whatever repeats as a person or a source would is used. Only parts that cannot both be used, and
+that nothing tells apart, become a question.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from string import ascii_lowercase
+
+from soundmind.data.discovery.columns import column_key
+from soundmind.data.discovery.listing import Listing, Row
+from soundmind.data.discovery.pattern import Pattern
+from soundmind.data.names.parts import (
+    COUNTER_WORD,
+    VARIANT_WORD,
+    Form,
+    NamePart,
+    column_parts,
+    form_of,
+    is_dense,
+    nests,
+    path_parts,
+    without_suffix,
+)
+from soundmind.data.names.people import id_key
+from soundmind.data.options import DataOptions
+from soundmind.data.splitting.groups import linked
+
+_FEWEST_IN_A_CLASS = 3
+_FEWEST_AFTER_JOINING = 5
+_TAKE_THEN_NUMBER = re.compile(r"(?<![a-z])(take|rep|trial)[-_ ]?\d+\D+\d+$", re.IGNORECASE)
+
+
+@dataclass
+class Names:
+    """The parts of a listing's paths and columns, and how each lies against the classes."""
+
+    listing: Listing
+    options: DataOptions
+    data: Path | None = None
+    """What the user gave, for the commands that we offer."""
+    relabelled: NamePart | None = None
+
+    def cells(self, column: str) -> list[str]:
+        return [row.cells.get(column, "") for row in self.listing.rows]
+
+    @cached_property
+    def labels(self) -> Sequence[str]:
+        return self.relabelled.values if self.relabelled else self.cells("label")
+
+    @cached_property
+    def files(self) -> NamePart:
+        return NamePart([row.path for row in self.listing.rows], Form.STATED)
+
+    @cached_property
+    def stated(self) -> NamePart:
+        return NamePart(self.cells("subject"), Form.STATED, "subject")
+
+    @cached_property
+    def is_eeg(self) -> bool:
+        return self.listing.opened[self.listing.rows[0].path].modality == "eeg"
+
+    @cached_property
+    def originals(self) -> dict[str, str]:
+        is_file = (row for row in self.listing.rows if isinstance(row.origin, Path))
+        return find_originals({row.path: row for row in is_file})
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Each row's path, with the name of its original if it has one."""
+        return [
+            path[: path.rfind("/") + 1] + self.originals.get(path, path).rpartition("/")[2]
+            for path in self.files.values
+        ]
+
+    @cached_property
+    def parts(self) -> list[NamePart]:
+        if not isinstance(self.listing.rows[0].origin, Path) or len(set(self.paths)) < 2:
+            return []
+        parts = path_parts([without_suffix(path) for path in self.paths], self.labels)
+        # Where paths differ in depth, a level may hold the class in some and not in others.
+        own = (sum(map(str.__eq__, part.values, self.labels)) / len(self.paths) for part in parts)
+        return [p for p, share in zip(parts, own, strict=True) if share < 0.2 or self.is_class(p)]
+
+    @cached_property
+    def pattern_fields(self) -> Mapping[str, str]:
+        given = self.options.pattern
+        return (Pattern(given).cells(self.files.values[0]) if given else None) or {}
+
+    def distinct(self, parts: Iterable[NamePart]) -> list[NamePart]:
+        """The first of each set of parts that divide the items alike."""
+        firsts: dict[tuple[int, ...], NamePart] = {}
+        for part in parts:
+            firsts.setdefault(tuple(part.groups), part)
+        return list(firsts.values())
+
+    def per_class(self, groups: Sequence[int]) -> Counter[str]:
+        return Counter(label for label, _ in set(zip(self.labels, groups, strict=True)) if label)
+
+    def is_pure(self, part: NamePart) -> bool:
+        """Whether each value keeps to one class, so that knowing it gives the class away."""
+        counts = self.per_class(part.groups)
+        return len(counts) > 1 and counts.total() <= 1.05 * len(set(part.groups))
+
+    def is_class(self, part: NamePart) -> bool:
+        counts = self.per_class(part.groups)
+        return max(counts.values(), default=0) == 1 and part.count <= len(set(self.labels))
+
+    def repeating(self, part: NamePart) -> float:
+        """The share of the files that have their value in common with another."""
+        is_id = part.column and part.form >= Form.ID
+        units = range(len(part.groups)) if is_id else self.files.values
+        sizes = Counter(group for group, _ in set(zip(part.groups, units, strict=True)))
+        return sum(size for size in sizes.values() if size > 1) / sizes.total()
+
+    def candidates(self) -> list[NamePart]:
+        """The parts that repeat as a person or a source would, the likeliest first."""
+        names = dict.fromkeys(name for row in self.listing.rows for name in row.cells)
+        for taken in ("subject", column_key(self.options.label_column or "")):
+            names.pop(taken, None)
+        columns = [
+            part
+            for part in column_parts({name: self.cells(name) for name in names}, self.labels)
+            # What changes within a file is a measurement, unless its name says otherwise.
+            if part.form >= Form.ID or nests(self.files.values, part.values)
+        ]
+        found = list(filter(self.could_tie, map(self.demote_counter, [*columns, *self.parts])))
+        # Two values are more often two conditions than two people, unless s01 and s02 come first.
+        first = min(
+            (part.span for part in found if part.span and part.form > Form.BATCH), default=None
+        )
+        found = [
+            part
+            for part in found
+            if part.count > 2 or part.form >= (Form.SHORT_ID if part.span == first else Form.ID)
+        ]
+        if all(sources := self.cells("source")):
+            found = [part for part in found if self.adds_to(NamePart(sources, Form.STATED), part)]
+        return self.distinct(sorted(found, key=lambda p: (-p.form, not self.is_enough(p.groups))))
+
+    def adds_to(self, sources: NamePart, part: NamePart) -> bool:
+        """Whether a part is still of use where the sources are stated."""
+        if nests(part.groups, sources.groups):
+            return False
+        return part.form >= Form.ID or self.join(sources.groups, part) is not None
+
+    def could_tie(self, part: NamePart) -> bool:
+        if part.form < Form.BATCH or part.count < 2 or self.is_class(part):
+            return False
+        is_plain = part.form >= Form.CODE and not part.is_piece
+        if self.repeating(part) <= (0 if is_plain else 0.3):
+            return False
+        if part.form == Form.BATCH or (part.column and part.form < Form.CODE):
+            fewest = _FEWEST_AFTER_JOINING if part.form <= Form.NUMBER else 0
+            return part.count >= fewest and self.is_enough(part.groups)
+        return True
+
+    def is_enough(self, groups: Sequence[int]) -> bool:
+        """Whether every class has the groups that a score needs, or as many as it has files."""
+        files = self.per_class(self.files.groups)
+        counts = self.per_class(groups)
+        return all(counts[label] >= min(_FEWEST_IN_A_CLASS, files[label]) for label in files)
+
+    def demote_counter(self, part: NamePart) -> NamePart:
+        """A number that ends the names usually counts them, as do `b`, and `a01` in class `a`."""
+        if not part.is_last or part.form < Form.NUMBER or part.is_stem:
+            return part
+        digits = [
+            pair for pair in zip(self.labels, part.values, strict=True) if pair[1].isdecimal()
+        ]
+        if len(digits) < 0.9 * sum(map(bool, part.values)):
+            letters = NamePart([value.rstrip("0123456789") for value in part.values], Form.WORD)
+            is_lettered = set(part.values) <= set(ascii_lowercase[: part.count])
+            is_counted = is_lettered or (letters.count > 1 and self.is_class(letters))
+            return replace(part, form=Form.BATCH, is_piece=True) if is_counted else part
+        numbers = defaultdict(set)
+        for label, value in digits:
+            numbers[label].add(float(value))
+        if self.is_eeg:
+            # One recording of each person in each state is the usual design, so only runs of
+            # different lengths are surely counters.
+            runs = [len(run) for run in numbers.values() if max(run) <= len(run)]
+            counts = len(runs) == len(numbers) and len(set(runs)) > 1
+        else:
+            # In take2_07, the counting is done already.
+            has_take = _TAKE_THEN_NUMBER.search(without_suffix(self.paths[0]))
+            counts = not has_take and is_dense([value for _, value in digits])
+        return replace(part, form=Form.FACTOR if counts else Form.BATCH, is_piece=True)
+
+    def join(self, groups: Sequence[int], part: NamePart) -> list[int] | None:
+        """The groups that both make together, unless too few are left for a score."""
+        joined = linked(len(groups), {*enumerate(groups), *enumerate(part.groups)})
+        sizes = Counter(joined)
+        if len(sizes) == len(set(groups)):
+            return joined
+        # The letters of ann1 and ann2 need no more backing than any name does.
+        is_name = part.is_stem and part.is_last and len(part.values[0]) > 1
+        fewest = _FEWEST_IN_A_CLASS if is_name else _FEWEST_AFTER_JOINING
+        # Parts that cross each other sparsely leave one huge group and some crumbs.
+        largest = max(max(Counter(groups).values()), max(Counter(part.groups).values()))
+        is_even = max(sizes.values()) <= max(largest, len(groups) / 3)
+        return joined if len(sizes) >= fewest and is_even and self.is_enough(joined) else None
+
+    def cross(self, one: NamePart, other: NamePart) -> bool:
+        """Whether two parts cannot both be held out, as speakers and their sentences cannot."""
+        nested = nests(one.groups, other.groups) or nests(other.groups, one.groups)
+        return not (nested or self.join(one.groups, other) or self.join(other.groups, one))
+
+    def beats(self, one: NamePart, other: NamePart) -> bool:
+        """Whether the evidence leaves no doubt that, of two crossing parts, this is the person."""
+        # Paths run from the general to the particular, so people come before what they did.
+        earlier = 0
+        if one.span and other.span:
+            earlier = 1 if one.span < other.span else -1
+        purer = self.is_pure(one) - self.is_pure(other)
+        # An EEG study has more people than conditions, but a speech corpus may have more sentences.
+        more = (one.count >= 2 * other.count) - (other.count >= 2 * one.count)
+        weight = 1 if purer * earlier < 0 else 2
+        return one.form - other.form + earlier + weight * purer + self.is_eeg * more >= 2
+
+    def choose(self) -> tuple[list[NamePart], list[NamePart]]:
+        """The parts that tie items, the likeliest person first, and the parts that contend."""
+        found, stated = self.candidates(), self.stated
+        is_stated = any(stated.values)
+        if is_stated and not (self.is_class(stated) and self.is_pure(stated)):
+            contenders = [part for part in found if self.challenges(part)]
+            chosen = [stated]
+            contenders = [stated, *contenders] if contenders else []
+        else:
+            if is_stated:
+                # The classes are the people, and what they all did or said ties nothing.
+                found = [part for part in found if self.is_pure(part)]
+            strong = [part for part in found if part.form > Form.BATCH]
+            pairs = [pair for pair in combinations(strong, 2) if self.cross(*pair)]
+            losers = {b for pair in pairs for a, b in (pair, pair[::-1]) if self.beats(a, b)}
+            found = [part for part in found if part not in losers]
+            tied = {part for pair in pairs if not losers & set(pair) for part in pair}
+            contenders = [] if is_stated else [part for part in found if part in tied]
+            chosen = found[:1]
+        if not chosen:
+            return [], []
+
+        first, groups = chosen[0], chosen[0].groups
+        is_sure = first.form >= Form.ID and self.repeating(first) > 0
+        weakest = Form.CODE if is_sure else Form.WORD if first is stated else Form.BATCH
+        if not all(first.values):
+            weakest = Form.BATCH  # Those whom it does not name still need their ties.
+        is_given = first is stated and "subject" not in self.listing.guessed
+        for part in found:
+            if part.form >= weakest or (part.is_stem and not is_given):
+                joined = self.join(groups, part)
+                if joined and len(set(joined)) < len(set(groups)):
+                    chosen, groups = [*chosen, part], joined
+        return chosen, contenders
+
+    def challenges(self, part: NamePart) -> bool:
+        """Whether a column has as good a claim to name the people as the one that we took."""
+        stated, options = self.stated, self.options
+        mapped = {column_key(name) for name in options.columns or ()}
+        is_chosen = "subject" in mapped or "subject" in self.pattern_fields
+        if is_chosen or not part.column or part.form < Form.CODE or part.is_piece:
+            return False
+        if not self.cross(stated, part):
+            return part.form == Form.ID and stated.count < _FEWEST_IN_A_CLASS <= part.count
+        numbers = defaultdict(list)
+        for person, value in zip(stated.groups, part.values, strict=True):
+            numbers[person].append(value)
+        counts = all(all(map(str.isdecimal, own)) and is_dense(own) for own in numbers.values())
+        if counts and not self.is_pure(part) and stated.count >= _FEWEST_AFTER_JOINING:
+            return False
+        return not self.beats(stated, part)
+
+    def possible_classes(self) -> list[NamePart]:
+        """The parts that could label the files, the likeliest first."""
+        parts = [
+            part
+            for part in self.distinct(p for p in self.parts if p.form != Form.BATCH)
+            if part.form < Form.SHORT_ID
+            and 1 < part.count <= len(self.paths) / 2
+            and all(part.values)
+            and part.groups != self.stated.groups
+            and not (part.is_piece and part.form == Form.NUMBER)
+            and not (part.form == Form.FACTOR and any(self.labels))
+        ]
+        plain = [part for part in parts if part.form == Form.CLASS]
+        likely = [
+            p for p in parts if p.form > Form.BATCH and not (p.is_last and p.form == Form.NUMBER)
+        ]
+        return sorted(plain or likely or parts, key=lambda part: part.count)
+
+    def rival_classes(self) -> list[NamePart]:
+        """The folders that gave the labels and the parts that could as well, or else nothing."""
+        parts = self.distinct(part for part in self.parts if part.form != Form.BATCH)
+        own = next((part for part in parts if part.is_folder and self.is_class(part)), None)
+        if own is None or self.options.pattern or self.options.label or self.options.events:
+            return []
+        is_plain = form_of(self.labels) == Form.CLASS
+        rivals = [
+            part
+            for part in parts
+            if 1 < part.count <= len(self.paths) / 2
+            and all(part.values)
+            and part.groups != self.stated.groups
+            and self.per_class(part.groups).total() >= 1.5 * part.count
+            and (
+                (part.is_folder or not is_plain)
+                if part.form == Form.CLASS
+                else part.is_folder and not is_plain and Form.NUMBER <= part.form <= Form.CODE
+            )
+        ]
+        return sorted([own, *rivals], key=lambda part: part.form != Form.CLASS) if rivals else []
+
+    def role(self, part: NamePart) -> str:
+        """`subject` or, where that would claim too much, `source`."""
+        # Sounds that keep to one class may as well come from one dog or one machine.
+        is_thing = not self.is_eeg and part.form < Form.SHORT_ID and self.is_pure(part)
+        # Three or four plain words may as well be conditions.
+        is_doubtful = part.form <= Form.WORD and part.count < _FEWEST_AFTER_JOINING
+        return "source" if part.names_sources or is_thing or is_doubtful else "subject"
+
+
+def find_originals(rows: Mapping[str, Row]) -> dict[str, str]:
+    """For each path whose name extends another file's at a separator, that file's path."""
+
+    def places(path: str) -> list[tuple[str, ...]]:
+        """Where to look for an original, nearest first."""
+        folders = [n for n in path.split("/")[:-1] if not VARIANT_WORD.fullmatch(id_key(n))]
+        return [("in", *folders), ("class", rows[path].cells.get("label", "")), ("anywhere",)]
+
+    stems = {path: without_suffix(path).rpartition("/")[2].casefold() for path in rows}
+    near = {path: places(path) for path in rows}
+    named = defaultdict(list)
+    for path, stem in stems.items():
+        # Recording.wav is not the original of Recording (2).wav, nor dog.wav of dog_2.wav.
+        label = rows[path].cells.get("label", "").casefold()
+        if stem != label and not re.fullmatch(rf"(new )?({COUNTER_WORD})|untitled", stem):
+            for place in near[path]:
+                named[place, stem].append(path)
+
+    def candidates(path: str) -> Iterator[str]:
+        for stem in _shorter_names(stems[path]):
+            for place in near[path]:
+                found = named.get((place, stem), [])
+                is_near = place[0] == "in"
+                if found and (is_near or (len(found) == 1 and not stem.isdecimal())):
+                    yield found[0]
+        yield from named.get((near[path][0], stems[path]), [])[:1]
+
+    originals = {}
+    for path, row in rows.items():
+        for other in candidates(path):
+            people = {row.cells.get("subject"), rows[other].cells.get("subject")} - {None, ""}
+            if other != path and len(people) < 2:
+                originals[path] = other
+                break
+    for path, other in originals.items():
+        # Each step leads to a shorter name, or to the first of equal ones.
+        while originals[path] in originals:
+            originals[path] = other = originals[other]
+    return originals
+
+
+def _shorter_names(stem: str) -> Iterator[str]:
+    cuts = list(re.finditer(r"[-_ .(+]+", stem))
+    yield from (stem[: cut.start()] for cut in cuts)
+    for cut in cuts:
+        # In anna_1 and anna_rest, what is left after the first word is no name of its own.
+        rest = stem[cut.end() :]
+        is_variant = VARIANT_WORD.fullmatch(stem[: cuts[0].start()])
+        if is_variant or form_of([rest]) >= Form.CODE:
+            yield rest

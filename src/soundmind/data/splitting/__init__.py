@@ -1,0 +1,1 @@
+"""Groups, and folds that keep each on one side."""

@@ -1,0 +1,335 @@
+"""Folds that keep every group on one side."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from math import ceil
+
+import numpy as np
+
+from soundmind.data.dataset import Dataset, Item
+from soundmind.data.splitting.groups import (
+    Unseen,
+    choose_unseen,
+    fewest_groups,
+    labels_are_people,
+    link_groups,
+    unit,
+)
+from soundmind.errors import InputError, SplitError, raise_together
+from soundmind.findings import Finding
+from soundmind.phrases import counted, examples
+from soundmind.recording import Array
+
+FOLDS = 5
+_SHORTEST_PIECE_S = 2.0
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    train: Array
+    """Item numbers. Unlabelled items are among them, unless their group is tested."""
+    test: Array
+
+
+@dataclass(frozen=True)
+class FoldAssignment:
+    unseen: Unseen
+    groups: Array
+    """Each item's group, as an index into `group_names`."""
+    group_names: tuple[str, ...]
+    clusters: Array
+    """What the interval treats as independent: the person where there are many, else the group."""
+    folds: tuple[Fold, ...]
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class SplitPlan:
+    """The items to evaluate and what to hold out, which follow from the table alone."""
+
+    dataset: Dataset
+    unseen: Unseen
+    per_subject: bool
+    units: tuple[str, ...]
+    """The person, source, session, recording or block of each item."""
+    fixed_folds: tuple[str | None, ...] | None
+    """The fold that tests each item, where that is not ours to draw."""
+    copies_only: bool = False
+    """Whether `--unseen recording` was asked for, under which only copies tie files together."""
+
+    def groups(self, ties: Iterable[Sequence[int]] = ()) -> tuple[Array, tuple[str, ...]]:
+        """Each item's group number, and the groups' names."""
+        return link_groups(
+            self.dataset.items,
+            self.units,
+            ties,
+            whole_files=self.unseen != "block",
+            whole_sources=not self.copies_only,
+        )
+
+    @cached_property
+    def y(self) -> Array:
+        """Each item's label, as the target encodes it."""
+        return self.dataset.target.encode([item.label for item in self.dataset.items])
+
+    @cached_property
+    def known(self) -> Array:
+        return self.dataset.target.known(self.y)
+
+    @cached_property
+    def strata(self) -> Array:
+        """Each item's class, or what stands in for one when folds are dealt. -1 if unlabelled."""
+        strata = np.full(len(self.y), -1)
+        strata[self.known] = self.dataset.target.strata(self.y[self.known])
+        return strata
+
+    @cached_property
+    def cohorts(self) -> dict[str | None, Array]:
+        """The items that share a model: each person's, or all of them under the key None."""
+        members = defaultdict(list)
+        for index, item in enumerate(self.dataset.items):
+            members[item.subject if self.per_subject else None].append(index)
+        return {person: np.array(indices) for person, indices in members.items()}
+
+
+def plan_split(
+    dataset: Dataset, unseen: str | None = None, *, per_subject: bool = False
+) -> SplitPlan:
+    for column, question in dataset.questions.items():
+        if column == "label" or unseen not in ("recording", "block"):
+            raise SplitError(question)
+    if len(dataset.classes) < 2:
+        found = f"only one class, {dataset.classes[0]}" if dataset.classes else "no labels"
+        hints = [f"{f.message} {f.next_step}" for f in dataset.findings if f.next_step]
+        raise SplitError(
+            "\n".join(
+                [
+                    f"{dataset.name} has {found}, and a classifier needs two or more classes.",
+                    *(hints or ["Give each class a folder, or use a table with a label column."]),
+                ]
+            )
+        )
+    items: Sequence[Item] = dataset.items
+    chosen = choose_unseen(items, unseen, per_subject=per_subject)
+    fixed = _given_folds(items)
+    units = [unit(item, chosen) for item in items]
+    if unseen is None and not all(item.subject for item in items):
+        # The claim is weaker because some people are unknown, but the known ones stay whole.
+        units = [item.subject or name for item, name in zip(items, units, strict=True)]
+    if chosen == "block":
+        if fixed is None:
+            items, blocks = cut_into_blocks(items, FOLDS)
+            fixed = [str(block + 1) for block in blocks]
+        units = [f"{item.path} #{fold or 0}" for item, fold in zip(items, fixed, strict=True)]
+    elif chosen == "session" and fixed is None and _several_known_people(items):
+        fixed = _session_ranks(items)
+    return SplitPlan(
+        replace(dataset, items=tuple(items)),
+        chosen,
+        per_subject,
+        tuple(units),
+        None if fixed is None else tuple(fixed),
+        copies_only=unseen == "recording",
+    )
+
+
+def make_split(
+    plan: SplitPlan, ties: Iterable[Sequence[int]] = (), *, seed: int = 0
+) -> FoldAssignment:
+    """Draw the folds. `ties` are sets of item numbers that their signals hold together."""
+    if seed < 0:
+        raise InputError(f"The seed cannot be {seed}. Give a whole number from 0 up.")
+    items, labels = plan.dataset.items, plan.strata
+    groups, names = plan.groups(ties)
+    _require_enough_groups(plan, groups, names)
+
+    folds, left_out = [], set()
+    for person, cohort in plan.cohorts.items():
+        labelled = cohort[plan.known[cohort]]
+        if plan.fixed_folds is None:
+            drawn = deal_groups(groups[labelled], labels[labelled], FOLDS, seed=seed)
+            tested_in = np.array([str(fold + 1) for fold in drawn])
+        else:
+            tested_in = np.array([plan.fixed_folds[index] or "" for index in labelled])
+        for name in sorted(set(tested_in.tolist()) - {""}, key=natural_order):
+            test = labelled[tested_in == name]
+            shares_a_group = np.isin(groups[cohort], groups[test])
+            left_out |= set(labelled[np.isin(groups[labelled], groups[test])]) - set(test)
+            folds.append(
+                Fold(f"{person}/{name}" if person else name, cohort[~shares_a_group], test)
+            )
+    _require_every_class(plan, folds)
+
+    subjects = [item.subject or "" for item in items]
+    by_person = plan.unseen not in ("subject", "source") and _several_known_people(items)
+    clusters = np.unique(subjects, return_inverse=True)[1] if by_person else groups
+    findings = _left_out_findings([items[index].path for index in sorted(left_out)])
+    return FoldAssignment(plan.unseen, groups, names, clusters, tuple(folds), findings)
+
+
+def deal_groups(groups: Array, labels: Array, folds: int, *, seed: int) -> Array:
+    """Each row's fold: groups stay whole, and every class is spread as evenly as they allow."""
+    _, group_of_row = np.unique(groups, return_inverse=True)
+    shares = np.zeros((group_of_row.max() + 1, labels.max() + 1))
+    np.add.at(shares, (group_of_row, labels), 1)
+    shares /= np.maximum(shares.sum(axis=0), 1)
+
+    order = np.random.default_rng(seed).permutation(len(shares))
+    # Large groups go first, while there are still small ones to even things out.
+    order = order[np.argsort(-np.round(np.log2(shares[order].sum(axis=1))), kind="stable")]
+    held = np.zeros((folds, shares.shape[1]))
+    fold_of_group = np.empty(len(shares), dtype=int)
+    for group in order:
+        fold = np.lexsort((held.sum(axis=1), np.round(held @ shares[group], 12)))[0]
+        fold_of_group[group] = fold
+        held[fold] += shares[group]
+    return fold_of_group[group_of_row]
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key under which `fold2` comes before `fold10`."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def _several_known_people(items: Sequence[Item]) -> bool:
+    subjects = {item.subject for item in items}
+    return len(subjects) > 1 and None not in subjects
+
+
+def _given_folds(items: Sequence[Item]) -> list[str | None] | None:
+    splits = {item.split for item in items if item.label is not None}
+    if splits - {None}:
+        tested = "test" if "test" in splits else "validation"
+        if tested in splits:
+            return [tested if item.split == tested else None for item in items]
+    if any(item.fold for item in items):
+        if bare := [item.path for item in items if item.label is not None and not item.fold]:
+            raise SplitError(
+                f"The fold column is empty for {examples(bare)}. Fill it in, or remove the column "
+                "to have folds drawn."
+            )
+        return [item.fold for item in items]
+    if splits - {None}:
+        raise SplitError(
+            "The split column marks no row as test or validation. Mark some, or remove the column "
+            "to have folds drawn."
+        )
+    return None
+
+
+def _session_ranks(items: Sequence[Item]) -> list[str | None]:
+    """Everybody's first session is one fold, everybody's second the next, and so on."""
+    sessions = defaultdict(set)
+    for item in items:
+        sessions[item.subject].add(item.session or "")
+    ranks = {
+        (subject, session): rank
+        for subject, names in sessions.items()
+        for rank, session in enumerate(sorted(names, key=natural_order))
+    }
+    return [str(ranks[item.subject, item.session or ""] % FOLDS + 1) for item in items]
+
+
+def _require_enough_groups(plan: SplitPlan, groups: Array, names: Sequence[str]) -> None:
+    items, labels = plan.dataset.items, plan.y
+    needed = fewest_groups(plan.unseen, items)
+    problems = []
+    for person, cohort in plan.cohorts.items():
+        for number, label in enumerate(plan.dataset.classes):
+            present = np.unique(groups[cohort[labels[cohort] == number]])
+            if len(present) >= needed:
+                continue
+            found = counted(len(present), plan.unseen)
+            if len(present):
+                found += f" ({examples(names[group] for group in present)})"
+            if any(" + " in names[group] for group in present):
+                found += ", counting those that share a file, a source or a signal as one"
+            weaker = plan.unseen != "block" and not labels_are_people(items)
+            instead = "recording" if plan.unseen in ("subject", "source") else "block"
+            problems.append(
+                f"Class {label}{f' of {person}' if person else ''} has too few groups: {found}. "
+                f"A score on unseen {plan.unseen}s needs {needed} or more. Add recordings"
+                + (
+                    f", leave the class out, or settle for the weaker claim of --unseen {instead}."
+                    if weaker
+                    else " or leave the class out."
+                )
+            )
+    raise_together(problems, SplitError)
+
+
+def _require_every_class(plan: SplitPlan, folds: Sequence[Fold]) -> None:
+    labels, classes = plan.y, plan.dataset.classes
+    tested = labels[np.concatenate([fold.test for fold in folds])]
+    problems = [
+        f"No test row has class {name}, so it cannot be scored. Put some in the test split."
+        for number, name in enumerate(classes)
+        if number not in tested
+    ]
+    for fold in folds:
+        if missing := [n for number, n in enumerate(classes) if number not in labels[fold.train]]:
+            problems.append(
+                f"Fold {fold.name} leaves no {examples(missing)} to train on, since no "
+                f"{plan.unseen} may be on both sides. Change or remove the fold or split column, "
+                "or choose what to hold out with --unseen."
+            )
+    raise_together(problems, SplitError)
+
+
+def _left_out_findings(paths: Sequence[str]) -> tuple[Finding, ...]:
+    if not paths:
+        return ()
+    message = (
+        f"{counted(len(paths), 'training row')} share a group with a test fold, and were left out "
+        f"of that fold's training: {examples(paths)}."
+    )
+    next_step = "Keep each person, source and duplicate within one fold."
+    return (Finding("overlap", message, tuple(dict.fromkeys(paths)), next_step),)
+
+
+def cut_into_blocks(items: Sequence[Item], count: int) -> tuple[list[Item], list[int]]:
+    """The items, cut into pieces where they are too few to fill the blocks, and their blocks.
+
+    Each class in each file is divided by itself, so that every block holds every class even where
+    the classes follow one another.
+    """
+    timelines = defaultdict(list)
+    for item in items:
+        timelines[item.path, item.label].append(item)
+
+    pieces: list[Item] = []
+    blocks: list[int] = []
+    dealt: Counter[str | None] = Counter()
+    for (_, label), timeline in timelines.items():
+        timeline.sort(key=lambda item: item.recording.offset)
+        cut = [piece for item in timeline for piece in _pieces(item, ceil(count / len(timeline)))]
+        pieces += cut
+        if len(cut) >= count:
+            blocks += (index * count // len(cut) for index in range(len(cut)))
+        else:
+            blocks += ((dealt[label] + index) % count for index in range(len(cut)))
+            dealt[label] += len(cut)
+    return pieces, blocks
+
+
+def _pieces(item: Item, wanted: int) -> list[Item]:
+    duration_s = item.recording.duration_s
+    count = min(wanted, int(duration_s / _SHORTEST_PIECE_S))
+    if count < 2:
+        return [item]
+    origin_s = item.start or 0.0
+    pieces = (
+        replace(
+            item,
+            recording=item.recording.span(start_s, stop_s),
+            start=round(origin_s + start_s, 6),
+            stop=round(origin_s + stop_s, 6),
+        )
+        for start_s, stop_s in pairwise(np.linspace(0, duration_s, count + 1).tolist())
+    )
+    return [piece for piece in pieces if piece.recording.stretches()]

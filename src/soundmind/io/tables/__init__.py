@@ -1,0 +1,1 @@
+"""Text tables, and the signals that headsets export as such."""

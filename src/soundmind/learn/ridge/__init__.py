@@ -1,0 +1,1 @@
+"""Ridge regression with exact held-out predictions, and the columns that it sees."""
