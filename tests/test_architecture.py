@@ -25,8 +25,8 @@ LAYERS = [
         "rows",
         "tasks",
     ),
-    *("signal", "features", "io", "data", "frontend", "runtime", "nets", "learn", "recipes"),
-    *("evaluation", "report", "workflows", "apps", "cli"),
+    *("signal", "features", "io", "data", "frontend", "runtime", "nets", "encoders", "learn"),
+    *("recipes", "evaluation", "report", "workflows", "apps", "cli"),
 ]
 MODULES = [path for path in sorted(ROOT.rglob("*.py")) if not path.match("soundmind/__*__.py")]
 

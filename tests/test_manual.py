@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from soundmind.cli import main
-from soundmind.recipes.pretrained import Weights
+from soundmind.encoders.encoder import Weights
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -10,11 +10,11 @@ from safetensors.torch import save_file
 
 import soundmind
 from soundmind import WeightsError
+from soundmind.encoders.encoder import Weights, all_encoders, frozen_encoder
 from soundmind.graphs import Graph
 from soundmind.nets.pretrained import embeddings
 from soundmind.nets.pretrained.convnext import ConvNeXt
 from soundmind.nets.pretrained.whisper import WhisperEncoder
-from soundmind.recipes.pretrained import Weights, frozen_encoder
 
 QUICK = Path(__file__).parents[1] / "recipes" / "quick" / "auto.py"
 
@@ -48,7 +48,10 @@ def test_an_exported_encoder_agrees_with_its_module_at_any_length_and_on_silence
     folders, kind, setting
 ):
     weights, module = Weights(str(folders[setting]), setting), getattr(embeddings, kind)
-    graph, module = Graph(frozen_encoder(kind, weights)), module(weights.tensors(module.prefixes))
+    encoder = all_encoders()[setting]
+    graph = Graph(frozen_encoder(encoder, weights))
+    module = module(weights.tensors(module.prefixes))
+    assert graph.outputs == encoder.outputs
     rng = np.random.default_rng(0)
     clips = [simulated.sound(rng, "calm", seconds) for seconds in (0.4, 1.2345, 5)]
     for clip in [*clips, np.zeros(16_000, np.float32)]:
@@ -98,4 +101,4 @@ def test_a_model_of_high_effort_learns_and_predicts(folders, tmp_path):
 
 def test_weights_of_another_kind_are_refused(folders):
     with pytest.raises(WeightsError, match="does not hold weights of the kind that whisper takes"):
-        frozen_encoder("WhisperEmbedding", Weights(str(folders["convnext"]), "whisper"))
+        frozen_encoder(all_encoders()["whisper"], Weights(str(folders["convnext"]), "whisper"))

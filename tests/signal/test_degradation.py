@@ -69,7 +69,7 @@ def test_an_excerpt_is_unbroken_unless_the_noise_is_too_short():
 def test_degrading_commutes_with_gain_so_silence_stays_silent(samples):
     for seed in range(15):
         loud, quiet, silent = (
-            degrade(gain * tone(440, samples), RATE, np.random.default_rng(seed))
+            degrade(gain * tone(440, samples), RATE, np.random.default_rng(seed), turn=seed)
             for gain in (1, 0.01, 0)
         )
         np.testing.assert_allclose(quiet * 100, loud, atol=1e-4)

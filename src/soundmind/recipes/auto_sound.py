@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from soundmind.data.dataset import Dataset
 from soundmind.data.splitting.splits import FOLDS
+from soundmind.encoders.convnext import CONVNEXT, SECOND_CONVNEXT
+from soundmind.encoders.encoder import Weights, frozen_encoder
+from soundmind.encoders.whisper import DEEP_WHISPER, WHISPER
 from soundmind.frontend.description import FrontEnd
 from soundmind.recipes.effort import Effort
-from soundmind.recipes.pretrained import Weights, frozen_encoder
 from soundmind.recipes.recipe import Encoders, WeightsName
 from soundmind.recipes.sound import SoundRecipe
 from soundmind.recipes.text import text_fields
@@ -14,20 +16,10 @@ from soundmind.recipes.text import text_fields
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
 
-# The class of `nets.pretrained.embeddings` that each setting's weights go into.
-_EMBEDDINGS = {
-    "normal": {"whisper": "WhisperEmbedding", "convnext": "ConvNeXtEmbedding"},
-    "high": {
-        "whisper": "DeepWhisperEmbedding",
-        "convnext": "ConvNeXtEmbedding",
-        "second_convnext": "SecondConvNeXtEmbedding",
-    },
-}
-_NORMAL_VIEWS = ("whisper_early", "whisper_middle", "convnext")
-_NEURON_VIEWS = ("whisper_neurons_4", "whisper_neurons_5", "whisper_neurons_6")
-_VIEWS = {
-    "normal": _NORMAL_VIEWS,
-    "high": (*_NORMAL_VIEWS, "whisper_late", *_NEURON_VIEWS, "second_convnext"),
+# By the setting that names their weights.
+_ENCODERS = {
+    "normal": {"whisper": WHISPER, "convnext": CONVNEXT},
+    "high": {"whisper": DEEP_WHISPER, "convnext": CONVNEXT, "second_convnext": SECOND_CONVNEXT},
 }
 
 
@@ -38,11 +30,11 @@ class AutoSound(SoundRecipe):
 
     effort: Effort = "normal"
     """high: more of Whisper, and a second ConvNeXt. It helps most where groups are few."""
-    whisper: WeightsName = "openai/whisper-small"
+    whisper: WeightsName = WHISPER.default
     """Also openai/whisper-tiny or openai/whisper-base, or a folder with model.safetensors."""
-    convnext: WeightsName = "timm/convnext_atto.d2_in1k"
+    convnext: WeightsName = CONVNEXT.default
     """Or a folder with model.safetensors."""
-    second_convnext: WeightsName = "timm/convnext_tiny.in12k_ft_in1k"
+    second_convnext: WeightsName = SECOND_CONVNEXT.default
     """The one that high effort adds, or a folder with model.safetensors."""
 
     def uses_text(self, dataset: Dataset) -> bool:
@@ -50,9 +42,9 @@ class AutoSound(SoundRecipe):
 
     def encoders(self) -> Encoders:
         graphs, credits = {}, []
-        for setting, embedding in _EMBEDDINGS[self.effort].items():
+        for setting, encoder in _ENCODERS[self.effort].items():
             weights = Weights(getattr(self, setting), setting)
-            graphs[setting] = frozen_encoder(embedding, weights)
+            graphs[setting] = frozen_encoder(encoder, weights)
             credits.append(weights.credit())
         return Encoders(graphs, tuple(credits))
 
@@ -62,7 +54,8 @@ class AutoSound(SoundRecipe):
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
         from soundmind.learn.ensemble import RidgeEnsemble, View
 
-        views = [View((name,), penalties=(0.1,)) for name in _VIEWS[self.effort]]
+        encoders = _ENCODERS[self.effort].values()
+        views = [View((name,), penalties=(0.1,)) for each in encoders for name in each.outputs]
         sound = RidgeEnsemble(views, seed=seed)
         if not front_end.side_steps:
             return sound

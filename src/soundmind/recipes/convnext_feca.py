@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from soundmind.encoders.encoder import Weights
 from soundmind.errors import WeightsError
 from soundmind.learn.networks.training import Epochs
-from soundmind.recipes.pretrained import Weights
 from soundmind.recipes.recipe import Encoders, Listed, WeightsName
 from soundmind.recipes.sound_network import (
     PAPER_TRAINING,

@@ -3,8 +3,6 @@
 Sounds are one-dimensional arrays. Each function keeps their length.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.random import Generator
 
@@ -12,6 +10,10 @@ from soundmind.recording import Array
 from soundmind.signal.noises import background, fast_length, unit_rms
 
 _FRAME_S, _ACTIVE_RANGE_DB = 0.02, 25
+_PLACES = (
+    *("noise", "channel", "room", "noise", "room noise"),
+    *("noise", "channel", "room", "noise", "noise channel"),
+)
 
 
 def active_level(sound: Array, rate: float) -> float:
@@ -70,30 +72,25 @@ def band_limit(sound: Array, rate: float, band_hz: tuple[float, float], *, order
     return np.fft.irfft(np.fft.rfft(sound, length) * gains.astype(np.float32), length)[: len(sound)]
 
 
-def degrade(sound: Array, rate: float, rng: Generator, noises: Sequence[Array] = ()) -> Array:
-    """The sound in a random place: at least one of a room, noise and a narrow channel.
+def degrade(
+    sound: Array, rate: float, rng: Generator, *, turn: int, noise: Array | None = None
+) -> Array:
+    """The sound with a random room, noise or narrow channel, or with two of them.
 
-    Half of the noise comes from `noises`, which are at the same rate, if there are any.
+    Which it gets goes round with `turn`, so that any few consecutive turns have some of each. A
+    `noise` of the sound's length takes the place of a synthetic one.
     """
-    # Each alone, so that the three can be told apart, and together, as they come in practice.
-    in_room, in_noise, narrowed = _PLACES[rng.choice(len(_PLACES), p=_PLACE_SHARES)]
-    if in_room:
+    place = _PLACES[turn % len(_PLACES)]
+    if "room" in place:
         echoes = diffuse_echoes(rate, rng, decay_s=rng.uniform(0.25, 1), damping=rng.random() ** 2)
         sound = reverberate(sound, echoes, direct_db=rng.uniform(-6, 6))
-    if in_noise:
-        if noises and rng.random() < 0.5:
-            noise = excerpt(noises[rng.integers(len(noises))], len(sound), rng)
-        else:
-            noise = background(len(sound), rate, rng)
-        sound = mix(sound, noise, rate, snr_db=rng.uniform(2, 18) + 8 * (in_room or narrowed))
-    if narrowed:
+    if "noise" in place:
+        noise = background(len(sound), rate, rng) if noise is None else noise
+        sound = mix(sound, noise, rate, snr_db=rng.uniform(2, 18) + 6 * (place != "noise"))
+    if "channel" in place:
         top_hz = rng.uniform(2800, 4000) if rng.random() < 0.75 else rng.uniform(4000, 7500)
         sound = band_limit(sound, rate, (rng.uniform(100, 450), top_hz), order=rng.uniform(2, 9))
         if rng.random() < 0.5:
             # A lower sampling rate leaves nothing at all above the band.
             sound = band_limit(sound, rate, (0, 1.1 * top_hz), order=40)
     return sound.astype(np.float32)
-
-
-_PLACES = ((0, 1, 0), (1, 0, 0), (0, 0, 1), (1, 1, 0), (0, 1, 1), (1, 0, 1), (1, 1, 1))
-_PLACE_SHARES = (0.38, 0.18, 0.2, 0.12, 0.06, 0.03, 0.03)

@@ -58,9 +58,9 @@ def fluctuating_noise(samples: int, rate: float, rng: Generator) -> Array:
 
 def babble(samples: int, rate: float, rng: Generator) -> Array:
     """Several voices at once. A syllable is a gliding buzz through the formants of some vowel."""
-    count = int(samples / rate * _log_uniform(rng, 4, 20)) + 1
+    count = int(samples / rate * _log_uniform(rng, 5, 40)) + 1
     times = _times(rng.uniform(0.18, 0.35), rate)
-    pitches = rng.choice(_log_uniform(rng, 90, 280, 4), (count, 1)) * _draw(rng, 0.85, 1.2, count)
+    pitches = rng.choice(_log_uniform(rng, 90, 320, 6), (count, 1)) * _draw(rng, 0.85, 1.2, count)
     buzzes = _cycles(pitches, _draw(rng, -0.7, 0.7, count), times) % 1 - 0.5
     hz = np.fft.rfftfreq(len(times), 1 / rate).astype(np.float32)
     formants = sum(

@@ -47,7 +47,7 @@ class _SincResampler:
 
     def __init__(self, step: float, channels: int, dtype: type) -> None:
         self._step = step
-        self.reach = ceil(_REACH * max(step, 1))
+        self.reach = sinc_reach(step)
         self._span = ceil(_RUN * step) + 2 * self.reach + 1
         self._buffer: Array = np.zeros((channels, self.reach), dtype)
         self._received = self._dropped = self._given = 0
@@ -76,7 +76,7 @@ class _SincResampler:
             alike[phase].append(number)
         most = max(CACHED_VALUES // (len(buffer) * self._span), 1)
         for phase, numbers in alike.items():
-            weights = _weights(self._step, phase, self.reach, self._span)
+            weights = sinc_weights(self._step, phase, self._span, _RUN)
             for start in range(0, len(numbers), most):
                 some = numbers[start : start + most]
                 # NumPy lays picked spans out run by run, whichever axis they are picked on.
@@ -85,9 +85,16 @@ class _SincResampler:
         return runs.reshape(len(buffer), -1)
 
 
+def sinc_reach(step: float) -> int:
+    """How many inputs count on either side of an output, if outputs lie `step` inputs apart."""
+    return ceil(_REACH * max(step, 1))
+
+
 @lru_cache(maxsize=64)
-def _weights(step: float, phase: float, reach: int, span: int) -> Array:
-    distances = np.arange(span) - reach - phase - step * np.arange(_RUN)[:, None]
+def sinc_weights(step: float, phase: float, span: int, outputs: int) -> Array:
+    """(outputs, span). The first output lies `sinc_reach(step) + phase` inputs into the span."""
+    reach = sinc_reach(step)
+    distances = np.arange(span) - reach - phase - step * np.arange(outputs)[:, None]
     inside = np.maximum(1 - (distances / reach) ** 2, 0)
     taper = np.exp(_TAPER * (np.sqrt(inside) - 1)) * (inside > 0)
     weights = np.sinc(distances * _CUTOFF / max(step, 1)) * taper

@@ -14,10 +14,11 @@ from soundmind.apps.gallery.scoring import stranger_scores
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.names.people import id_key
 from soundmind.data.screening.profiles import screen
+from soundmind.encoders.encoder import Weights, frozen_encoder
+from soundmind.encoders.mobilenet import MOBILENET
 from soundmind.errors import InputError, attempting, raise_together
 from soundmind.learn.identity.matching import thinned
 from soundmind.progress import in_parallel
-from soundmind.recipes.pretrained import MOBILENET, Weights, frozen_encoder
 from soundmind.recording import Array
 from soundmind.runtime.model_file import read_model_file
 from soundmind.storage import file_digest
@@ -32,7 +33,7 @@ class Choices:
 
     channels: Sequence[str] = ()
     model: Path | None = None
-    mobilenet: str = MOBILENET
+    mobilenet: str = MOBILENET.default
     find_faces: bool = True
     skip_unreadable: bool = False
 
@@ -111,7 +112,7 @@ def _with_embeddings(contents: Contents, samples: Sequence[Sample], choices: Cho
     for trait in traits - embeddings.keys():
         if trait == "face":
             weights = Weights(choices.mobilenet, "mobilenet", option="--mobilenet ")
-            encoder = frozen_encoder("FaceEmbedding", weights)
+            encoder = frozen_encoder(MOBILENET, weights)
             embeddings[trait] = Embedding(weights=weights.credit(), find_faces=choices.find_faces)
         else:
             embeddings[trait] = Embedding(front_end=default_front_end(trait, choices.channels))

@@ -14,11 +14,11 @@ from soundmind.apps.gallery.samples import Sample, list_samples, sources_in
 from soundmind.apps.gallery.thresholds import FALSE_ACCEPTS, Threshold
 from soundmind.data.names.people import id_key
 from soundmind.data.options import DataOptions
+from soundmind.encoders.mobilenet import MOBILENET
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.io import Reading, read
 from soundmind.phrases import examples
 from soundmind.progress import track
-from soundmind.recipes.pretrained import MOBILENET
 from soundmind.runtime.model_file import model_path
 
 FilePath = str | PathLike[str]
@@ -76,7 +76,7 @@ class Gallery:
         person: str | None = None,
         people: Iterable[object] | None = None,
         model: FilePath | None = None,
-        mobilenet: FilePath = MOBILENET,
+        mobilenet: FilePath = MOBILENET.default,
         find_faces: bool = True,
         **options: Any,
     ) -> Enrolment:

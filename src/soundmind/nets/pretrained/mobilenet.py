@@ -115,7 +115,6 @@ class FaceEmbedding(nn.Module):
     """
 
     outputs = ("face", "face_bands")
-    prefixes = ()
 
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         super().__init__()

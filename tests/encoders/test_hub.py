@@ -7,10 +7,10 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
+from soundmind.encoders import hub as fetching
+from soundmind.encoders.encoder import Weights
 from soundmind.frontend.transcriber import REVISIONS
 from soundmind.nets.pretrained.embeddings import DeepWhisperEmbedding, WhisperEmbedding
-from soundmind.recipes import hub as fetching
-from soundmind.recipes.pretrained import Weights
 
 NAME, PREFIXES = "openai/whisper-small", ("stem", "layers.1.")
 TENSORS = {
