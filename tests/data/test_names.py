@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from loaded import column, load, said
 
 from soundmind.data import loading
@@ -27,7 +28,10 @@ def folder(tmp_path, monkeypatch):
     def opened(row, options):
         is_sound = Path(row.path).suffix.lower() in (".wav", ".flac", ".ogg")
         rate, modality = (8000, "sound") if is_sound else (100, "eeg")
-        return Recording(row.path, modality, rate, ("C3",), 800, np.zeros, files=(row.origin,))
+        return Recording(row.path, modality, rate, ("C3",), 800, silence, files=(row.origin,))
+
+    def silence(start, stop):
+        yield np.zeros((1, stop - start))
 
     monkeypatch.setattr(items, "open_row", opened)
     monkeypatch.setattr(loading, "open_row", opened)
@@ -336,3 +340,20 @@ def test_a_stated_source_is_only_widened(table):
 def test_sentences_do_not_tie_people_who_are_the_classes(folder):
     paths = crossed("{who}/ses-{n}/{x}.wav", numbered("sub-{}", 3), "_", numbered("a{:02}", 6))
     assert set(column(load(folder(paths)), "source")) == {None}
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{label}/{label:.1}{x} ({who}).wav", "{label}/s{x}_{name}.wav", "{label}/{x}-{who}.wav"],
+)
+def test_the_sound_tells_speakers_from_sentences_and_counters(tmp_path, form):
+    rng, truth = np.random.default_rng(0), {}
+    colours = rng.normal(size=(6, 8))
+    for who, label, sentence in product(range(6), MOODS, numbered("{:02}", 5)):
+        path = form.format(who=who + 1, name=NAMES[who], label=label, x=sentence)
+        (tmp_path / label).mkdir(exist_ok=True)
+        soundfile.write(
+            tmp_path / path, np.convolve(rng.normal(size=4000), colours[who]) / 20, 8000
+        )
+        truth[path] = label, who
+    assert is_read_as(load(tmp_path), truth)

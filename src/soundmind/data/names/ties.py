@@ -30,6 +30,7 @@ from soundmind.data.names.parts import (
     without_suffix,
 )
 from soundmind.data.names.people import id_key
+from soundmind.data.names.voices import VOICE_SHARE, Timbres
 from soundmind.data.options import DataOptions
 from soundmind.data.splitting.groups import linked
 
@@ -93,6 +94,16 @@ class Names:
     def pattern_fields(self) -> Mapping[str, str]:
         given = self.options.pattern
         return (Pattern(given).cells(self.files.values[0]) if given else None) or {}
+
+    @cached_property
+    def timbres(self) -> Timbres:
+        return Timbres([self.listing.opened[row.path] for row in self.listing.rows], self.labels)
+
+    def voice_share(self, part: NamePart) -> float:
+        """How far a part goes with the sound. Only asked where the names leave a doubt."""
+        if self.is_eeg or any(self.stated.values) or self.repeating(part) < 0.5:
+            return 0.0
+        return self.timbres.explained_by(part.groups)
 
     def distinct(self, parts: Iterable[NamePart]) -> list[NamePart]:
         """The first of each set of parts that divide the items alike."""
@@ -192,6 +203,8 @@ class Names:
             # In take2_07, the counting is done already.
             has_take = _TAKE_THEN_NUMBER.search(without_suffix(self.paths[0]))
             counts = not has_take and is_dense([value for _, value in digits])
+            if counts and part.count > 2 and self.voice_share(part) >= VOICE_SHARE:
+                return replace(part, form=Form.CODE, is_piece=True)
         return replace(part, form=Form.FACTOR if counts else Form.BATCH, is_piece=True)
 
     def join(self, groups: Sequence[int], part: NamePart) -> list[int] | None:
@@ -215,6 +228,9 @@ class Names:
 
     def beats(self, one: NamePart, other: NamePart) -> bool:
         """Whether the evidence leaves no doubt that, of two crossing parts, this is the person."""
+        own, rival = self.voice_share(one), self.voice_share(other)
+        if max(own, rival) >= max(VOICE_SHARE, 1.5 * min(own, rival)):
+            return own > rival
         # Paths run from the general to the particular, so people come before what they did.
         earlier = 0
         if one.span and other.span:
