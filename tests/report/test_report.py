@@ -13,7 +13,7 @@ import soundmind
 from soundmind.data.discovery.sheets import read_sheet
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.report import render_report, scalp, wording
+from soundmind.report import render_comparison, render_report, scalp, wording
 from soundmind.report.colours import SHARES, SIGNED
 from soundmind.report.svg import element, round_ticks
 
@@ -69,6 +69,35 @@ def test_a_model_at_chance_is_called_that(awkward_runs):
     page = (awkward_runs / "train" / "report.html").read_text(encoding="utf-8")
     assert "Not clearly better than guessing" in page
     assert "may say nothing about the classes" in page
+
+
+def test_a_comparison_advises_no_model_that_only_guesses(awkward_runs):
+    page = (awkward_runs / "compare" / "report.html").read_text(encoding="utf-8")
+    assert 'id="verdict" class="poor"' in page
+    assert "Take none" in page
+    assert "quickest" not in page
+
+
+@pytest.mark.parametrize(
+    ("tones", "has_winner", "tone", "advice"),
+    [
+        (("good", "good"), True, "good", "Take a."),
+        (("caution", "good"), True, "caution", "“a shortcut”. Take a."),
+        (("poor", "poor"), True, "poor", "Take none"),
+        (("good", "good"), False, "caution", "quickest or smallest of a and b."),
+        (("good", "poor"), False, "caution", "only a is clearly above chance"),
+    ],
+)
+def test_a_comparison_trusts_no_model_more_than_its_own_report(
+    awkward_runs, tones, has_winner, tone, advice
+):
+    results = json.loads((awkward_runs / "compare" / "results.json").read_text(encoding="utf-8"))
+    for model, name, own in zip(results["models"], "ab", tones, strict=True):
+        model.update(name=name, verdict={"tone": own, "words": "a shortcut"})
+    results.update(winner="a" if has_winner else None, contenders=list("a" if has_winner else "ab"))
+    page = render_comparison(results, linked=False)
+    assert f'id="verdict" class="{tone}"' in page
+    assert advice in page
 
 
 def test_a_shortcut_tempers_the_verdict(run):

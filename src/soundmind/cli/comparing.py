@@ -71,6 +71,7 @@ def _show(results: Mapping[str, Any]) -> None:
 
     display.say(results["headline"])
     display.say(comparing.cost_of_choosing(results))
+    display.say(comparing.advice(results))
     print()
     display.show_table(comparing.model_rows(results))
     print()

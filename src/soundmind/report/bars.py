@@ -100,12 +100,12 @@ def falls(names: Sequence[str], values: Sequence[float], everything: Sequence[fl
     return draw(bars, _in_points(ticks))
 
 
-def model_scores(results: Results) -> Markup:
+def model_scores(results: Results, coloured: Sequence[str]) -> Markup:
     bars = [
         _score_bar(
             model["name"],
             model["balanced_accuracy"],
-            _STRONG if model["name"] in results["contenders"] else _WEAK,
+            _STRONG if model["name"] in coloured else _WEAK,
         )
         for model in results["models"]
     ]

@@ -4,7 +4,7 @@ from soundmind.report.wording import Results, duration, groups_noun, percent, si
 
 
 def headline(results: Results) -> str:
-    leader, *_ = models = results["models"]
+    leader = results["models"][0]
     score, chance = leader["balanced_accuracy"], results["chance"]
     place = f"on unseen {groups_noun(results)}"
     if results["winner"]:
@@ -20,9 +20,49 @@ def headline(results: Results) -> str:
             f"There is no clear winner {place}: these data cannot tell {leader['name']} "
             f"({percent(score['value'])}) from {' or '.join(rivals)}."
         )
-    if all(model["balanced_accuracy"]["low"] <= chance for model in models):
+    if not _above_chance(results):
         text += f" No model is clearly above the {percent(chance)} of chance."
     return text
+
+
+def verdict(results: Results) -> tuple[str, str]:
+    """A tone and a few words. A winner is never trusted more than in its own report."""
+    own = results["models"][0]["verdict"]
+    if not _above_chance(results):
+        return "poor", "No model is clearly better than guessing"
+    if not results["winner"]:
+        return "caution", "No clear winner"
+    if own["tone"] == "good":
+        return "good", "A clear winner"
+    return own["tone"], f"One model leads, and its own report warns: “{own['words']}”"
+
+
+def worth_taking(results: Results) -> list[str]:
+    """The models that are clearly above chance and not clearly behind the leader."""
+    return [name for name in _above_chance(results) if name in results["contenders"]]
+
+
+def advice(results: Results) -> str:
+    """Which model to take, if any."""
+    names, own = worth_taking(results), results["models"][0]["verdict"]
+    if not names:
+        return (
+            "Take none of these models yet: the top scores may be luck. Check the labels, or "
+            f"record more {groups_noun(results)}."
+        )
+    if results["winner"]:
+        text = f"Take {names[0]}."
+    elif len(names) == 1:
+        text = f"Of the models that cannot be told apart, only {names[0]} is clearly above chance."
+    else:
+        text = f"Take the quickest or smallest of {' and '.join(names)}."
+    if own["tone"] == "caution":
+        return f"First heed the leader's own report: “{own['words']}”. {text}"
+    return text
+
+
+def _above_chance(results: Results) -> list[str]:
+    return [model["name"] for model in results["models"] if model["verdict"]["tone"] != "poor"]
 
 
 def cost_of_choosing(results: Results) -> str:

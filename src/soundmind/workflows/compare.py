@@ -23,7 +23,7 @@ from soundmind.progress import announce
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import all_recipes, build_recipe
 from soundmind.recording import Modality
-from soundmind.report import comparing, render_comparison
+from soundmind.report import comparing, render_comparison, wording
 from soundmind.tasks.target import OperatingPoint
 from soundmind.workflows.preparation import AuditedData, prepare
 from soundmind.workflows.results import Results
@@ -212,6 +212,7 @@ def _save(
         "name": name,
         **{key: run.results[key] for key in _OWN},
         "expected_calibration_error": run.results["calibration"]["expected_error"],
+        "verdict": dict(zip(("tone", "words"), wording.verdict(run.results), strict=True)),
         "time_s": elapsed_s,
         "model_bytes": sum(path.stat().st_size for path in folder.rglob("*.smind")),
         "folder": folder.name,
