@@ -19,6 +19,7 @@ from .runtime.export import export as export
 from .runtime.model import Model as Model
 from .runtime.model import Prediction as Prediction
 from .runtime.model import load as load
+from .tasks.trials import Trials as Trials
 from .workflows.compare import Comparison as Comparison
 from .workflows.compare import compare as compare
 from .workflows.demo import demo as demo

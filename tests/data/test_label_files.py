@@ -8,6 +8,7 @@ from loaded import column, load, refusal, said
 
 from soundmind.data.labels.events import epoch_spans
 from soundmind.io import read
+from soundmind.tasks.trials import Trials
 
 SPANS = ("path", "label", "start", "stop")
 DATED = Recording(startdate=datetime.date(1989, 4, 24))
@@ -83,7 +84,8 @@ def test_mne_events_count_from_the_first_sample(tmp_path, name):
         mne.write_events(tmp_path / folder / name, np.array([[900, 0, 1], [1250, 0, 2]]))
     dataset = load(tmp_path, epoch=(0, 1), events={1: "left", 2: "right"})
     assert column(dataset, "label", "start") == [("left", 2), ("right", 5.5)] * 2
-    assert epoch_spans(read(tmp_path / "ill/s1_raw.fif"), (0, 1), {"2": "right"}) == [(5.5, 6.5)]
+    trials = Trials(epoch=(0, 1), events={"2": "right"})
+    assert epoch_spans(read(tmp_path / "ill/s1_raw.fif"), trials) == [(5.5, 6.5)]
     whole = load(tmp_path)
     assert whole.classes == ("ill", "well")
     assert "--epoch" in said(whole, "skipped")

@@ -40,6 +40,8 @@ def show_results(results: Mapping[str, Any]) -> None:
             "If one person or source is in several files that were not linked, this score is too "
             "high. To be sure, name the people in a subject column or with --pattern."
         )
+    if trials := _trials(results["data"]):
+        say(f"The items are trials, {trials}.")
     if results["split"]["groups"] == 1:
         say("All items are of one person or recording, so the interval can say nothing of others.")
     p_value = "< 0.001" if results["p_value"] < 0.001 else f"= {results['p_value']:.3f}"
@@ -69,6 +71,7 @@ def show_inspection(found: Mapping[str, Any]) -> None:
         "sources": data["sources"],
         "duration": f"{durations['total'] / 60:,.1f} min in all; {durations['shortest']:.1f} to "
         f"{durations['longest']:.1f} s each, median {durations['median']:.1f} s",
+        "trials": _trials(data),
         "rates": _counts({f"{rate} Hz": count for rate, count in data["rates"].items()}),
         "formats": _counts(data["formats"]),
         "channels": ", ".join(data["channels"]),
@@ -150,6 +153,12 @@ def say(text: str, prefix: str = "", *, indent: int | None = None) -> None:
         printable(text), columns, initial_indent=prefix, subsequent_indent=hanging, **options
     )
     print("\n".join(lines) or prefix)
+
+
+def _trials(data: Mapping[str, Any]) -> str | None:
+    from soundmind.tasks.trials import Trials
+
+    return str(Trials(**data["trials"])) if data["trials"] else None
 
 
 def _width(text: str) -> int:

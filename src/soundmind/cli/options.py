@@ -72,6 +72,10 @@ def data_options(
     events: Annotated[
         str | None, Option(metavar="CODE=CLASS,...", help="The events to use, and their classes.")
     ] = None,
+    trials: Annotated[
+        bool | None,
+        Option("--trials/--no-trials", help="EEG: whether each item is one time-locked trial."),
+    ] = None,
     skip_unreadable: Annotated[
         bool, Option("--skip-unreadable", help="Go on without the files that cannot be read.")
     ] = False,
@@ -84,6 +88,7 @@ def data_options(
         "cut": cut,
         "epoch": _span(epoch),
         "events": pairs(listed(events) or (), "--events") or None,
+        "trials": trials,
         "skip_unreadable": skip_unreadable,
     }
 

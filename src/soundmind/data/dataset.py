@@ -9,6 +9,7 @@ from soundmind.findings import Finding
 from soundmind.recording import Modality, Recording
 from soundmind.tasks.classes.target import Classes
 from soundmind.tasks.target import Target
+from soundmind.tasks.trials import Trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,10 @@ class Dataset:
     """For `label` or `subject`, if the data can be read in several ways: how to choose one."""
     asked: Target = field(default_factory=Classes)
     """What is to be predicted. `target` adds the classes that the items have."""
+    events: Mapping[str, str] = field(default_factory=dict)
+    """Event code -> class, if only some events were used."""
+    whole_trials: bool | None = None
+    """Whether each item is one trial, if the user has said so."""
 
     @property
     def modality(self) -> Modality:
@@ -72,6 +77,13 @@ class Dataset:
     @property
     def has_text(self) -> bool:
         return any(item.text for item in self.items)
+
+    @cached_property
+    def trials(self) -> Trials | None:
+        """How the items are cut, if they are trials. Items with a label decide."""
+        items = [item for item in self.items if item.label is not None] or self.items
+        recordings = [item.recording for item in items]
+        return Trials.of(recordings, self.epoch, self.events, whole=self.whole_trials)
 
     @cached_property
     def target(self) -> Target:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from soundmind.errors import InputError
 from soundmind.phrases import counted, examples
 from soundmind.signal.electrodes import canonical
 from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.trials import uneven_lengths
 
 
 def load_dataset(
@@ -67,7 +69,7 @@ def load_dataset(
     eeg = [item for item in items if item.recording.modality == "eeg"]
     channels = common_channels(eeg or items, options.channels, listing)
     name = path.resolve().stem if path else "data in memory"
-    return Dataset(
+    dataset = Dataset(
         options.name or name,
         tuple(items),
         tuple(listing.findings),
@@ -77,7 +79,14 @@ def load_dataset(
         frozenset(listing.inferred),
         listing.questions,
         Classes(column=options.label_column, cut=options.cut, type=listing.label_type),
+        events=options.event_classes(),
+        whole_trials=options.trials,
     )
+    if len(eeg) < len(items) or options.trials is False:
+        return dataset
+    paths, durations_s = [item.path for item in items], [i.recording.duration_s for i in items]
+    uneven = uneven_lengths(dataset.trials, paths, durations_s)
+    return replace(dataset, findings=(*dataset.findings, *uneven))
 
 
 def _list_rows(

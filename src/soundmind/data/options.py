@@ -36,6 +36,9 @@ class DataOptions:
     """Where an item starts and stops, in seconds after its event."""
     events: Mapping[str, str] | Mapping[int, str] | None = None
     """Event code -> class. Other events are left out."""
+    trials: bool | None = None
+    """Whether each EEG item is one trial, locked to its start. By default, short items of about
+    one length are."""
     encoding: str | None = None
     """Of tables, annotations and side files that are not UTF-8, such as `cp1252` or `gbk`."""
     stream: str | None = None

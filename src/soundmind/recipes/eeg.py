@@ -12,11 +12,11 @@ from soundmind.recipes.recipe import Listed, Recipe
 from soundmind.recording import Modality
 from soundmind.signal.electrodes import select
 from soundmind.signal.filters import design_filter
+from soundmind.tasks.trials import LONGEST_WHOLE_S, Trials
 
 _RATES = (128, 256, 512, 1024, 2048)
 # The resampler passes about 90% of the frequencies below half its rate.
 _PASSED_SHARE = 0.45
-_LONGEST_TRIAL_S = 8.0
 
 
 class EegRecipe(Recipe):
@@ -39,10 +39,14 @@ class EegRecipe(Recipe):
     baseline_s: Annotated[tuple[float, float], Listed] | None = None
     """START,STOP after the event: the part of an epoch whose mean is subtracted."""
 
+    def whole_trials(self, dataset: Dataset) -> Trials | None:
+        """The data's trials, if each is one window under these settings."""
+        return dataset.trials if dataset.trials and dataset.trials.fills(self.window_s) else None
+
     def conditioning(self, dataset: Dataset, **more: Any) -> FrontEnd:
         """The front end that these settings describe, with `more` of its fields filled in."""
-        trial_s = trial_length_s(dataset)
-        low, high = self.band_hz or (0 if trial_s else self.usual_band_hz[0], self.usual_band_hz[1])
+        low, high = self.usual_band_hz
+        low, high = self.band_hz or (0 if dataset.trials and dataset.trials.whole else low, high)
         rate = next((rate for rate in _RATES if high <= _PASSED_SHARE * rate), None)
         if rate is None or high - low < 1:
             raise InputError(
@@ -55,7 +59,10 @@ class EegRecipe(Recipe):
                 "Hz, which is half their rate. Give a lower one."
             )
         rate = more.pop("rate", rate)
-        window_s = self.window_s or trial_s or self.usual_window_s
+        trials = self.whole_trials(dataset)
+        window_s = self.window_s or self.usual_window_s
+        if trials and (not self.window_s or trials.lasts(self.window_s)):
+            window_s = trials.length_s
         return FrontEnd(
             modality="eeg",
             channels=dataset.channels,
@@ -66,7 +73,7 @@ class EegRecipe(Recipe):
             band_hz=(low, high),
             window_s=window_s,
             hop_s=window_s * (1 - self.overlap),
-            baseline_s=self._baseline(dataset, window_s),
+            baseline_s=self._baseline(trials),
             reject_uv=self.reject_uv,
             **more,
         )
@@ -80,15 +87,15 @@ class EegRecipe(Recipe):
             return dataset.channels
         return select(dataset.channels, self.reference)
 
-    def _baseline(self, dataset: Dataset, window_s: float) -> tuple[float, float] | None:
+    def _baseline(self, trials: Trials | None) -> tuple[float, float] | None:
         if self.baseline_s is None:
             return None
-        if window_s != trial_length_s(dataset):
+        if trials is None:
             raise InputError(
-                f"A baseline needs trials of one length up to {_LONGEST_TRIAL_S:g} s, each as one "
+                f"A baseline needs trials of one length up to {LONGEST_WHOLE_S:g} s, each as one "
                 "window. Cut them with --epoch TMIN,TMAX, and leave out the window length."
             )
-        origin_s = dataset.epoch[0] if dataset.epoch else dataset.items[0].recording.trial_start_s
+        origin_s, window_s = trials.start_s, trials.length_s
         start, stop = self.baseline_s
         if not origin_s - 0.01 <= start < stop <= origin_s + window_s + 0.01:
             raise InputError(
@@ -99,10 +106,7 @@ class EegRecipe(Recipe):
 
 
 def trial_length_s(dataset: Dataset) -> float | None:
-    """The items' length, if they are short and all alike, as trials cut around events are."""
-    durations = [item.recording.duration_s for item in dataset.items]
-    alike = max(durations) - min(durations) < 0.02
-    return min(durations) if alike and max(durations) <= _LONGEST_TRIAL_S else None
+    return dataset.trials.length_s if dataset.trials and dataset.trials.whole else None
 
 
 def _unnamed_count(dataset: Dataset) -> int | None:

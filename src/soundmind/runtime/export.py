@@ -162,7 +162,7 @@ def preparation(manifest: Manifest, inputs: list[str], clip: str | None) -> list
     """The stages from a recording to the graph's `inputs`, of which `clip` feeds the encoders."""
     front_end = manifest.front_end
     stages = []
-    if manifest.trials:
+    if manifest.trials and manifest.trials.epoch:
         start_s, stop_s = manifest.trials.epoch
         stages.append(
             f"Cut from {start_s:g} to {stop_s:g} s around each event, and treat each alone."

@@ -30,6 +30,7 @@ from soundmind.runtime.sources import Sources
 from soundmind.storage import output_file
 from soundmind.tasks.classes.target import Classes
 from soundmind.tasks.target import OperatingPoint, Verdict, operating_point
+from soundmind.tasks.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,11 @@ class Model:
         """The classes, in the type that they were given in, or the tags. A regression has none."""
         target = self.manifest.target
         return target.values if isinstance(target, Classes) else target.classes
+
+    @property
+    def trials(self) -> Trials | None:
+        """How its items are cut, if it was trained on trials."""
+        return self.manifest.trials
 
     def __reduce__(self) -> tuple[object, ...]:
         """Loaded graphs cannot travel, so another process loads its own."""

@@ -26,6 +26,7 @@ from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.runtime.safety import contradiction, excess, hazard
 from soundmind.storage import atomically
 from soundmind.tasks import StoredTarget
+from soundmind.tasks.trials import Trials
 
 FORMAT_VERSION = 2
 MOST_UNPACKED_BYTES = 2**31
@@ -44,15 +45,6 @@ class Credit(BaseModel):
     name: str
     revision: str
     licence: str
-
-
-class Trials(BaseModel):
-    """How the training items were cut around events, so that new recordings are cut alike."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    epoch: tuple[float, float]
-    events: dict[str, str] | None = None
 
 
 class Manifest(BaseModel):

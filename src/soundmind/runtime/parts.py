@@ -14,7 +14,7 @@ from soundmind.frontend.stream import require_suitable
 from soundmind.io import Reading, read
 from soundmind.phrases import listed
 from soundmind.recording import Recording
-from soundmind.runtime.model_file import Manifest, Trials
+from soundmind.runtime.model_file import Manifest
 from soundmind.signal.electrodes import select
 from soundmind.tasks.target import OperatingPoint
 
@@ -93,20 +93,16 @@ def _sentence(
 def _cut(recording: Recording, manifest: Manifest, encoding: str | None) -> list[Part]:
     if recording.trials:
         return [Part(recording.trial(n), trial=n) for n in range(1, len(recording.trials) + 1)]
-    if manifest.trials and recording.duration_s > 1.1 * manifest.front_end.window_s:
-        return _epochs(recording, manifest.trials, encoding)
-    return [Part(recording)]
-
-
-def _epochs(recording: Recording, trials: Trials, encoding: str | None) -> list[Part]:
+    trials = manifest.trials
+    if not (trials and trials.epoch) or recording.duration_s <= 1.1 * manifest.front_end.window_s:
+        return [Part(recording)]
     from soundmind.data.labels.events import epoch_spans
 
-    spans = epoch_spans(recording, trials.epoch, trials.events, encoding)
-    if not spans:
-        events = f"events {', '.join(trials.events)}" if trials.events else "events"
-        raise InputError(
-            f"The model classifies epochs from {trials.epoch[0]:g} to {trials.epoch[1]:g} s around "
-            f"{events}, and {recording.name} has none that fit in it. Give a recording with those "
-            "events, or epochs that are cut already."
-        )
-    return [Part(recording.span(start, stop), start=start, stop=stop) for start, stop in spans]
+    if spans := epoch_spans(recording, trials, encoding):
+        return [Part(recording.span(start, stop), start=start, stop=stop) for start, stop in spans]
+    if trials.lasts(recording.duration_s):
+        return [Part(recording)]
+    raise InputError(
+        f"The model classifies epochs {trials}, and {recording.name} has none that fit in it. "
+        "Give a recording with those events, or epochs that are cut already."
+    )

@@ -109,6 +109,7 @@ def describe_data(dataset: Dataset) -> dict[str, Any]:
         "rates": dict(Counter(f"{item.recording.rate:g}" for item in items).most_common()),
         "formats": dict(Counter(item.recording.format for item in items).most_common()),
         "channels": list(dataset.channels),
+        "trials": dataset.trials and dataset.trials.model_dump(mode="json"),
     }
 
 

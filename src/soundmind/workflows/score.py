@@ -117,7 +117,9 @@ def _loaded(
 ) -> Dataset:
     """The data, read as the model's training data was."""
     trials = manifest.trials
-    if trials and not options.get("epoch") and isinstance(data, str | PathLike):
+    # Of data in memory, only an MNE Raw, which has `n_times`, comes with events to cut at.
+    has_events = isinstance(data, str | PathLike) or hasattr(data, "n_times")
+    if trials and trials.epoch and has_events and not options.get("epoch"):
         options |= {"epoch": trials.epoch, "events": options.get("events") or trials.events}
     # They may be read more than once.
     labels, subjects = (list(v) if isinstance(v, Iterator) else v for v in (labels, subjects))

@@ -30,7 +30,7 @@ from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
 from soundmind.report import render_report
 from soundmind.runtime.model import Model
-from soundmind.runtime.model_file import Manifest, ModelFile, Trials, write_model_file
+from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
 from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.tasks.classes.decider import class_shares, class_to_find
 from soundmind.tasks.target import OperatingPoint, Tested, refuse_operating_point
@@ -222,11 +222,7 @@ def _model_file(
     results: dict[str, Any],
     options: DataOptions,
 ) -> ModelFile:
-    dataset, cohort, events = (
-        experiment.plan.dataset,
-        experiment.plan.cohorts[person],
-        options.event_classes(),
-    )
+    dataset, cohort = experiment.plan.dataset, experiment.plan.cohorts[person]
     items = [dataset.items[item] for item in cohort]
     lowest_rate = min(item.recording.rate for item in items)
     front_end = experiment.extractor.front_end.trained_down_to(lowest_rate)
@@ -247,7 +243,7 @@ def _model_file(
         settings=results["settings"],
         target=dataset.target,
         front_end=front_end.without_transcriber() if fitted.ignores_text else front_end,
-        trials=Trials(epoch=options.epoch, events=events or None) if options.epoch else None,
+        trials=dataset.trials,
         calibration=calibration.model_copy(update=skill),
         scores={
             key: results[key]

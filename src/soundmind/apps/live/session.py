@@ -34,7 +34,7 @@ def stream_refusal(manifest: Manifest) -> str | None:
     """Why the model cannot follow a stream, if it needs more than a signal."""
     if manifest.front_end.side_steps:
         need = "reads text or a face beside the signal"
-    elif manifest.trials:
+    elif manifest.trials and manifest.trials.epoch:
         need = "classifies epochs around events"
     else:
         return None

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from soundmind.cells import spelling_key
@@ -14,6 +14,7 @@ from soundmind.errors import InputError
 from soundmind.io.marks import annotated_gaps
 from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation, Recording
+from soundmind.tasks.trials import Trials
 
 # What a hypnogram calls the epochs that have no stage. Sleep-EDF ends each night with hours of one.
 _UNSCORED = re.compile(r"sleep stage \?|movement time", re.IGNORECASE)
@@ -37,7 +38,7 @@ class Cutter:
     """Cuts each row into the rows of its items, and keeps count of what it leaves out."""
 
     def __init__(self, options: DataOptions) -> None:
-        self._epoch = options.epoch
+        self._epoch = Trials.model_validate({"epoch": options.epoch}) if options.epoch else None
         events = options.event_classes()
         self._codes = {spelling_key(code): code for code in events}
         self._classes = {spelling_key(code): name for code, name in events.items()}
@@ -45,6 +46,7 @@ class Cutter:
         self._seen: Counter[str] = Counter()
         self._left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._only_markers: list[str] = []
+        self._has_cut_trials = False
 
     def cut(self, row: Row, recording: Recording) -> list[Row]:
         cells = row.cells
@@ -66,6 +68,9 @@ class Cutter:
             if marks:
                 self._only_markers.append(row.path)
             return [row]
+        if "label" in cells and self._is_cut_already(recording, marks):
+            self._has_cut_trials = True
+            return [row]
         if not marks:
             self._left_out["recording", "with no events"].append(row.path)
         return list(self._pieces(row, recording, marks))
@@ -74,7 +79,8 @@ class Cutter:
         """Say what was left out, and raise if the options ask for events that are not there."""
         seen = examples((f"{text} ({n})" for text, n in self._seen.most_common()), 20)
         called = {code for text in self._seen for code in self._codes_of(text)}
-        if absent := [name for code, name in self._codes.items() if code not in called]:
+        absent = [name for code, name in self._codes.items() if code not in called]
+        if absent and not self._has_cut_trials:
             raise InputError(
                 f"--events names {', '.join(absent)}, which no recording has. "
                 + (f"Choose among: {seen}." if seen else "They have no events at all.")
@@ -97,6 +103,13 @@ class Cutter:
                 EPOCH_HINT,
             )
 
+    def _is_cut_already(self, recording: Recording, marks: Sequence[Annotation]) -> bool:
+        """Whether the recording is itself one trial, with no event to cut another around."""
+        if not (self._epoch and self._epoch.lasts(recording.duration_s)):
+            return False
+        bounds = (self._epoch.bounds(mark.start_s, recording.rate) for mark in marks)
+        return not any(start >= 0 and stop <= recording.n_samples for start, stop in bounds)
+
     def _trials(self, row: Row, recording: Recording) -> Iterator[Row]:
         count = len(recording.trials)
         asked = row.cells.get("trial")
@@ -105,8 +118,16 @@ class Cutter:
                 f"{row.path} holds {counted(count, 'trial')}, so it has no trial {asked}. Count "
                 "trials from 1, or give a part of a continuous recording by its start and stop."
             )
-        if self._epoch:
-            raise InputError(f"{row.path} is cut into trials already. Leave out --epoch.")
+        if self._epoch and count:
+            own_s = recording.trial(1).duration_s
+            # Most formats do not say where a trial starts, which reads as 0.
+            shift_s = (recording.trial_start_s or self._epoch.start_s) - self._epoch.start_s
+            if not self._epoch.lasts(own_s) or abs(shift_s) * recording.rate > 1:
+                raise InputError(
+                    f"{row.path} is cut into trials already, of {own_s:.3g} s, and not "
+                    f"{self._epoch}. Leave out --epoch, or give the continuous recording."
+                )
+            self._has_cut_trials = self._has_cut_trials or "label" in row.cells
         places = match_columns(list(recording.trial_columns), None, row.path)
         columns = list(recording.trial_columns.values())
         own = {
@@ -115,6 +136,9 @@ class Cutter:
             if name in places and name not in row.cells
         }
         is_labelled = "label" in row.cells and not self._codes
+        if self._epoch and "label" in row.cells:
+            # A model's codes say nothing of trials that were exported under their classes.
+            is_labelled = not any(self._codes_of(trial.text) for trial in recording.trials)
         if is_labelled and not own:
             yield row
             return
@@ -160,7 +184,7 @@ class Cutter:
         for mark in marks:
             for piece in self._relabelled(row, mark.text):
                 bounds = (
-                    self._epoch_bounds(row, recording, mark.start_s, *self._epoch)
+                    self._epoch_bounds(row, recording, mark.start_s, self._epoch)
                     if self._epoch
                     else self._span_bounds(row, recording, mark)
                 )
@@ -170,11 +194,9 @@ class Cutter:
                     yield _with(piece, start=start, stop=stop)
 
     def _epoch_bounds(
-        self, row: Row, recording: Recording, onset_s: float, tmin: float, tmax: float
+        self, row: Row, recording: Recording, onset_s: float, trials: Trials
     ) -> tuple[int, int] | None:
-        # Rounded apart, so that all epochs have one length and their event on the same sample.
-        start = round(onset_s * recording.rate) + round(tmin * recording.rate)
-        stop = start + max(1, round((tmax - tmin) * recording.rate))
+        start, stop = trials.bounds(onset_s, recording.rate)
         if start < 0 or stop > recording.n_samples:
             self._left_out["epoch", "reaching outside the recording"].append(row.path)
         elif any(low < stop and high > start for low, high in recording.gaps):
@@ -198,13 +220,10 @@ class Cutter:
 
 
 def epoch_spans(
-    recording: Recording,
-    epoch: tuple[float, float],
-    events: Mapping[str, str] | None,
-    encoding: str | None = None,
+    recording: Recording, trials: Trials, encoding: str | None = None
 ) -> list[tuple[float, float]]:
     """The start and stop, in seconds, of each epoch that training would have cut."""
-    options = DataOptions(epoch=epoch, events=events, encoding=encoding)
+    options = DataOptions(epoch=trials.epoch, events=trials.events, encoding=encoding)
     recording = with_events_beside(recording, options)
     rows = Cutter(options).cut(Row(recording.name, recording), recording)
     return [(float(row.cells["start"]), float(row.cells["stop"])) for row in rows]
