@@ -85,4 +85,5 @@ def test_labels_stay_text(seen, awkward_labels):
 def test_nothing_is_requested_from_outside(seen):
     for page in seen.values():
         assert page["requests"] == []
-        assert all(re.fullmatch(r"data:.*|[\w-]+/report\.html", a) for a in page["addresses"])
+        own = r"data:.*|#\w+|[\w-]+/report\.html|\.\./[^/]+\.edf"
+        assert all(re.fullmatch(own, address) for address in page["addresses"])

@@ -42,7 +42,9 @@ def run():
 def render(run):
     arrays = simulated.study("eeg", 1)
     dataset = load_dataset(arrays["data"], DataOptions(rate=128), labels=arrays["labels"])
-    return lambda **changes: render_report(run.results | {"mistakes": []} | changes, dataset)
+    return lambda **changes: render_report(
+        run.results | {"mistakes": [], "suspects": []} | changes, dataset
+    )
 
 
 def test_sections_come_in_order(awkward_runs):
@@ -148,7 +150,7 @@ def test_each_mistake_is_drawn(awkward_runs):
     folder = awkward_runs / "train"
     mistakes = json.loads((folder / "results.json").read_text(encoding="utf-8"))["mistakes"]
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert page.count('aria-label="EEG traces"') == len(mistakes) > 0
+    assert page.count('aria-label="EEG traces"') >= page.count("This item") == len(mistakes) > 0
 
 
 def test_only_named_channels_get_scalp_maps(run):

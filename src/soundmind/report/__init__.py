@@ -1,4 +1,4 @@
-"""Results in, one HTML page out. It holds no script and loads nothing."""
+"""Results in, one HTML page out. It holds no script and loads nothing by itself."""
 
 from soundmind.report.pages import render_comparison, render_report
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from markupsafe import Markup
 
 from soundmind.report.colours import ORANGE
@@ -78,16 +77,6 @@ def group_scores(results: Results) -> Markup:
     scores = ((group["group"], group["balanced_accuracy"]) for group in groups)
     bars = [Bar(name, score, percent(score)) for name, score in scores]
     return draw(bars, PERCENT_TICKS, guide=results["chance"])
-
-
-def view_weights(results: Results) -> Markup | None:
-    folds = [fold["view_weights"] for fold in results["fold_details"] if "view_weights" in fold]
-    names = list(dict.fromkeys(name for fold in folds for name in fold))
-    if len(names) < 2:
-        return None
-    shares = np.mean([[fold.get(name, 0) for name in names] for fold in folds], axis=0)
-    bars = [Bar(name, share, percent(share)) for name, share in zip(names, shares, strict=True)]
-    return draw(bars, PERCENT_TICKS)
 
 
 def falls(names: Sequence[str], values: Sequence[float], everything: Sequence[float]) -> Markup:

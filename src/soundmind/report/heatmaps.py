@@ -1,6 +1,6 @@
 """Tables that are also heat maps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ from markupsafe import Markup
 from soundmind.recording import Array
 from soundmind.report.colours import SHARES, Scale
 from soundmind.report.svg import breakable, element, picture, round_ticks
-from soundmind.report.wording import MINUS, Results, percent
+from soundmind.report.wording import MINUS, Results, percent, short_names
 
-MOST_TABULATED_CLASSES = 12
+MOST_TABULATED_CLASSES = 50
+# Past this many classes, the commonest confusions are hard to pick out of the matrix.
+MOST_CLASSES_AT_A_GLANCE = 12
 # The letters that the column heads of a confusion matrix may hold together, on a phone.
 _HEAD_LETTERS = 24
 _MOST_CONFUSIONS = 8
@@ -21,15 +23,22 @@ def heat_table(
     row_names: Sequence[str],
     column_names: Sequence[str],
     cells: Iterable[Iterable[Markup]],
+    kind: str = "",
 ) -> Markup:
-    width = f"width:{76 / max(len(column_names), 1):.1f}%"
-    heads = (element("th", breakable(name), scope="col", style=width) for name in column_names)
+    """Long names are shortened, and shown whole on hovering."""
+
+    def labels(names: Sequence[str]) -> Iterator[Markup]:
+        for name, short in zip(names, short_names(names), strict=True):
+            yield element("div", breakable(short), title=name)
+
+    width = f"width:{76 / max(len(column_names), 1):.2f}%"
+    heads = (element("th", label, scope="col", style=width) for label in labels(column_names))
     rows = (
-        element("tr", element("th", element("div", name, title=name), scope="row"), *row)
-        for name, row in zip(row_names, cells, strict=True)
+        element("tr", element("th", label, scope="row"), *row)
+        for label, row in zip(labels(row_names), cells, strict=True)
     )
     head = element("thead", element("tr", element("td"), *heads))
-    table = element("table", head, element("tbody", *rows), class_="heat")
+    table = element("table", head, element("tbody", *rows), class_=f"heat {kind}".strip())
     return element("div", table, class_="scrolls")
 
 
@@ -38,30 +47,28 @@ def cell(text: str, scale: Scale, value: float, kind: str = "") -> Markup:
     return element("td", text, style=f"background:{colour}", class_=f"{'dark ' * is_dark}{kind}")
 
 
-def numbers_classes(results: Results) -> bool:
-    """Whether the confusion matrix gives numbers in place of names."""
-    classes = results["classes"]
-    return len(classes) > MOST_TABULATED_CLASSES or len("".join(classes).encode()) > _HEAD_LETTERS
-
-
 def confusion(results: Results) -> Markup:
     """Counts, shaded by their share of the true class."""
     counts, classes = np.array(results["confusion"]), results["classes"]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     if len(classes) > MOST_TABULATED_CLASSES:
         return _confusion_image(shares)
+    is_large = len(classes) > MOST_CLASSES_AT_A_GLANCE
+    zero = element("td") if is_large else cell("0", SHARES, 0, "zero")
     cells = [
         [
-            cell(f"{count:,}", SHARES, share, "" if count else "zero")
+            cell(str(count), SHARES, share) if count else zero
             for count, share in zip(*row, strict=True)
         ]
         for row in zip(counts, shares, strict=True)
     ]
-    if not numbers_classes(results):
-        return heat_table(classes, classes, cells)
-    numbers = [str(number + 1) for number in range(len(classes))]
-    rows = [f"{number}. {name}" for number, name in zip(numbers, classes, strict=True)]
-    return heat_table(rows, numbers, cells)
+    kind = "turned" if len("".join(classes).encode()) > _HEAD_LETTERS else ""
+    if not is_large:
+        return heat_table(classes, classes, cells, kind)
+    # The style sheet sizes the type so that this many digits fit across the page.
+    digits = sum(len(str(count)) + 1 for count in np.maximum(counts.max(axis=0), 10))
+    table = heat_table(classes, classes, cells, "turned dense")
+    return element("div", table, class_="fitted", style=f"--digits:{digits}")
 
 
 def _confusion_image(shares: Array) -> Markup:

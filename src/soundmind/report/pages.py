@@ -2,26 +2,25 @@
 
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from soundmind.data.dataset import Dataset, Item
+from soundmind.data.dataset import Dataset
 from soundmind.phrases import counted, encodable
 from soundmind.report import bars, charts, comparing, heatmaps, identities, relevance, wording
-from soundmind.report.excerpts import excerpt
+from soundmind.report.excerpts import Excerpts
 from soundmind.report.methods import comparison_methods, run_methods
 
-_LONGEST_QUOTE = 200
 
+def render_report(results: dict[str, Any], dataset: Dataset, folder: Path | None = None) -> str:
+    """The page of one run. `dataset` is the study's, in which the mistakes' items are numbered.
 
-def render_report(results: dict[str, Any], dataset: Dataset) -> str:
-    """The page of one run. `dataset` is the study's, in which the mistakes' items are numbered."""
-    excerpts = [
-        _shown(dataset.items[mistake["item"]], mistake["window_s"], results["front_end"])
-        for mistake in results["mistakes"]
-    ]
+    Links to recordings lead from `folder`, where the page is to lie: by default the working one.
+    """
+    excerpts = Excerpts(results, dataset, folder or Path())
     return _render("run.html", results, excerpts=excerpts, methods=run_methods(results))
 
 
@@ -29,13 +28,6 @@ def render_comparison(results: dict[str, Any], *, linked: bool) -> str:
     """`linked` says whether the models' own reports lie in their folders beside this one."""
     methods = comparison_methods(results)
     return _render("comparison.html", results, comparing=comparing, methods=methods, linked=linked)
-
-
-def _shown(item: Item, window_s: list[float], front_end: dict[str, Any]) -> Markup:
-    picture = Markup() if item.recording.is_blank else excerpt(item.recording, window_s, front_end)
-    if not (item.text and "text" in front_end["side_steps"]):
-        return picture
-    return picture + Markup("<p><q>{}</q></p>").format(item.text[:_LONGEST_QUOTE])
 
 
 def _render(template: str, results: dict[str, Any], **more: Any) -> str:

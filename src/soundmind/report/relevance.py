@@ -1,5 +1,6 @@
 """The section on what the model relies on."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,13 +11,37 @@ from soundmind.recording import Array
 from soundmind.report import bars, heatmaps, scalp
 from soundmind.report.charts import Chart
 from soundmind.report.colours import SIGNED, STRENGTH, Scale
-from soundmind.report.svg import element
-from soundmind.report.wording import MINUS, Results, band_name
+from soundmind.report.svg import PERCENT_TICKS, element
+from soundmind.report.wording import MINUS, Results, band_name, percent
 
 _MOST_ROWS = 20
 _MOST_CHANNEL_BARS = 10
 # The colours never stretch further than this, so that a weak pattern looks weak.
 _LEAST_LIMIT = 0.4
+# A smaller loss is within the noise of a few hundred swaps.
+_LEAST_FALL = 0.02
+_ARRAYS = {
+    "rhythms": "the strength of each rhythm in each channel",
+    "coupling": "how channels vary together in the slow rhythms",
+    "synchrony": "how channels vary together in the fast rhythms, and which lead",
+    "partial": "which channels are linked directly",
+    "lags": "how channels echo each other a moment later",
+    "influence": "how well one channel predicts another",
+    "waveform": "the trial's slow waves and their timing",
+    "evoked": "the waves that follow the event, freed of background",
+    "bank": "how channels vary together in narrow bands",
+    "course": "how each rhythm rises and falls during the trial",
+    "flicker": "steady responses at single frequencies",
+    "harmonics": "responses at the stimulus frequencies",
+    "shape": "how spiky, lopsided and fast the waves are",
+    "timbre": "timbre and pitch",
+    "whisper_early": "the sound as a speech model's early layers hear it",
+    "whisper_middle": "the sound as a speech model's middle layers hear it",
+    "whisper_late": "the sound as a speech model's late layers hear it",
+    "whisper_neurons": "the single units of one layer of a speech model",
+    "convnext": "the spectrogram as an image model sees it",
+    "second_convnext": "the spectrogram as a larger image model sees it",
+}
 
 
 @dataclass(frozen=True)
@@ -57,21 +82,81 @@ def patterns(results: Results) -> list[Pattern]:
     return shown
 
 
+def channel_importance(results: Results) -> Array:
+    """Of each of the front end's channels: its measured reliance, or else its closest link."""
+    if results["reliance"] and results["reliance"]["channels"]:
+        return np.array(results["reliance"]["by_channel"])
+    if results["association"]:
+        return np.abs(results["association"]["by_channel"]).max(axis=1)
+    return np.zeros(len(results["front_end"]["channels"]))
+
+
+def greatest_losses(results: Results) -> str:
+    """What was measured, in a sentence."""
+    found, parts = results["reliance"], []
+    bands = [band_name(band, results, " ") for band in found["bands_hz"]]
+    for noun, names in (("band", bands), ("channel", found["channels"])):
+        if not names:
+            continue
+        fall, name = max(zip(found[f"by_{noun}"], names, strict=True))
+        parts.append(
+            f"The {noun} that the model needs most is {name}: without it, the probability of the "
+            f"right class falls by {100 * fall:.0f} points."
+            if fall >= _LEAST_FALL
+            else f"The model needs no single {noun}: none costs it {100 * _LEAST_FALL:.0f} points."
+        )
+    return " ".join(parts)
+
+
 def closest_link(results: Results) -> str:
     found, classes = results["association"], results["classes"]
     values = np.array(found["by_channel" if len(classes) == 2 else "by_class"])
     row, column = np.unravel_index(np.abs(values).argmax(), values.shape)
     rises = values[row, column] > 0
     part = band_name(found["bands_hz"][column], results, " ")
+    measured = results["reliance"]
+    places = [_place("band", measured["by_band"], column)] if measured else []
     if len(classes) == 2:
         favoured, direction = classes[int(rises)], "rises"
         part += f" at {found['channels'][row]}" if found["channels"] else ""
+        if measured and measured["channels"]:
+            places.append(_place("channel", measured["by_channel"], row))
     else:
         favoured, direction = classes[row], "rises" if rises else "falls"
-    return (
+    text = (
         f"The closest link: the score for {favoured} rises as the share of {part} {direction} "
         f"(correlation {abs(values[row, column]):.2f})."
     )
+    return text + (f" In what the model needs, {' and '.join(places)}." if places else "")
+
+
+def _place(noun: str, falls: Sequence[float], own: int | np.integer) -> str:
+    rank = 1 + sum(fall > falls[own] for fall in falls)
+    return f"that {noun} ranks {rank} of {len(falls)}"
+
+
+def view_weights(results: Results) -> Markup | None:
+    """The mean over the folds, the heaviest first. A view without weight is left out."""
+    folds = [fold["view_weights"] for fold in results["fold_details"] if "view_weights" in fold]
+    names = list(dict.fromkeys(name for fold in folds for name in fold))
+    if len(names) < 2:
+        return None
+    shares = np.mean([[fold.get(name, 0) for name in names] for fold in folds], axis=0)
+    ranked = sorted(zip(shares, names, strict=True), reverse=True)
+    drawn = [
+        bars.Bar(view_meaning(name), share, percent(share), note=name)
+        for share, name in ranked
+        if share
+    ]
+    return bars.draw(drawn, PERCENT_TICKS, style="wordy")
+
+
+def view_meaning(view: str) -> str:
+    """A name such as `lags+partial (kernel)`, in plain words."""
+    arrays = view.partition(" (")[0].split("+")
+    meanings = [_ARRAYS.get(re.sub(r"_\d+$", "", name), name) for name in arrays]
+    text = ", with ".join(meanings)
+    return text[0].upper() + text[1:]
 
 
 def reliance(results: Results) -> list[Chart]:

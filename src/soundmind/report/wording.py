@@ -17,6 +17,7 @@ GROUP_NOUNS = {
     "block": "blocks of time",
 }
 _RHYTHMS = {1: "delta", 4: "theta", 8: "alpha", 13: "beta", 30: "gamma"}
+_MOST_SHARES = 6
 _DOUBTS = ("shortcut", "confound", "small")
 _WARNINGS = (*_DOUBTS, "duplicate", "quality", "suspect-label", "overlap")
 _HEALTH = re.compile(
@@ -136,12 +137,69 @@ def ranked_findings(results: Results) -> list[tuple[bool, Mapping[str, Any]]]:
 
 
 def mistake(found: Mapping[str, Any]) -> str:
-    place = found["path"] + (f", trial {found['trial']}" if found["trial"] else "")
-    place += f", from {found['start']:g} s" if found["start"] else ""
-    if found["path"] not in found["group"] and found["group"] not in found["path"]:
-        place += f" (group {found['group']})"
     doubt = f"not sure: {found['reason']}" if found["reason"] else "marked sure"
-    return f"{place}. Probability {percent(found['probability'])}; {doubt}."
+    return f"Probability {percent(found['probability'])}; {doubt}."
+
+
+def class_mix(results: Results) -> str:
+    """For which mix of classes the probabilities hold."""
+    mix, counts = results["prevalence"], results["data"]["classes"]
+    ranked = sorted(mix, key=mix.get, reverse=True)
+    shares = ", ".join(f"{name} {100 * mix[name]:.3g}%" for name in ranked)
+    if mix[ranked[0]] - mix[ranked[-1]] < 1e-9:
+        shares = "all equally common"
+    elif len(mix) > _MOST_SHARES:
+        shares = "from " + " down to ".join(f"{n} {mix[n]:.1%}" for n in (ranked[0], ranked[-1]))
+    is_own = all(abs(mix[name] * sum(counts.values()) - counts[name]) < 0.5 for name in mix)
+    if results["split"]["per_subject"] and not is_own:
+        return (
+            "Each person's probabilities hold for that person's own mix of classes, unless "
+            f"--prevalence gave one for all. The first person's hold for this mix: {shares}."
+        )
+    return (
+        f"The probabilities hold for {'the mix of classes in these data' if is_own else 'this mix'}"
+        f": {shares}. Where a class is rarer, its probabilities are too high. Pass --prevalence "
+        "CLASS=SHARE when you predict for another mix."
+    )
+
+
+def sensitivity(results: Results) -> str:
+    """What `--sensitivity` aimed at, and what the test found."""
+    name, aim = results["sensitivity"]["class"], results["sensitivity"]["aim"]
+    own, other = sorted(results["per_class"], key=lambda row: row["class"] != name)
+    false_alarms = None if other["recall"] is None else 1 - other["recall"]
+    return (
+        f"The threshold was set on training data to find {100 * aim:g}% of {name} (--sensitivity). "
+        f"On unseen {groups_noun(results)} it found {percent(own['recall'])}, and took "
+        f"{percent(false_alarms)} of {other['class']} for it. The balanced accuracy and the "
+        "confusion matrix are for this threshold."
+    )
+
+
+def short_names(names: Sequence[str], most: int = 28) -> list[str]:
+    """Each long name cut to about `most` letters, around what tells it from the others.
+
+    >>> short_names(["recorded at the station: dog", "recorded at the station: cat"], 12)
+    ['…dog', '…cat']
+    """
+    shared = names[0][: _alike(min(names), max(names))] if len(set(names)) > 1 else ""
+    opening = len(re.sub(r"[^\W_]*$", "", shared))
+
+    def shortened(name: str) -> str:
+        alike = max((_alike(name, other) for other in names if other != name), default=0)
+        stop = min(len(name), max(alike + most // 2, opening + most))
+        start = max(stop - most, min(opening, len(name) - 1))
+        return "…" * (start > 0) + name[start:stop] + "…" * (stop < len(name))
+
+    are_short = all(len(name) <= most for name in names)
+    short = list(names) if are_short else list(map(shortened, names))
+    return [own if short.count(own) == 1 else name for name, own in zip(names, short, strict=True)]
+
+
+def _alike(first: str, second: str) -> int:
+    """How many letters two names open with in common."""
+    same = [a == b for a, b in zip(first, second, strict=False)]
+    return [*same, False].index(False)
 
 
 def settings(values: Mapping[str, Any]) -> str:

@@ -6,7 +6,7 @@ from soundmind.evaluation.diagnostics.association import band_association
 from soundmind.evaluation.diagnostics.curves import coverage_curve, roc_curves
 from soundmind.evaluation.diagnostics.identification import identification
 from soundmind.evaluation.diagnostics.learning_curve import learning_curve
-from soundmind.evaluation.diagnostics.mistakes import worst_mistakes
+from soundmind.evaluation.diagnostics.mistakes import mistakes
 from soundmind.evaluation.diagnostics.reliance import swap_reliance
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
@@ -20,7 +20,7 @@ def diagnose(experiment: Experiment, outcome: OutOfFold, *, full: bool) -> dict[
     return {
         "roc": roc_curves(experiment.plan.dataset.classes, tested.y, tested.column("outputs")),
         "coverage": coverage_curve(tested.y, tested.column("support")),
-        "mistakes": worst_mistakes(experiment, outcome),
+        **mistakes(experiment, outcome),
         "identification": identification(experiment, outcome),
         "association": band_association(experiment, outcome),
         "reliance": swap_reliance(experiment, outcome) if full else None,

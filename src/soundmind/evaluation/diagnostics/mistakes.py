@@ -1,51 +1,79 @@
-"""The items that the models got most confidently wrong."""
+"""The items that the models got most confidently wrong, and typical ones to compare them with."""
 
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
+from soundmind.evaluation.audit import suspect_labels
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
+from soundmind.rows import rows_by
 
 _MOST_MISTAKES = 6
 
 
-def worst_mistakes(experiment: Experiment, outcome: OutOfFold) -> list[dict[str, Any]]:
-    """The most confident mistake of each group comes first, so that one group cannot fill the list.
+def mistakes(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any]:
+    """The worst `mistakes`, all `suspects`, and a `typical` item of each class that they involve.
 
-    `window_s` is the part of the item that spoke most for the wrong class.
+    A mistake's `window_s` is the part of the item that spoke most for the wrong class. A typical
+    item has the median support among those of its class that were got right, and so has its window.
     """
-    dataset, labels = experiment.plan.dataset, outcome.tested.y
-    verdicts, predicted = outcome.tested.verdicts, outcome.tested.column("answer")
-    confidence = np.array([verdict.support[verdict.answer] for verdict in verdicts])
-    wrong = np.flatnonzero(predicted != labels)
-    seen: Counter[int] = Counter()
-    ranked = []
-    for row in wrong[np.argsort(-confidence[wrong], kind="stable")]:
-        group = experiment.split.groups[outcome.items[row]]
-        ranked.append((seen[group], -confidence[row], row))
-        seen[group] += 1
+    dataset, tested = experiment.plan.dataset, outcome.tested
+    predicted, support = tested.column("answer"), tested.column("support")
+    windows = {
+        int(result.test.item[rows[0]]): (result, rows)
+        for result in outcome.folds
+        for rows in rows_by(result.test.item)
+    }
 
-    mistakes = []
-    for _, _, row in sorted(sorted(ranked)[:_MOST_MISTAKES], key=lambda rank: rank[1]):
+    def described(row: int, *, typical: bool = False) -> dict[str, Any]:
         number = int(outcome.items[row])
-        item = dataset.items[number]
-        result = next(result for result in outcome.folds if number in result.verdicts)
-        own = np.flatnonzero(result.test.item == number)
-        window = result.test.take(own[[result.fitted.outputs[own, predicted[row]].argmax()]])
-        mistakes.append(
-            {
-                "item": number,
-                "path": item.path,
-                "trial": item.trial,
-                "start": item.start,
-                "group": experiment.split.group_names[experiment.split.groups[number]],
-                "label": item.label,
-                "predicted": dataset.classes[predicted[row]],
-                "probability": float(verdicts[row].shown[predicted[row]]),
-                "reason": verdicts[row].reason,
-                "window_s": [float(window["start_s"][0]), float(window["stop_s"][0])],
-            }
-        )
-    return mistakes
+        item, verdict, (result, own) = dataset.items[number], tested.verdicts[row], windows[number]
+        ranked = own[np.argsort(result.fitted.outputs[own, verdict.answer])]
+        window = result.test.take(ranked[[len(own) // 2 if typical else -1]])
+        return {
+            "item": number,
+            "path": item.path,
+            "trial": item.trial,
+            "start": item.start,
+            "group": tested.groups[row],
+            "label": item.label,
+            "predicted": dataset.classes[verdict.answer],
+            "probability": float(verdict.shown[verdict.answer]),
+            "reason": verdict.reason,
+            "window_s": [float(window["start_s"][0]), float(window["stop_s"][0])],
+        }
+
+    surest_first = np.argsort(-support.max(axis=1), kind="stable")
+    is_wrong = (predicted != tested.y)[surest_first]
+    wrong, right = surest_first[is_wrong].tolist(), surest_first[~is_wrong]
+    worst, suspects = _across_groups(wrong, outcome), _suspects(wrong, experiment, outcome)
+    typical = {}
+    for label in np.union1d(tested.y[worst + suspects], predicted[worst + suspects]):
+        if len(own := right[tested.y[right] == label]):
+            typical[dataset.classes[label]] = described(own[len(own) // 2], typical=True)
+    return {
+        "mistakes": [described(row) for row in worst],
+        "suspects": [described(row) for row in suspects],
+        "typical": typical,
+    }
+
+
+def _across_groups(wrong: list[int], outcome: OutOfFold) -> list[int]:
+    """Each group's first mistake goes before any second, so that one cannot fill the list."""
+    seen: Counter[str] = Counter()
+    turns = {}
+    for row in wrong:
+        turns[row] = seen[outcome.tested.groups[row]]
+        seen[outcome.tested.groups[row]] += 1
+    chosen = sorted(wrong, key=turns.__getitem__)[:_MOST_MISTAKES]
+    return [row for row in wrong if row in chosen]
+
+
+def _suspects(wrong: list[int], experiment: Experiment, outcome: OutOfFold) -> list[int]:
+    """Those that the `suspect-label` finding counts. A model at chance doubts nothing."""
+    dataset, tested = experiment.plan.dataset, outcome.tested
+    items, support = [dataset.items[item] for item in outcome.items], tested.column("support")
+    rows = [row for row in wrong if suspect_labels([items[row]], dataset.classes, support[[row]])]
+    return rows if rows and dataset.target.figures(tested).beats_chance else []
