@@ -132,6 +132,7 @@ def train(
             point=OperatingPoint(prevalence=prevalence, sensitivity=sensitivity),
             full_report=full_report,
             command=command,
+            folder=None if output is None else Path(output).expanduser(),
         )
         if staging:
             write_run(run, staging)
@@ -149,6 +150,7 @@ def run_recipe(
     point: OperatingPoint | None = None,
     full_report: bool = False,
     command: str | None = None,
+    folder: Path | None = None,
 ) -> Run:
     recipe.require_task(audited.plan.dataset.target.task)
     audited = refuse_inherited_items(audited, recipe)
@@ -186,7 +188,7 @@ def run_recipe(
         person: _model_file(audited, experiment, person, done[fit], outcome, results, options)
         for person, fit in refits.items()
     }
-    report = render_report(results, experiment.plan.dataset)
+    report = render_report(results, experiment.plan.dataset, folder)
     return Run(results, prediction_rows(experiment, outcome), report, files, outcome.tested)
 
 
