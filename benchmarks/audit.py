@@ -179,10 +179,6 @@ def in_session(item):
     return replace(item, session="2" if is_task(item) else "1")
 
 
-def with_sentence(item):
-    return replace(item, text=Path(item.path).name[2:5])
-
-
 FLATTEN = on_channel("O1", lambda x, _: 0 * x)
 # The set, the items to change (None for all), the change, and the words to look for.
 FAULTS = [
@@ -193,7 +189,6 @@ FAULTS = [
     ("workload", None, dated(timedelta(30)), "shortcut: The recording date"),
     ("workload", None, in_session, "confound: The session"),
     ("workload", None, dated(timedelta(minutes=5)), "confound: The classes always"),
-    ("emodb", None, with_sentence, "confound: The same sentence"),
     ("workload", lambda item: item.subject > "Subject05", None, "small: The score rests"),
     ("workload", is_one, FLATTEN, "quality: Flat"),
     ("workload", is_one, on_channel("O1", lambda x, _: x.clip(-15, 15)), "quality: Railed"),
@@ -208,7 +203,7 @@ FAULTS = [
 
 def faults():
     def said(study):
-        return [f"{each.kind}: {each.message}" for each in audit(study, uses_text=True)]
+        return [f"{each.kind}: {each.message}" for each in audit(study)]
 
     before = {name: said(load(name)) for name in ("workload", "emodb")}
     for name, is_chosen, plant, words in FAULTS:

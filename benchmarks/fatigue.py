@@ -83,7 +83,7 @@ def reconstruction(seeds):
     """The C-RBM's error on each fold's unseen people, by epoch."""
     epochs, errors = (0, 1, 2, 5, 20), []
     for study in studies("workload", FatigueCrbm(clean=True), seeds):
-        for train, test in map(study.sides, study.split.folds):
+        for train, test in map(study.fold_windows, study.split.folds):
             maps = FatigueMaps(train, study.recipe, study.seed)
             seen, unseen = maps.selected(train), maps.selected(test)
             machines = (ConvolutionalRBM(**maps.crbm.get_params() | {"epochs": n}) for n in epochs)

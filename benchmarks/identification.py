@@ -346,7 +346,7 @@ def branch(initial_weights="keras"):
     settings = {"epochs": 15, "window_s": 4, "initial_weights": initial_weights}
     preset = build_recipe("eeg-face", "eeg", preset="paper", settings=settings)
     study = Experiment.prepare(prepared.plan, prepared.split, preset, 0)
-    train, test = study.sides(study.split.folds[0])
+    train, test = study.fold_windows(study.split.folds[0])
     start = time.process_time()
     classifier = Classifier.fit(study.new_learner(), study.with_inner_groups(train))
     print(f"Fitted on {len(train)} trials in {time.process_time() - start:.0f} s of CPU")

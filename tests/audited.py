@@ -52,11 +52,11 @@ def duplicates_in(items):
     return find_duplicates(study, screen(study))
 
 
-def audit(study, unseen=None, **options):
+def audit(study, unseen=None):
     plan = plan_split(study, unseen)
     profiles = screen(plan.dataset)
     ties = find_ties(plan.dataset, profiles, plan.groups()[0])
-    return audit_data(plan, make_split(plan, ties.links), profiles, ties, **options)
+    return audit_data(plan, make_split(plan, ties.links), profiles, ties)
 
 
 def clean_study_has_shortcut(rng, people, classes, design):

@@ -65,9 +65,7 @@ def sound_file(**manifest):
 
 
 def text_file():
-    front_end = FrontEnd(
-        modality="sound", rate=16_000, window_s=1, hop_s=1, side_steps=versions("text")
-    )
+    front_end = FrontEnd(modality="sound", rate=16_000, window_s=1, hop_s=1, side_steps={"text": 1})
     return _file(front_end, "ngrams", np.eye(256, 2) / 1e4, {}, {})
 
 

@@ -140,17 +140,6 @@ def test_a_class_that_comes_late_in_the_recordings_is_a_confound(drift, found, r
     assert all("tired comes late" in text or "fresh comes early" in text for text in messages)
 
 
-def test_shared_sentences_matter_only_to_a_text_model(rng):
-    items = between(lambda *_: recording(rng.normal(0, 0.1, 800), 8000))
-    texts = ["Good morning!", "good  morning", *("about " + "x" * n for n in range(1, 23))]
-    items = [
-        replace(item, text=text, fold=str(n % 3))
-        for n, (item, text) in enumerate(zip(items, texts, strict=True))
-    ]
-    assert only("confound", items, uses_text=True).files == ("p0.edf", "p1.edf")
-    assert not kinds(items)
-
-
 def test_few_people_in_all_or_in_one_class_are_reported(rng):
     items = between(lambda *_: recording(brainwaves(rng, 3)))
     assert "only 8 subjects" in only("small", items[:8]).message

@@ -1,14 +1,14 @@
 import os
 from types import SimpleNamespace
 
-from soundmind.frontend.steps import face
+from soundmind.frontend.companions.face import FACE
 
 
 def test_a_photograph_that_is_replaced_is_another_though_its_size_and_date_stay(tmp_path):
     source = SimpleNamespace(face=tmp_path / "a.png")
     source.face.write_bytes(b"first")
-    before, first = source.face.stat(), face.identity(source)
+    before, first = source.face.stat(), FACE.identity(source)
     while source.face.stat().st_ctime_ns == before.st_ctime_ns:
         source.face.write_bytes(b"other")
     os.utime(source.face, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert face.identity(source) != first
+    assert FACE.identity(source) != first

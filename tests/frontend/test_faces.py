@@ -9,10 +9,10 @@ from PIL import Image
 
 import soundmind
 from soundmind.errors import InputError, SoundmindError
+from soundmind.frontend.companions.face import find_face
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import Extractor
-from soundmind.frontend.faces import find_face
-from soundmind.frontend.steps import signature, versions
+from soundmind.frontend.steps import signature
 from soundmind.io.pictures import read_photograph
 from soundmind.runtime.parts import Part
 
@@ -22,7 +22,7 @@ FRONT_END = FrontEnd(
     rate=128,
     window_s=2,
     hop_s=2,
-    side_steps=versions("face"),
+    side_steps={"face": 1},
     step_settings={"find_faces": True},
     encoders={"mobilenet": ""},
 )

@@ -80,7 +80,7 @@ def same_as_here(cluster, tmp_path, monkeypatch, data, **arguments):
     """Train on the cluster, where this process may do none of the work, and then here."""
     with monkeypatch.context() as patch:
         patch.setattr(Fit.run, "__code__", (lambda self: 1 / 0).__code__)
-        patch.setattr(Extractor, "side_identity", lambda *_: 1 / 0)
+        patch.setattr(Extractor, "companion_identity", lambda *_: 1 / 0)
         soundmind.train(data, tmp_path / "there", cluster=cluster.address, **arguments)
     soundmind.clear_cache()
     soundmind.train(data, tmp_path / "here", **arguments)

@@ -11,7 +11,6 @@ from identities import write
 import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.evaluation.experiment import Experiment
-from soundmind.evaluation.faces import face_findings
 from soundmind.learn.identity.matching import Matcher, similarity, template_of
 from soundmind.nets.eeg_face import MeshBranch, ReluRecurrence, Sizes
 from soundmind.nets.network import Shape
@@ -98,7 +97,7 @@ def test_no_picture_is_on_both_sides_of_a_split(tmp_path, kind, sessions):
         assert train["face_id"].all()
         tested += np.count_nonzero(test["face_id"])
     assert (tested > 0) == (kind == "folder")
-    assert all("kept to one side" in finding.message for finding in face_findings(study))
+    assert all("kept to one side" in finding.message for finding in study.companion_findings())
 
 
 def test_a_deap_folder_runs_with_the_papers_preset(tmp_path):
@@ -114,7 +113,7 @@ def test_a_deap_folder_runs_with_the_papers_preset(tmp_path):
     (tmp_path / "participant_ratings.csv").write_text("\n".join(order))
     study = study_of(tmp_path, "paper", epochs=1)
     assert np.count_nonzero(study.windows["face_id"]) == 6
-    assert not face_findings(study)
+    assert not any(study.companion_findings())
     train, test = study.fold_windows(study.split.folds[0])
     learner = classifier_of(study, train.take(slice(None, None, 4))).learner
     assert learner.predict(test).shape == (16, 2)

@@ -14,7 +14,7 @@ from soundmind.data.splitting.splits import make_split, plan_split
 from soundmind.errors import InputError
 from soundmind.evaluation.experiment import Experiment
 from soundmind.features.text import token_number
-from soundmind.frontend.sentences import has_text
+from soundmind.frontend.companions.text import TEXT
 from soundmind.recipes.registry import build_recipe
 
 pytest.importorskip("gensim")
@@ -63,9 +63,16 @@ def test_a_tested_sentence_is_withheld_from_training_and_its_sound_is_kept(tmp_p
     study = study_of(spoken.write_study(tmp_path, "scripted"))
     train, test = study.fold_windows(study.split.folds[0])
     assert len(train) + len(test) == len(study.windows)
-    assert not has_text(train).any()
+    assert not TEXT.present(train).any()
     assert not train["words"].any()
-    assert has_text(test).all()
+    assert TEXT.present(test).all()
+
+
+def test_shared_sentences_matter_only_to_a_model_that_reads_them(tmp_path):
+    table = spoken.write_study(tmp_path, "scripted")
+    (finding,) = study_of(table).companion_findings()
+    assert (finding.kind, len(finding.files)) == ("confound", len(pd.read_csv(table)))
+    assert not any(study_of(table, halves="sound").companion_findings())
 
 
 def test_inner_folds_give_no_weight_to_sentences_that_could_be_memorised():
@@ -141,7 +148,8 @@ def test_a_model_of_text_alone_takes_a_sentence_or_a_txt_and_scores_new_text(tmp
     with pytest.raises(InputError, match="no timeline"):
         soundmind.monitor(model, tmp_path / "said.txt")
     for seed, is_seen in (0, True), (1, False):
-        scored = soundmind.score(model, sentences("telling", seed=seed))
+        table = sentences("telling", seed=seed)
+        scored = soundmind.score(model, table.assign(subject=table.subject + "new" * seed))
         assert ("trained on" in scored["headline"]) == is_seen
 
 

@@ -198,7 +198,7 @@ def test_arrays_are_neither_unpickled_nor_believed(members, write):
         ({"channels": []}, "modality"),
         ({"baseline_s": [1e308, 1e308]}, "baseline"),
         ({"steps": {"os\x1b": 1}}, "step os"),
-        ({"side_steps": {"rhythms": 1}}, "side step"),
+        ({"side_steps": {"rhythms": 1}}, "step rhythms"),
         ({"side_steps": {"face": 1}, "step_settings": {"find_faces": True}}, "their encoder"),
         ({"side_steps": {"face": 1}, "encoders": {"mobilenet": ""}}, "find_faces"),
         ({"encoders": {"../learner": ""}}, "no item"),

@@ -1,5 +1,6 @@
 """One recipe on one split data set, with its windows extracted: all that a fold needs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -8,14 +9,14 @@ import numpy as np
 
 from soundmind.data.splitting.groups import labels_are_people
 from soundmind.data.splitting.splits import Fold, FoldAssignment, SplitPlan
+from soundmind.findings import Finding
 from soundmind.frontend.cache import extract_all
+from soundmind.frontend.companions import companions_of
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import usable
-from soundmind.frontend.sentences import without_sentences_of
-from soundmind.frontend.windows import Windows, read_rows
+from soundmind.frontend.windows import FoldWindows, Windows, read_rows
 from soundmind.jobs.checkpoints import Checkpoints
 from soundmind.jobs.cluster import Cluster
-from soundmind.learn.identity.face_sides import keep_faces_apart
 from soundmind.learn.learner import Learner
 from soundmind.recipes.recipe import Encoders, Recipe
 from soundmind.recording import Array
@@ -68,12 +69,36 @@ class Experiment:
     def new_learner(self) -> Learner:
         return self.recipe.learner(self.extractor.front_end, self.seed)
 
-    def fold_windows(self, fold: Fold) -> tuple[Windows, Windows]:
-        """The fold's training and test windows."""
+    def fold_windows(self, fold: Fold) -> FoldWindows:
+        """The fold's training and test windows, which share nothing of a companion."""
+        train, test = self._unseparated(fold)
+        for companion in companions_of(self.extractor.front_end).values():
+            train, test = companion.separate(train, test)
+        return train, test
+
+    def companion_findings(self) -> Iterator[Finding]:
+        for companion in companions_of(self.extractor.front_end).values():
+            folds = [self._unseparated(fold) for fold in self.split.folds]
+            yield from companion.findings(self.plan.dataset.items, self.windows, folds)
+
+    def ablations(self) -> dict[str, dict[str, Array]]:
+        """For `Fit.ablations`: the signal alone and a companion alone, if both name people."""
+        front_end, arrays = self.extractor.front_end, self.windows.arrays
+        for name, companion in companions_of(front_end).items():
+            takes_part = companion.identifies_people and companion.present(self.windows).any()
+            if takes_part and labels_are_people(self.plan.dataset.items):
+                silence = np.zeros((1, front_end.width, front_end.window_samples))
+                return {
+                    "signal": {own: np.zeros_like(arrays[own][:1]) for own in companion.arrays},
+                    name: self.extractor.describe(silence),
+                }
+        return {}
+
+    def _unseparated(self, fold: Fold) -> FoldWindows:
         train, test = self.windows.of_items(fold.train), self.windows.of_items(fold.test)
         if self.split.unseen == "block":
             train = train.take(~self._near(train, test))
-        return keep_faces_apart(without_sentences_of(train, test), test)
+        return train, test
 
     def lacking(self, train: Windows) -> str | None:
         """Names a class, or the data, if these windows hold nothing of it to train on."""

@@ -20,7 +20,7 @@ from soundmind.runtime.novelty import Novelty
 from soundmind.tasks import StoredDecider
 from soundmind.tasks.target import Decider
 
-_BLANKED = "blanked:"
+_ABLATED = "ablated:"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Fit:
     calibrates: bool = True
     """Whether to measure novelty too, which `sure` needs."""
     exports: bool = False
-    blanks: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
+    ablations: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
     """Further ways to show the test windows, each with one row in place of all of some arrays."""
 
     @classmethod
@@ -61,15 +61,15 @@ class Fit:
         record: Record = {
             "calibration": calibrated.calibration.model_dump(),
             "details": json.dumps(learner.details()),
-            "ignores_text": bool(learner.ignores_text),
         }
         if test is not None:
             record["outputs"], record["novelties"] = calibrated.predict(test)
-            for name, rows in self.blanks.items():
-                record[_BLANKED + name] = learner.predict(_showing(test, rows))
+            for name, rows in self.ablations.items():
+                record[_ABLATED + name] = learner.predict(_showing(test, rows))
         if self.exports:
             record["graph"] = np.frombuffer(calibrated.export(self.train), np.uint8)
             record["novelty"] = calibrated.novelty.table
+            record["front_end"] = learner.needs(self.front_end).model_dump_json()
         return record
 
 
@@ -89,10 +89,10 @@ class Fitted:
         return self.record["novelties"]
 
     @property
-    def blanked(self) -> dict[str, Array]:
-        """The outputs under each of `Fit.blanks`."""
-        names = (name for name in self.record if name.startswith(_BLANKED))
-        return {name.removeprefix(_BLANKED): self.record[name] for name in names}
+    def ablated(self) -> dict[str, Array]:
+        """The outputs under each of `Fit.ablations`."""
+        names = (name for name in self.record if name.startswith(_ABLATED))
+        return {name.removeprefix(_ABLATED): self.record[name] for name in names}
 
     @property
     def calibration(self) -> Calibration:
@@ -108,8 +108,9 @@ class Fitted:
         return json.loads(self.record["details"])
 
     @property
-    def ignores_text(self) -> bool:
-        return self.record["ignores_text"]
+    def front_end(self) -> FrontEnd:
+        """What the graph needs."""
+        return FrontEnd.model_validate_json(self.record["front_end"])
 
     @property
     def graph(self) -> bytes:

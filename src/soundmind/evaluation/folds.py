@@ -10,9 +10,8 @@ from soundmind.data.splitting.splits import Fold
 from soundmind.errors import InputError
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
-from soundmind.evaluation.halves import blanked_halves
 from soundmind.evaluation.scheduling import run_fits
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.recording import Array
 from soundmind.rows import rows_by
 from soundmind.tasks.target import Tested, Verdict
@@ -46,16 +45,16 @@ class CrossValidation:
 
     def __init__(self, experiment: Experiment, *, exports: bool = False) -> None:
         self._experiment, self._folds = experiment, experiment.split.folds
-        self.sides = [_sides(experiment, fold) for fold in self._folds]
-        blanks = blanked_halves(experiment)
+        self.windows = [_fold_windows(experiment, fold) for fold in self._folds]
+        ablations = experiment.ablations()
         self.fits = [
-            Fit.of(experiment, *sides, blanks=blanks, exports=exports) for sides in self.sides
+            Fit.of(experiment, *pair, ablations=ablations, exports=exports) for pair in self.windows
         ]
 
     def outcome(self, done: Mapping[Fit, Fitted]) -> OutOfFold:
         results = [
             FoldResult(fold, test, done[fit], _verdicts(self._experiment, test, done[fit]))
-            for fold, (_, test), fit in zip(self._folds, self.sides, self.fits, strict=True)
+            for fold, (_, test), fit in zip(self._folds, self.windows, self.fits, strict=True)
         ]
         by_item = {item: (v, r.fold.name) for r in results for item, v in r.verdicts.items()}
         items = sorted(by_item)
@@ -87,7 +86,7 @@ def _verdicts(experiment: Experiment, test: Windows, fitted: Fitted) -> dict[int
     }
 
 
-def _sides(experiment: Experiment, fold: Fold) -> tuple[Windows, Windows]:
+def _fold_windows(experiment: Experiment, fold: Fold) -> FoldWindows:
     train, test = experiment.fold_windows(fold)
     if lost := experiment.lacking(train):
         raise InputError(

@@ -11,7 +11,7 @@ from typing import Any
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.frontend.records import Records
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.jobs.checkpoints import Record, digest_of, remembered, source_digest
 from soundmind.jobs.processes import in_processes
 from soundmind.learn.networks.training import Training
@@ -36,11 +36,11 @@ class CheckpointNames:
             self._checkpoints = experiment.checkpoints
             self._experiment = digest_of(_code(), arrays.digest, local, *settings)
 
-    def path(self, sides: Sequence[Windows], *asked: object) -> Path | None:
-        """For work on these windows, or None if this study keeps no checkpoints."""
+    def path(self, windows: Sequence[Windows], *asked: object) -> Path | None:
+        """For work on these windows, or None if the experiment keeps no checkpoints."""
         if self._checkpoints is None:
             return None
-        parts = [part for w in sides for part in (w.rows, w.item, w.group, w.y, w.target)]
+        parts = [part for w in windows for part in (w.rows, w.item, w.group, w.y, w.target)]
         return self._checkpoints.path(digest_of(self._experiment, *parts, *asked))
 
 
@@ -52,7 +52,9 @@ def _code() -> str:
 def run_fits(experiment: Experiment, fits: Sequence[Fit], description: str) -> dict[Fit, Fitted]:
     names = CheckpointNames(experiment)
     paths = [
-        names.path([fit.train, *filter(None, [fit.test])], fit.calibrates, fit.exports, *fit.blanks)
+        names.path(
+            [fit.train, *filter(None, [fit.test])], fit.calibrates, fit.exports, *fit.ablations
+        )
         for fit in fits
     ]
     if finished := sum(path.exists() for path in paths if path):
@@ -78,17 +80,15 @@ def run_fits(experiment: Experiment, fits: Sequence[Fit], description: str) -> d
     return dict(zip(fits, map(Fitted, records), strict=True))
 
 
-def recipe_tables(
-    experiment: Experiment, sides: Sequence[tuple[Windows, Windows]]
-) -> list[dict[str, Any]]:
+def recipe_tables(experiment: Experiment, folds: Sequence[FoldWindows]) -> list[dict[str, Any]]:
     def work() -> Record:
         return {
             "tables": experiment.recipe.tables(
-                experiment.extractor.front_end, sides, experiment.seed
+                experiment.extractor.front_end, folds, experiment.seed
             )
         }
 
-    path = CheckpointNames(experiment).path([side for pair in sides for side in pair], "tables")
+    path = CheckpointNames(experiment).path([part for pair in folds for part in pair], "tables")
     return remembered(work, path)["tables"]
 
 

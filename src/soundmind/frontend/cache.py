@@ -17,9 +17,9 @@ import numpy as np
 
 from soundmind.cache import Scratch, cache_folder, full_cache_advice
 from soundmind.errors import InputError, attempting, raise_together
+from soundmind.frontend.companions import Source
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.records import Records
-from soundmind.frontend.source import Source
 from soundmind.io.recent import holding
 from soundmind.jobs.checkpoints import digest_of, source_digest
 from soundmind.jobs.cluster import Cluster
@@ -146,7 +146,7 @@ def _key(extractor: Extractor, record: np.dtype[np.void], sources: Sequence[Sour
     settings = (source_digest(), extractor.front_end.model_dump_json(), record.descr, places)
     digest = hashlib.sha256(repr(settings).encode())
     for source in sources:
-        digest.update(extractor.side_identity(source))
+        digest.update(extractor.companion_identity(source))
     for path in spans[0].files:
         digest.update(file_digest(path))
     if not spans[0].origin:

@@ -40,11 +40,11 @@ class FrontEnd(BaseModel):
     steps: dict[str, int] = {}
     """The modules of `frontend.steps` that turn windows into arrays, with their versions."""
     side_steps: dict[str, int] = {}
-    """Those that turn an item's text or face into arrays. A model that has any cannot stream."""
+    """The modules of `frontend.companions`, with their versions. A model with any cannot stream."""
     step_settings: dict[str, str | int | float | bool | None] = {}
     encoders: dict[str, str] = {}
     """Frozen graphs, with their SHA-256. Those that take `samples` are run on every window, and
-    the others are for side steps."""
+    the others are for companions."""
 
     def samples_in(self, seconds: float) -> int:
         return max(1, round(seconds * self.rate))
@@ -71,9 +71,6 @@ class FrontEnd(BaseModel):
         """This front end, for a model whose slowest training recording had that rate."""
         needed = 2 * self.band_hz[1] if self.band_hz else self.rate
         return self.model_copy(update={"least_rate": 0.95 * min(rate, needed)})
-
-    def without_transcriber(self) -> Self:
-        return self.model_copy(update={"step_settings": self.step_settings | {"transcriber": None}})
 
     def bands_within(self, edges_hz: tuple[float, ...]) -> list[tuple[float, float]]:
         """The bands between these edges, and one above them, cut to what the filter passes."""

@@ -9,9 +9,9 @@ import numpy as np
 from soundmind.data.dataset import Item
 from soundmind.errors import InputError
 from soundmind.features.spectra import tapered_spectra
+from soundmind.frontend.companions import Source, companions_of
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
-from soundmind.frontend.source import Source
 from soundmind.frontend.steps import step
 from soundmind.frontend.stream import Batch, cut_recording
 from soundmind.graphs import Graph
@@ -36,7 +36,7 @@ class Extractor:
         self._serialised = encoders
         self._steps = {name: step(name) for name in front_end.steps}
         self._spectral = {name for name in self._steps if hasattr(step(name), "TAKES_SPECTRA")}
-        self._side_steps = [step(name) for name in front_end.side_steps]
+        self._companions = companions_of(front_end).values()
         self._graphs = {name: Graph(encoders[name], threads=threads) for name in front_end.encoders}
         self._encoders = [graph for graph in self._graphs.values() if graph.inputs == ("samples",)]
 
@@ -72,18 +72,18 @@ class Extractor:
         }
 
     def extract(self, source: Source) -> Iterator[dict[str, Array]]:
-        """`arrays` for batch after batch of the source's windows, with those of the side steps."""
+        """`arrays` for batch after batch of the source's windows, with those of the companions."""
         return (arrays for _, arrays in self.extract_batches(source))
 
     def extract_batches(
         self, source: Source, *, hops_s: Sequence[float] = ()
     ) -> Iterator[tuple[Batch, dict[str, Array]]]:
         """`extract`, with the windows themselves, and at other hops if any are given."""
-        sides = [side.start(source, self.front_end, self._graphs) for side in self._side_steps]
+        readers = [each.reader(source, self.front_end, self._graphs) for each in self._companions]
         batches = self._cut(source.recording, hops_s)
         for batch, arrays in working_ahead(lambda batch: (batch, self.arrays(batch)), batches):
-            for side in sides:
-                arrays |= side(arrays["start_s"], arrays["stop_s"])
+            for reader in readers:
+                arrays |= reader(arrays["start_s"], arrays["stop_s"])
             yield batch, arrays
 
     def _cut(self, recording: Recording, hops_s: Sequence[float]) -> Iterator[Batch]:
@@ -102,8 +102,8 @@ class Extractor:
             )
         return cut_recording(self.front_end, recording, hops_s)
 
-    def side_identity(self, source: Source) -> bytes:
-        return repr([side.identity(source) for side in self._side_steps]).encode()
+    def companion_identity(self, source: Source) -> bytes:
+        return repr([each.identity(source) for each in self._companions]).encode()
 
     @cached_property
     def layout(self) -> list[tuple[str, np.dtype[np.generic], tuple[int, ...]]]:

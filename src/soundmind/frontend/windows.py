@@ -4,7 +4,7 @@ import mmap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -79,6 +79,10 @@ class Windows:
     def weights(self) -> Array:
         """Row weights that add up to the number of items. Every row must have a label."""
         return self.target.weights(self.y, self.item)
+
+
+FoldWindows: TypeAlias = tuple[Windows, Windows]
+"""Windows to train on, and windows to validate or test on."""
 
 
 def read_rows(array: Array, rows: Array) -> Array:

@@ -1,18 +1,11 @@
 """Inner folds: a learner's own splits of its training windows, on which it stops and calibrates."""
 
-from collections.abc import Iterator
-from typing import TypeAlias
-
 import numpy as np
 
 from soundmind.data.splitting.splits import deal_groups
 from soundmind.errors import SplitError
-from soundmind.frontend.sentences import has_text, without_sentences_of
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.learn.networks.training import Training
-
-FoldWindows: TypeAlias = tuple[Windows, Windows]
-"""Training and validation windows."""
 
 
 def inner_folds(windows: Windows, folds: int, *, seed: int) -> list[FoldWindows]:
@@ -42,15 +35,3 @@ def inner_folds(windows: Windows, folds: int, *, seed: int) -> list[FoldWindows]
 def member_folds(windows: Windows, training: Training, *, seed: int) -> list[FoldWindows]:
     """Another inner fold of the labelled windows for each of the networks to average."""
     return inner_folds(windows.labelled(), training.inner_fold_count, seed=seed)[: training.members]
-
-
-def text_folds(windows: Windows, folds: int, *, seed: int) -> Iterator[FoldWindows]:
-    """`inner_folds`, of the rows with text, less the training rows whose sentence is judged.
-
-    Those left with nothing to tell apart are passed over, so scripted speech may have none.
-    """
-    for train, validation in inner_folds(windows, folds, seed=seed):
-        unseen = train.take(has_text(without_sentences_of(train, validation)))
-        judged = validation.take(has_text(validation))
-        if len(judged) and len(np.unique(unseen.y)) > 1:
-            yield unseen.one_per_item(), judged

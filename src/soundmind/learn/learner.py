@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
 from soundmind.recording import Array
@@ -63,10 +64,9 @@ class Learner(ABC):
     def export(self) -> bytes:
         """An ONNX graph from the front end's arrays to the target's `output` and `embedding`."""
 
-    @property
-    def ignores_text(self) -> bool:
-        """Whether fitting gave the text no weight, so that transcribing new clips is a waste."""
-        return False
+    def needs(self, front_end: FrontEnd) -> FrontEnd:
+        """The front end to save with it, less any work of which fitting made no use."""
+        return front_end
 
     def details(self) -> dict[str, Any]:
         """What was chosen or seen in fitting, as plain data for results.json and the report."""

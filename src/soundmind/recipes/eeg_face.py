@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from soundmind.data.dataset import Dataset
+from soundmind.frontend import companions
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import step, versions
 from soundmind.learn.networks.training import (
@@ -93,7 +94,7 @@ class EegFaceRecipe(Training, EegRecipe):
         return self.conditioning(
             dataset,
             steps=versions("samples", *(["signature"] if self.matching else [])),
-            side_steps=versions("face"),
+            side_steps=companions.versions("face"),
             step_settings={"find_faces": self.find_faces},
         )
 

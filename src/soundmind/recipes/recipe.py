@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, PlainSerializer
 from soundmind.data.dataset import Dataset
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import FoldWindows
 from soundmind.learn.settings import Settings
 from soundmind.phrases import listed
 from soundmind.recording import Modality
@@ -93,9 +93,6 @@ class Recipe(Settings):
                 "--model auto, classic or a network."
             )
 
-    def uses_text(self, dataset: Dataset) -> bool:
-        return False
-
     def starts_from(self) -> Manifest | None:
         """An earlier model whose weights, and so whose training data, are in this one."""
         return None
@@ -111,7 +108,7 @@ class Recipe(Settings):
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner": ...
 
     def tables(
-        self, front_end: FrontEnd, folds: Sequence[tuple[Windows, Windows]], seed: int
+        self, front_end: FrontEnd, folds: Sequence[FoldWindows], seed: int
     ) -> list[dict[str, Any]]:
         """Studies of its own on each fold's training and test windows, for the report.
 

@@ -9,10 +9,10 @@ from pydantic import Field, PositiveInt
 
 from soundmind.data.dataset import Dataset
 from soundmind.errors import InputError
+from soundmind.frontend.companions.text import MOST_WORDS
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
 from soundmind.frontend.steps.mels import BANDS
-from soundmind.frontend.steps.text import MOST_WORDS
 from soundmind.learn.networks.training import (
     BatchSize,
     Epochs,
@@ -108,11 +108,9 @@ class SpeechText(Training, SoundRecipe):
     ngrams: bool = True
     """A regression on n-grams, which needs less text, is weighted in beside Text-CNN."""
 
-    def uses_text(self, dataset: Dataset) -> bool:
-        return self.halves != "sound" and dataset.has_text
-
     def front_end(self, dataset: Dataset) -> FrontEnd:
-        listens, reads = self.halves != "text" and dataset.has_signals, self.uses_text(dataset)
+        listens = self.halves != "text" and dataset.has_signals
+        reads = self.halves != "sound" and dataset.has_text
         if not (listens or reads):
             raise InputError(
                 f"{dataset.name} has no text. Add a text column or a .txt beside each clip, or "

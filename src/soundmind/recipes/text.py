@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.frontend.steps import versions
+from soundmind.frontend.companions import versions
 from soundmind.frontend.transcriber import LOCAL, REVISIONS, Transcriber
 
 

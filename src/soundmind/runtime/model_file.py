@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, computed_field
 
 from soundmind.errors import ModelFileError
-from soundmind.frontend import steps
+from soundmind.frontend import companions, steps
 from soundmind.frontend.description import FrontEnd
 from soundmind.phrases import listed, printable
 from soundmind.recording import Array
@@ -233,15 +233,14 @@ def _manifest(path: Path, content: dict[str, Any]) -> Manifest:
     content = _from_format_1(content) if version == 1 else content
     classes = content.pop("classes")
     manifest = Manifest.model_validate(content)
-    for name, version in (
-        *manifest.front_end.steps.items(),
-        *manifest.front_end.side_steps.items(),
-    ):
-        if not steps.exists(name, version):
-            raise newer(f"needs version {version} of the front-end step {name}")
-    if cause := excess(manifest.front_end):
+    front_end = manifest.front_end
+    for kind, named in (steps, front_end.steps), (companions, front_end.side_steps):
+        for name, version in named.items():
+            if not kind.exists(name, version):
+                raise newer(f"needs version {version} of the front-end step {name}")
+    if cause := excess(front_end):
         raise _unsafe(path, f"its front end {cause}")
-    if cause := contradiction(manifest.front_end):
+    if cause := contradiction(front_end):
         raise ValueError(f"its front end {cause}")
     if len(set(manifest.classes)) < len(manifest.classes):
         raise ValueError("it names a class twice")

@@ -8,8 +8,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from soundmind.frontend.companions import companions_of
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.steps import step
 from soundmind.io.limits import MAX_CHANNELS
 
 _SCHEMA = "onnx.onnx_ml_pb2"
@@ -91,10 +91,5 @@ def contradiction(front_end: FrontEnd) -> str | None:
         return "has an unstable filter"
     if front_end.baseline_s and not 0 <= front_end.baseline_s[0] <= front_end.baseline_s[1] <= 600:
         return "has a baseline outside its windows"
-    kinds = {"compute": front_end.steps, "start": front_end.side_steps}
-    if not all(hasattr(step(name), entry) for entry, names in kinds.items() for name in names):
-        return "takes a step for a side step, or the reverse"
-    can_see = "mobilenet" in front_end.encoders and "find_faces" in front_end.step_settings
-    if "face" in front_end.side_steps and not can_see:
-        return "reads faces, and lacks their encoder or the setting find_faces"
-    return None
+    causes = (each.contradiction(front_end) for each in companions_of(front_end).values())
+    return next(filter(None, causes), None)

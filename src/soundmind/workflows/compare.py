@@ -110,10 +110,7 @@ def compare(
         prepare_once = cache(
             partial(prepare, dataset, unseen=unseen, per_subject=per_subject, seed=seed)
         )
-        audited = [
-            prepare_once(keep_unlabelled=r.uses_unlabelled, uses_text=r.uses_text(dataset))
-            for r in recipes.values()
-        ]
+        audited = [prepare_once(keep_unlabelled=r.uses_unlabelled) for r in recipes.values()]
         _require_the_same_folds(audited)
 
         runs, rows = {}, []
@@ -224,7 +221,8 @@ def _results(
 ) -> dict[str, Any]:
     ranking = _ranking(runs, audited[0], seed)
     names = [row["name"] for row in rows]
-    findings = dict.fromkeys(finding for own in audited for finding in own.findings)
+    confounds = (each for run in runs for each in run.findings if each.kind == "confound")
+    findings = dict.fromkeys([*confounds, *(each for own in audited for each in own.findings)])
     leader = runs[ranking.order[0]].results
     results = ComparisonResults(
         headline="",

@@ -41,7 +41,6 @@ def prepare(
     per_subject: bool = False,
     seed: int = 0,
     keep_unlabelled: bool = False,
-    uses_text: bool = False,
 ) -> AuditedData:
     plan = plan_split(dataset, unseen, per_subject=per_subject)
     if not keep_unlabelled and any(item.label is None for item in dataset.items):
@@ -67,7 +66,7 @@ def prepare(
     )
     if ties.links:
         split = make_split(plan, ties.links, seed=seed)
-    doubts = audit_data(plan, split, profiles, ties, uses_text=uses_text)
+    doubts = audit_data(plan, split, profiles, ties)
     # Nothing needs the likenesses again, and for thousands of files they are large.
     profiles = tuple(replace(profile, likeness=None) for profile in profiles)
     findings = (*doubts, *split.findings, *plan.dataset.findings)

@@ -14,7 +14,6 @@ from soundmind.data.dataset import Item
 from soundmind.data.splitting.groups import labels_are_people
 from soundmind.evaluation.audit import suspect_labels
 from soundmind.evaluation.experiment import Experiment
-from soundmind.evaluation.faces import face_findings
 from soundmind.evaluation.folds import OutOfFold
 from soundmind.findings import Finding
 from soundmind.frontend.faults import Fault
@@ -113,8 +112,8 @@ def run_results(
         by_person=by_person(target, tested, items),
         operating_point=point,
         findings=(
+            *experiment.companion_findings(),
             *audited.findings,
-            *face_findings(experiment),
             *_left_out_windows(experiment),
             *doubted,
         ),

@@ -120,7 +120,6 @@ def train(
             per_subject=per_subject,
             seed=seed,
             keep_unlabelled=recipe.uses_unlabelled,
-            uses_text=recipe.uses_text(dataset),
         )
         run = run_recipe(
             audited,
@@ -180,7 +179,7 @@ def run_recipe(
         outcome,
         first.decider.at(experiment.plan.dataset.classes, point),
         random_split=shuffled.score(done),
-        tables=recipe_tables(experiment, folds.sides),
+        tables=recipe_tables(experiment, folds.windows),
         diagnostics=diagnose(experiment, outcome, full=full_report),
         command=command,
     ).as_dict()
@@ -227,7 +226,7 @@ def _model_file(
     dataset, cohort = experiment.plan.dataset, experiment.plan.cohorts[person]
     items = [dataset.items[item] for item in cohort]
     lowest_rate = min(item.recording.rate for item in items)
-    front_end = experiment.extractor.front_end.trained_down_to(lowest_rate)
+    front_end = fitted.front_end.trained_down_to(lowest_rate)
     digests = {short_digest(audited.profiles[item]) for item in cohort}
     earlier = experiment.recipe.starts_from()
     digests.update(earlier.training_digests.split() if earlier else ())
@@ -244,8 +243,8 @@ def _model_file(
         model=experiment.recipe.name,
         settings=results["settings"],
         target=dataset.target,
-        front_end=front_end.without_transcriber() if fitted.ignores_text else front_end,
         trials=dataset.trials,
+        front_end=front_end,
         calibration=calibration.model_copy(update=skill),
         scores={
             key: results[key]

@@ -11,9 +11,9 @@ import numpy as np
 
 from soundmind.apps.gallery.file import Embedding, Trait
 from soundmind.errors import InputError
+from soundmind.frontend.companions.face import embed_face
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import Extractor
-from soundmind.frontend.faces import embed_face
 from soundmind.frontend.faults import SURVEY_BANDS_HZ, Fault
 from soundmind.frontend.steps import signature, timbre, versions
 from soundmind.graphs import Graph

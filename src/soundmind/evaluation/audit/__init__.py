@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from soundmind.data.screening.linking import Ties
 from soundmind.data.screening.profiles import Profile
 from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
-from soundmind.evaluation.audit.confounds import confounds, shared_sentences, too_few_groups
+from soundmind.evaluation.audit.confounds import confounds, too_few_groups
 from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.labels import suspect_labels
 from soundmind.evaluation.audit.shortcuts import shortcuts
@@ -19,12 +19,7 @@ __all__ = ["audit_data", "suspect_labels"]
 
 
 def audit_data(
-    plan: SplitPlan,
-    split: FoldAssignment,
-    profiles: Sequence[Profile],
-    ties: Ties,
-    *,
-    uses_text: bool = False,
+    plan: SplitPlan, split: FoldAssignment, profiles: Sequence[Profile], ties: Ties
 ) -> list[Finding]:
     """The findings that need no model. `profiles` and `ties` are those of `plan.dataset`."""
     return [
@@ -32,7 +27,6 @@ def audit_data(
         *links(plan.dataset, ties),
         *shortcuts(plan, split, profiles),
         *confounds(plan, split),
-        *(shared_sentences(plan, split) if uses_text else ()),
         *too_few_groups(plan, split),
         *poor_signals(plan.dataset, profiles),
     ]

@@ -1,4 +1,4 @@
-"""Where the label is the person: how well single held-out windows identify, by each half."""
+"""Where the label is the person: how well single held-out windows identify, by each modality."""
 
 from collections import defaultdict
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from soundmind.data.splitting.groups import labels_are_people
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
+from soundmind.frontend.companions import companions_of
 from soundmind.recording import Array
 from soundmind.tasks.target import log_of
 
@@ -16,19 +17,21 @@ _DET_RATES = np.geomspace(1e-3, 0.5, 40)
 
 
 def identification(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any] | None:
-    """Each fold's one model, shown the recording alone, the face alone, and both."""
+    """Each fold's one model, shown the signal alone, a companion alone, and both."""
     if not labels_are_people(experiment.plan.dataset.items):
         return None
     front_end = experiment.extractor.front_end
-    own_name = "EEG" if front_end.modality == "eeg" else "voice"
+    signal = "EEG" if front_end.modality == "eeg" else "voice"
+    companions = companions_of(front_end)
     scores, people = defaultdict(list), defaultdict(list)
     for result in outcome.folds:
-        halves, test = result.fitted.blanked, result.test
-        shown = halves | {"both" if halves else own_name: result.fitted.outputs}
+        ablated, test = result.fitted.ablated, result.test
+        shown = ablated | {"both" if ablated else "signal": result.fitted.outputs}
         for name, probabilities in shown.items():
-            rows = test["face_id"] != 0 if name == "face" else slice(None)
-            scores[name].append(probabilities[rows])
-            people[name].append(test.y[rows])
+            rows = companions[name].present(test) if name in companions else slice(None)
+            title = signal if name == "signal" else name
+            scores[title].append(probabilities[rows])
+            people[title].append(test.y[rows])
     inputs = {
         name: identification_figures(log_of(np.vstack(own)), np.concatenate(people[name]))
         for name, own in scores.items()

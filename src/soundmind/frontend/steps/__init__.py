@@ -9,13 +9,6 @@ A step module has:
 - `TAKES_SPECTRA`, if `compute` wants `tapered_spectra`'s frequencies and spectra as two more
   arguments. All steps share them, so none may change them.
 - `column_names(front_end)`, if its array is a table of features that people can read.
-
-A side step reads an item's text or face instead. It has `VERSION`, and:
-
-- `start(source, front_end, graphs)`, which returns a function from the start and stop times of some
-  windows, in seconds within the item, to named arrays with a row for each. A missing text or face
-  gives arrays of the same shapes.
-- `identity(source)`: bytes that change whenever its arrays could, for the cache.
 """
 
 import pkgutil

@@ -62,9 +62,9 @@ class FatigueLearner(Learner):
             mapped = replace(windows, arrays={ARRAY: maps}, rows=np.arange(len(maps)))
             self._final = self._fit_shallow(replace(mapped, y=labels).take(labels >= 0))
             # Inner folds use no adopted label, since the CNN that chose it saw their groups.
-            sides = inner_folds(mapped.take(given), _INNER_FOLDS, seed=self._seed)
-            scores = np.vstack([self._fit_shallow(fit).scores(out[ARRAY]) for fit, out in sides])
-            held = np.concatenate([out.rows for _, out in sides])
+            folds = inner_folds(mapped.take(given), _INNER_FOLDS, seed=self._seed)
+            scores = np.vstack([self._fit_shallow(fit).scores(out[ARRAY]) for fit, out in folds])
+            held = np.concatenate([out.rows for _, out in folds])
         self._scaling = Scaling.fit(scores, windows.take(held))
         self.held_out = HeldOut(windows.take(held), self._scaling(scores))
         return self

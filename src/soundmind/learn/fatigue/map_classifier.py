@@ -36,8 +36,8 @@ class MapClassifier(ClassifierMixin, BaseEstimator):
         windows = Windows(
             {_INPUT: X}, np.arange(len(X)), item, group, y, Classes.numbered(len(self.classes_))
         )
-        sides = inner_folds(windows.take(given), self.training.inner_folds, seed=self.seed)
-        _, validation = sides[0]
+        folds = inner_folds(windows.take(given), self.training.inner_folds, seed=self.seed)
+        _, validation = folds[0]
         self.validation_groups_ = np.unique(validation.group)
         train = windows.take(~np.isin(group, self.validation_groups_))
 

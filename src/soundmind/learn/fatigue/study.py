@@ -10,12 +10,12 @@ import numpy as np
 
 from soundmind.errors import InputError
 from soundmind.features.fatigue import FATIGUE_FEATURES
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.learn.fatigue.learner import FatigueLearner, new_shallow
 from soundmind.learn.fatigue.maps import ARRAY
 from soundmind.learn.fatigue.rationing import hide_labels, thin
 from soundmind.learn.fatigue.settings import FatigueSettings
-from soundmind.learn.inner_folds import FoldWindows, inner_folds
+from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.ridge.feature_maps import Standardised
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
@@ -102,10 +102,10 @@ class RegionStudy:
         (train, test), channels = job
         train = hide_labels(train, self.settings.hide_labels, seed=self.seed)
         train = thin(train.labelled(), _MOST_WINDOWS, seed=self.seed)
-        sides = [*inner_folds(train, _INNER_FOLDS, seed=self.seed), (train, test)]
+        folds = [*inner_folds(train, _INNER_FOLDS, seed=self.seed), (train, test)]
         cells = []
         for classifier, features in product(_CLASSIFIERS.values(), FEATURE_SETS.values()):
-            narrowed = [[_narrowed(side, channels, features) for side in pair] for pair in sides]
+            narrowed = [[_narrowed(side, channels, features) for side in pair] for pair in folds]
             *inner, outer = (self._shallow_counts(classifier, *pair) for pair in narrowed)
             cells.append([sum(inner), outer])
         return np.array(cells)

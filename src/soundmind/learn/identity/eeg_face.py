@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from soundmind.frontend.companions.face import FACE
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
-from soundmind.learn.identity.face_sides import keep_faces_apart
 from soundmind.learn.identity.matching import INVERSE_TEMPERATURE, Matcher, template_of
 from soundmind.learn.inner_folds import member_folds
 from soundmind.learn.networks.learner import NetworkLearner
@@ -45,8 +45,8 @@ class EegFaceLearner(NetworkLearner):
         self._matched = matched
 
     def fit(self, windows: Windows) -> Self:
-        sides = member_folds(windows, self._trainer.training, seed=self._seed)
-        self.fit_on([keep_faces_apart(*pair) for pair in sides])
+        folds = member_folds(windows, self._trainer.training, seed=self._seed)
+        self.fit_on([FACE.separate(*pair) for pair in folds])
         # Templates need no stopping, so they may take in the photographs that were held out.
         matchers = self._matchers(windows.labelled())
         for network in self.networks:

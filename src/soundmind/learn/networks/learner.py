@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from soundmind.errors import InputError
-from soundmind.frontend.windows import Windows
-from soundmind.learn.inner_folds import FoldWindows, member_folds
+from soundmind.frontend.windows import FoldWindows, Windows
+from soundmind.learn.inner_folds import member_folds
 from soundmind.learn.learner import HeldOut, Learner, Scaling
 from soundmind.learn.networks.devices import choose_device, repeatable
 from soundmind.learn.networks.trainer import Trainer
@@ -56,16 +56,16 @@ class NetworkLearner(Learner):
         """Rows without a label are left out."""
         return self.fit_on(member_folds(windows, self._trainer.training, seed=self._seed))
 
-    def fit_on(self, sides: Sequence[FoldWindows]) -> Self:
+    def fit_on(self, folds: Sequence[FoldWindows]) -> Self:
         """One member for each pair. No row may be in two of the validation sets."""
         self.networks: list[Network] = []
         self._histories, logits = [], []
-        seeds = np.random.SeedSequence(self._seed).generate_state(2 * len(sides)).reshape(-1, 2)
-        for number, (train, validation) in enumerate(sides):
+        seeds = np.random.SeedSequence(self._seed).generate_state(2 * len(folds)).reshape(-1, 2)
+        for number, (train, validation) in enumerate(folds):
             build_seed, train_seed = seeds[number].tolist()
             network = self._new_network(train, build_seed)
             path = self._checkpoints and self._checkpoints / f"member{number + 1}.safetensors"
-            fits = 0 if number else len(sides)
+            fits = 0 if number else len(folds)
             history = self._trainer.fit(
                 network, train, validation, seed=train_seed, checkpoint=path, expect_fits=fits
             )
@@ -74,7 +74,7 @@ class NetworkLearner(Learner):
             # Every fold's learner is kept for the report, and a GPU should not hold them all.
             self.networks.append(network.cpu())
 
-        held_out, held_out_logits = _joined([side for _, side in sides]), np.vstack(logits)
+        held_out, held_out_logits = _joined([side for _, side in folds]), np.vstack(logits)
         self._scaling = Scaling.fit(held_out_logits, held_out)
         self.held_out = HeldOut(held_out, self._scaling(held_out_logits))
         return self

@@ -7,17 +7,18 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import minimize
 
-from soundmind.frontend.sentences import has_text
+from soundmind.frontend.companions.text import TEXT, without_transcriber
+from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
-from soundmind.learn.inner_folds import text_folds
 from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.text.ngrams import text_folds
 from soundmind.recording import Array
 from soundmind.tasks.target import LEAST_PROBABILITY, log_of, softmax
 
 # In nats over all held-out items. Text that says nothing gains this much once in about 40 times.
 _LEAST_GAIN = 2.0
-# Holds the text's share near 1, its value if the halves err independently, where items are few.
+# Holds the text's share near 1, its value if sound and text err independently, where items are few.
 _SHARE_PENALTY = 2.0
 
 
@@ -80,7 +81,7 @@ class TextFusion(Learner):
         logits = np.tile(self._prior, (len(windows), 1))
         for name, weight in self._weights.items():
             logs = log_of(self._texts[name].predict(windows))
-            logits += weight * logs * has_text(windows)[:, None]
+            logits += weight * logs * TEXT.present(windows)[:, None]
         if self._sound:
             logits += log_of(self._sound.predict(windows))
         return softmax(logits)
@@ -109,9 +110,9 @@ class TextFusion(Learner):
         }
         return _preceded_by(graph.finish(outputs), parts)
 
-    @property
-    def ignores_text(self) -> bool:
-        return not any(self._weights.values())
+    def needs(self, front_end: FrontEnd) -> FrontEnd:
+        """If the text got no weight, transcribing new clips would be a waste."""
+        return front_end if any(self._weights.values()) else without_transcriber(front_end)
 
     def details(self) -> dict[str, Any]:
         first = self._sound or next(iter(self._parts().values()), None)

@@ -1,5 +1,6 @@
 """A ridge regression on the TF-IDF of hashed characters, words and their pairs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,16 +8,27 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.linear_model import Ridge
 
-from soundmind.frontend.sentences import has_text
-from soundmind.frontend.steps.text import BUCKETS
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.companions.text import BUCKETS, TEXT
+from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.graph_builder import GraphBuilder
-from soundmind.learn.inner_folds import text_folds
+from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.learner import HeldOut, Learner, Scaling
 from soundmind.recording import Array
 
 _PENALTY = 10.0
 _SHORTEST_ROW = 1e-6
+
+
+def text_folds(windows: Windows, folds: int, *, seed: int) -> Iterator[FoldWindows]:
+    """`inner_folds`, of the rows with text, less the training rows whose sentence is judged.
+
+    Those left with nothing to tell apart are passed over, so scripted speech may have none.
+    """
+    for train, validation in inner_folds(windows, folds, seed=seed):
+        unseen = train.take(TEXT.present(TEXT.separate(train, validation)[0]))
+        judged = validation.take(TEXT.present(validation))
+        if len(judged) and len(np.unique(unseen.y)) > 1:
+            yield unseen.one_per_item(), judged
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class NgramRidge(Learner):
         judged, scores = windows.take(scored), every[scored]
         self._scaling = Scaling.fit(scores, judged)
         self.held_out = HeldOut(judged, self._scaling(scores))
-        self._regression = _Regression.fit(windows.take(has_text(windows)).one_per_item())
+        self._regression = _Regression.fit(windows.take(TEXT.present(windows)).one_per_item())
         return self
 
     def predict(self, windows: Windows) -> Array:
