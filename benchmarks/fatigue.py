@@ -14,11 +14,11 @@ from soundmind.data.options import DataOptions
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.frontend.steps import versions
-from soundmind.learn.crbm import ConvolutionalRBM
 from soundmind.learn.ensemble import RidgeEnsemble, View
-from soundmind.learn.fatigue.maps import FatigueMaps
+from soundmind.learn.estimators.crbm import ConvolutionalRBM
+from soundmind.papers.fatigue_crbm.learner import FatigueMaps
+from soundmind.papers.fatigue_crbm.recipe import FatigueCrbm
 from soundmind.recipes.auto_eeg import AutoEeg
-from soundmind.recipes.fatigue_crbm import FatigueCrbm
 from soundmind.tasks.intervals import balanced_accuracy
 from soundmind.workflows.preparation import prepare
 

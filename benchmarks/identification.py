@@ -29,7 +29,7 @@ from soundmind.data.discovery.sheets import write_table
 from soundmind.data.loading import load_dataset
 from soundmind.evaluation.diagnostics.identification import equal_error_rate, normalised
 from soundmind.evaluation.experiment import Experiment
-from soundmind.learn.identity.matching import thinned
+from soundmind.learn.matching import thinned
 from soundmind.recipes.registry import build_recipe
 from soundmind.workflows.preparation import prepare
 

@@ -19,7 +19,7 @@ from soundmind.data.splitting.splits import make_split, plan_split
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.features.text import units
-from soundmind.frontend import transcriber
+from soundmind.frontend.companions import transcriber
 from soundmind.io import read
 from soundmind.recipes.registry import build_recipe
 from soundmind.recipes.text import named_transcriber

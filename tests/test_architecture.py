@@ -26,7 +26,7 @@ LAYERS = [
         "tasks",
     ),
     *("signal", "features", "io", "data", "frontend", "runtime", "nets", "encoders", "learn"),
-    *("recipes", "evaluation", "report", "workflows", "apps", "cli"),
+    *("recipes", "papers", "evaluation", "report", "workflows", "apps", "cli"),
 ]
 MODULES = [path for path in sorted(ROOT.rglob("*.py")) if not path.match("soundmind/__*__.py")]
 

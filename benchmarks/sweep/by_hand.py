@@ -110,7 +110,7 @@ def mfccs(file, hops=1):
 def whisper_encoder():
     from transformers import WhisperFeatureExtractor, WhisperModel
 
-    from soundmind.frontend.transcriber import REVISIONS
+    from soundmind.frontend.companions.transcriber import REVISIONS
 
     model = WhisperModel.from_pretrained(WHISPER, revision=REVISIONS[WHISPER])
     return WhisperFeatureExtractor(), model.encoder.requires_grad_(False)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
-from soundmind.frontend.transcriber import REVISIONS
+from soundmind.frontend.companions.transcriber import REVISIONS
 
 from .by_hand import WHISPER, rows_of
 

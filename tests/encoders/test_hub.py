@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from soundmind.encoders import hub as fetching
 from soundmind.encoders.encoder import Weights
-from soundmind.frontend.transcriber import REVISIONS
+from soundmind.frontend.companions.transcriber import REVISIONS
 from soundmind.nets.pretrained.embeddings import DeepWhisperEmbedding, WhisperEmbedding
 
 NAME, PREFIXES = "openai/whisper-small", ("stem", "layers.1.")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from soundmind.frontend.whisper import Whisper
+from soundmind.frontend.companions.whisper import Whisper
 
 transformers = pytest.importorskip("transformers")
 

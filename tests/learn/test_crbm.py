@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from soundmind import InputError
-from soundmind.learn.crbm import ConvolutionalRBM, _sample
-from soundmind.learn.selection import PearsonPcaSelector
+from soundmind.learn.estimators.crbm import ConvolutionalRBM, _sample
+from soundmind.learn.estimators.selection import PearsonPcaSelector
 
 
 def stripes(count, seed):

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from torch import nn
 
 from soundmind.errors import InputError
-from soundmind.learn.estimators import NetworkClassifier, RidgeEnsembleClassifier
+from soundmind.learn.estimators.classifiers import NetworkClassifier, RidgeEnsembleClassifier
 from soundmind.nets.eegnet import EEGNet
 
 

@@ -8,11 +8,10 @@ from sklearn.svm import SVC
 from soundmind.features.fatigue import FATIGUE_FEATURES
 from soundmind.frontend.windows import Windows
 from soundmind.graphs import Graph
-from soundmind.learn.fatigue.learner import FatigueLearner
-from soundmind.learn.fatigue.rationing import hide_labels, thin
-from soundmind.learn.fatigue.settings import FatigueSettings
-from soundmind.learn.fatigue.shallow import Neighbours, Svm
-from soundmind.learn.fatigue.study import RegionStudy, regions_of
+from soundmind.papers.fatigue_crbm.classifiers import Neighbours, Svm
+from soundmind.papers.fatigue_crbm.learner import FatigueLearner, hide_labels, thin
+from soundmind.papers.fatigue_crbm.recipe import FatigueSettings
+from soundmind.papers.fatigue_crbm.study import RegionStudy, regions_of
 from soundmind.tasks.classes.target import Classes
 
 QUICK = FatigueSettings(crbm_filters=4, epochs=5, learning_rate=0.01, rounds=1, trees=3)

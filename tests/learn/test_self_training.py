@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from soundmind import InputError
-from soundmind.learn.self_training import SelfTraining
+from soundmind.learn.estimators.self_training import SelfTraining
 
 
 class Echo(ClassifierMixin, BaseEstimator):

@@ -5,7 +5,7 @@ import pytest
 
 from soundmind.errors import InputError
 from soundmind.features.text import token_number
-from soundmind.learn.text.word_vectors import read_vectors, train_vectors
+from soundmind.papers.speech_text.learner import read_vectors, train_vectors
 
 pytest.importorskip("gensim")
 

@@ -3,10 +3,10 @@ import torch
 from torch import nn
 
 from soundmind.nets.blocks import Standardise, TemporalFilter, Whiten
-from soundmind.nets.conformer import Conformer, GlobalBranch, RelativeAttention
 from soundmind.nets.eeg_augmentation import lose_electrodes
 from soundmind.nets.eegnet import EEGNet
 from soundmind.nets.network import Shape
+from soundmind.papers.adhd_conformer.network import Conformer, GlobalBranch, RelativeAttention
 
 
 @pytest.mark.parametrize(("length", "taps"), [(50, 8), (50, 7), (5, 16), (1, 4), (64, 64)])

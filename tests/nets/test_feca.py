@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from soundmind.nets.sound.feca import Feca, Fourier
+from soundmind.papers.convnext_feca.network import Feca, Fourier
 
 
 def trained(**settings):

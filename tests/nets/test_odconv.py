@@ -4,9 +4,8 @@ import torch
 from torch.nn.functional import conv2d
 
 from soundmind.nets.speech.augmentation import vary_voice
-from soundmind.nets.speech.cbam import CBAM
-from soundmind.nets.speech.odconv import ODConv
-from soundmind.nets.speech.text_cnn import TokenVectors
+from soundmind.papers.speech_text.attention import CBAM, ODConv
+from soundmind.papers.speech_text.network import TokenVectors
 
 
 @pytest.mark.parametrize("size", [(3, 3), (1, 5), (5, 3)])

@@ -11,11 +11,11 @@ from identities import write
 import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.evaluation.experiment import Experiment
-from soundmind.learn.identity.matching import Matcher, similarity, template_of
-from soundmind.nets.eeg_face import MeshBranch, ReluRecurrence, Sizes
+from soundmind.learn.matching import Matcher, similarity, template_of
 from soundmind.nets.network import Shape
 from soundmind.nets.pretrained.mobilenet import MobileNetV3Small
-from soundmind.recipes import eeg_face
+from soundmind.papers.eeg_face import recipe as eeg_face
+from soundmind.papers.eeg_face.network import MeshBranch, ReluRecurrence, Sizes
 from soundmind.recipes.recipe import Encoders
 from soundmind.recipes.registry import build_recipe
 from soundmind.signal.mesh import mesh_weights

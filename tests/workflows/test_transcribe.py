@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 import soundmind
 from soundmind.cli import app
 from soundmind.errors import InputError, WeightsError
-from soundmind.frontend import transcriber
-from soundmind.frontend.transcriber import Transcriber, may_be_speech, simplified
+from soundmind.frontend.companions import transcriber
+from soundmind.frontend.companions.transcriber import Transcriber, may_be_speech, simplified
 from soundmind.io import read
 from soundmind.workflows.transcribe import transcribe
 

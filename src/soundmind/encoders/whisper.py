@@ -1,7 +1,7 @@
 """The first layers of Whisper's audio encoder (Radford et al. 2022), which hear voices best."""
 
 from soundmind.encoders.encoder import Encoder, Weights
-from soundmind.frontend.transcriber import REVISIONS
+from soundmind.frontend.companions.transcriber import REVISIONS
 from soundmind.runtime.model_file import Credit
 
 _PUBLISHED = tuple(

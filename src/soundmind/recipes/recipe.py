@@ -59,7 +59,7 @@ class Encoders:
 class Recipe(Settings):
     """The fields are the settings. The first line of the docstring is shown by `soundmind models`.
 
-    A module of this package registers its recipes by listing them in `RECIPES`. It imports
+    A module of this package, or a paper's `recipe`, registers its recipes in `RECIPES`. It imports
     learners and networks inside its methods, so that listing the recipes stays quick.
     """
 

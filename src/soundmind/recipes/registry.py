@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from soundmind import recipes
 from soundmind.errors import InputError
 from soundmind.recipes.recipe import Recipe
 from soundmind.recording import Modality
@@ -19,12 +18,19 @@ _UNIT = re.compile(r"_(hz|s|uv)$")
 
 @cache
 def all_recipes() -> tuple[type[Recipe], ...]:
-    names = (module.name for module in pkgutil.iter_modules(recipes.__path__))
-    modules = (import_module(f"{recipes.__name__}.{name}") for name in names)
+    """Those that the modules of `recipes` and each paper's `recipe` list in `RECIPES`."""
+    names = [f"recipes.{name}" for name in _modules_in("recipes")]
+    names += [f"papers.{name}.recipe" for name in _modules_in("papers")]
+    modules = (import_module(f"soundmind.{name}") for name in names)
     found = (recipe for module in modules for recipe in getattr(module, "RECIPES", ()))
     return tuple(
         sorted(found, key=lambda recipe: (recipe.name not in ("auto", "classic"), recipe.name))
     )
+
+
+def _modules_in(package: str) -> list[str]:
+    path = import_module(f"soundmind.{package}").__path__
+    return [module.name for module in pkgutil.iter_modules(path)]
 
 
 def build_recipe(

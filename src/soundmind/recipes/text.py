@@ -5,7 +5,7 @@ from typing import Any
 
 from soundmind.data.dataset import Dataset, Item
 from soundmind.frontend.companions import versions
-from soundmind.frontend.transcriber import LOCAL, REVISIONS, Transcriber
+from soundmind.frontend.companions.transcriber import LOCAL, REVISIONS, Transcriber
 
 
 def named_transcriber(mark: str) -> Transcriber:

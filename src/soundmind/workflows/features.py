@@ -19,9 +19,9 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.steps import step, versions
+from soundmind.papers.fatigue_crbm.recipe import CLEANING_OPENING_S
 from soundmind.phrases import listed
 from soundmind.progress import announce, track
-from soundmind.recipes.fatigue_crbm import CLEANING_OPENING_S
 from soundmind.recipes.registry import build_recipe
 from soundmind.recording import Array, Modality
 from soundmind.rows import mean_by

@@ -15,7 +15,7 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.screening.profiles import screen_readable
 from soundmind.errors import InputError
-from soundmind.frontend.transcriber import FOLDER_VARIABLE, LOCAL, SIZES
+from soundmind.frontend.companions.transcriber import FOLDER_VARIABLE, LOCAL, SIZES
 from soundmind.progress import announce, track
 from soundmind.recipes.text import is_automatic, named_transcriber
 from soundmind.storage import atomically

@@ -18,7 +18,7 @@ from soundmind.frontend.faults import SURVEY_BANDS_HZ, Fault
 from soundmind.frontend.steps import signature, timbre, versions
 from soundmind.graphs import Graph
 from soundmind.io.pictures import Video, is_video, picture_files, read_photograph
-from soundmind.learn.identity.matching import template_of, thinned
+from soundmind.learn.matching import template_of, thinned
 from soundmind.recording import Array, Recording
 from soundmind.runtime.model_file import read_model_file
 from soundmind.runtime.parts import Part

@@ -17,7 +17,7 @@ from soundmind.data.screening.profiles import screen
 from soundmind.encoders.encoder import Weights, frozen_encoder
 from soundmind.encoders.mobilenet import MOBILENET
 from soundmind.errors import InputError, attempting, raise_together
-from soundmind.learn.identity.matching import thinned
+from soundmind.learn.matching import thinned
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
 from soundmind.runtime.model_file import read_model_file

@@ -10,7 +10,7 @@ import numpy as np
 from soundmind.apps.gallery.file import Embedding, Rows, Trait
 from soundmind.data.names.people import id_key
 from soundmind.frontend.steps import signature
-from soundmind.learn.identity.matching import Matcher, Prior, similarity, template_of
+from soundmind.learn.matching import Matcher, Prior, similarity, template_of
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
 

@@ -21,8 +21,8 @@ from soundmind.features.sentences import repeats, sentence_numbers
 from soundmind.features.text import numbered, pair_numbers, units, words
 from soundmind.findings import Finding
 from soundmind.frontend.companions import Companion, Reader, Source
+from soundmind.frontend.companions.transcriber import Transcriber
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.transcriber import Transcriber
 from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.graphs import Graph
 from soundmind.phrases import counted, examples

@@ -32,8 +32,7 @@ if TYPE_CHECKING:
     from soundmind.frontend.windows import Windows
     from soundmind.learn.learner import Learner
     from soundmind.learn.networks.trainer import Trainer
-    from soundmind.nets.speech.network import SpeechTextNetwork
-    from soundmind.nets.speech.text_cnn import TextCNN
+    from soundmind.papers.speech_text.network import SpeechTextNetwork, TextCNN
 
 View = Literal["cepstrum", "spectrum"]
 
@@ -124,8 +123,8 @@ class SpeechText(Training, SoundRecipe):
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
         from soundmind.learn.networks.learner import NetworkLearner
         from soundmind.learn.text.fusion import TextFusion
-        from soundmind.learn.text.networks import JointLearner, TextLearner
         from soundmind.learn.text.ngrams import NgramRidge
+        from soundmind.papers.speech_text.learner import JointLearner, TextLearner
 
         sound = ("mels",) if front_end.steps else ()
         text = ("words", "units") if self.characters else ("words",)
@@ -155,7 +154,7 @@ class SpeechText(Training, SoundRecipe):
         """What builds member after member for these arrays, and what trains them."""
         from soundmind.learn.networks.trainer import Trainer
         from soundmind.nets.speech.augmentation import vary_voice
-        from soundmind.nets.speech.network import SoundBranch, SpeechTextNetwork
+        from soundmind.papers.speech_text.network import SoundBranch, SpeechTextNetwork
 
         views = cycle(self.views)
 
@@ -176,8 +175,8 @@ class SpeechText(Training, SoundRecipe):
         return build, Trainer(training, inputs, {"mels": vary_voice})
 
     def _text_cnn(self, train: "Windows", array: str, seed: int) -> "TextCNN":
-        from soundmind.learn.text.word_vectors import read_vectors, train_vectors
-        from soundmind.nets.speech.text_cnn import TextCNN, TokenVectors
+        from soundmind.papers.speech_text.learner import read_vectors, train_vectors
+        from soundmind.papers.speech_text.network import TextCNN, TokenVectors
 
         file = self.vectors if array == "words" else None
         known = (

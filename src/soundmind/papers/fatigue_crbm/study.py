@@ -11,12 +11,16 @@ import numpy as np
 from soundmind.errors import InputError
 from soundmind.features.fatigue import FATIGUE_FEATURES
 from soundmind.frontend.windows import FoldWindows, Windows
-from soundmind.learn.fatigue.learner import FatigueLearner, new_shallow
-from soundmind.learn.fatigue.maps import ARRAY
-from soundmind.learn.fatigue.rationing import hide_labels, thin
-from soundmind.learn.fatigue.settings import FatigueSettings
 from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.ridge.feature_maps import Standardised
+from soundmind.papers.fatigue_crbm.learner import (
+    ARRAY,
+    FatigueLearner,
+    hide_labels,
+    new_shallow,
+    thin,
+)
+from soundmind.papers.fatigue_crbm.recipe import FatigueSettings
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
 from soundmind.rows import mean_by

@@ -1,4 +1,4 @@
-"""Omni-dimensional dynamic convolution (Li, Zhou, Yao 2022)."""
+"""The sound branch's attention: ODConv (Li, Zhou and Yao 2022) and CBAM (Woo et al. 2018)."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 _FIRST_TEMPERATURE = 30.0
 _COOLING_SHARE = 0.2
-_REDUCTION, _NARROWEST = 16, 16
+_REDUCTION, _NARROWEST_ODCONV, _NARROWEST_CBAM = 16, 16, 8
+_SPATIAL_SIZE = 7
 
 
 class Attentions(NamedTuple):
@@ -34,7 +35,7 @@ class ODConv(nn.Module):
         super().__init__()
         self.size = size
         self._sizes = [size[0] * size[1], inputs, outputs, kernels]
-        hidden = max(inputs // _REDUCTION, _NARROWEST)
+        hidden = max(inputs // _REDUCTION, _NARROWEST_ODCONV)
         self.attend = nn.Sequential(
             nn.Linear(inputs, hidden, bias=False),
             nn.BatchNorm1d(hidden),
@@ -76,3 +77,27 @@ class ODConv(nn.Module):
         return torch.cat([across[:, top : top + height] for top in range(rows)], dim=3).flatten(
             1, 2
         )
+
+
+class CBAM(nn.Module):
+    """Gates (batch, channels, height, width) by channel, and then by place.
+
+    The spatial gate sees the mean and the maximum over the channels as two maps, or with
+    `add_maps` as their sum, which is what Wei and Sun (2025) describe.
+    """
+
+    def __init__(self, channels: int, *, add_maps: bool = False) -> None:
+        super().__init__()
+        self.add_maps = add_maps
+        hidden = max(channels // _REDUCTION, _NARROWEST_CBAM)
+        self.by_channel = nn.Sequential(
+            nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels)
+        )
+        self.by_place = nn.Conv2d(1 if add_maps else 2, 1, _SPATIAL_SIZE, padding="same")
+
+    def forward(self, maps: Tensor) -> Tensor:
+        logits = self.by_channel(maps.mean(dim=(2, 3))) + self.by_channel(maps.amax(dim=(2, 3)))
+        maps = maps * logits.sigmoid()[:, :, None, None]
+        mean, peak = maps.mean(dim=1, keepdim=True), maps.amax(dim=1, keepdim=True)
+        summary = mean + peak if self.add_maps else torch.cat([mean, peak], dim=1)
+        return maps * self.by_place(summary).sigmoid()

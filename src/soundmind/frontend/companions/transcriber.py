@@ -19,7 +19,7 @@ from soundmind.recording import Array, Recording
 from soundmind.signal.resampling import RunningResampler
 
 if TYPE_CHECKING:
-    from soundmind.frontend.whisper import Whisper
+    from soundmind.frontend.companions.whisper import Whisper
 
 # A name may come from a stranger's model file, so nothing but these is ever fetched.
 REVISIONS = {
@@ -127,7 +127,7 @@ def _load(source: str, revision: str) -> tuple["Whisper", Any]:
     if not (Path(source).is_dir() if is_local else REVISIONS.get(source) == revision):
         raise WeightsError(f"The transcriber {source} is not to be found. {advice}")
     tokenizers = import_extra("tokenizers", "speech")
-    from soundmind.frontend.whisper import Whisper
+    from soundmind.frontend.companions.whisper import Whisper
 
     try:
         folder = Path(source) if is_local else _fetched(source, revision)

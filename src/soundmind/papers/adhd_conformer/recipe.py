@@ -71,7 +71,7 @@ class AdhdConformer(EegNetworkRecipe):
         return self.conditioning(dataset, steps=versions("samples"), **rate)
 
     def network(self, shape: "Shape") -> "nn.Module":
-        from soundmind.nets.conformer import Conformer
+        from soundmind.papers.adhd_conformer.network import Conformer
 
         return Conformer(
             shape,

@@ -1,10 +1,12 @@
-"""The feature-map CNN as a scikit-learn classifier, so that it can be self-trained."""
+"""The CNN on the feature map, and its scikit-learn classifier, which can be self-trained."""
 
+import math
 from typing import Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
+from torch import Tensor, nn
 
 from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
@@ -12,11 +14,33 @@ from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.networks.trainer import Trainer
 from soundmind.learn.networks.training import Training
-from soundmind.nets.map_cnn import POOL, MapCnn
+from soundmind.nets.network import Network
 from soundmind.recording import Array
 from soundmind.tasks.classes.target import Classes
 
+_FILTERS, _KERNEL, POOL = 32, 5, 2
 _INPUT = "maps"
+
+
+class MapCnn(Network):
+    """32 filters of 5x5, ReLU, 2x2 max pooling and a dense layer.
+
+    It takes rows that are maps of (planes, lines, columns) laid out flat. The convolution is
+    padded and the pooling keeps a last odd line, so one line is enough.
+    """
+
+    def __init__(self, shape: tuple[int, int, int], classes: int, centre: Tensor) -> None:
+        super().__init__()
+        planes, lines, columns = self.shape = shape
+        self.centre = nn.Buffer(centre)
+        self.convolution = nn.Conv2d(planes, _FILTERS, _KERNEL, padding=_KERNEL // 2)
+        self.pool = nn.MaxPool2d(POOL, ceil_mode=True)
+        width = _FILTERS * math.ceil(lines / POOL) * math.ceil(columns / POOL)
+        self.head = nn.Linear(width, classes)
+
+    def embed(self, *inputs: Tensor) -> Tensor:
+        maps = (inputs[0] - self.centre).unflatten(1, self.shape)
+        return self.pool(self.convolution(maps).relu()).flatten(1)
 
 
 class MapClassifier(ClassifierMixin, BaseEstimator):

@@ -66,7 +66,7 @@ class ConvNeXtRecipe(SoundNetworkRecipe):
         return Encoders(credits=(Weights(self.weights, "weights").credit(),))
 
     def body(self, rows: int) -> "Body":
-        from soundmind.nets.sound.convnext_feca import ConvNeXtBody, ResidualBody
+        from soundmind.papers.convnext_feca.network import ConvNeXtBody, ResidualBody
 
         if self.blocks == "residual":
             return ResidualBody(self.channels, self.attention)
@@ -115,7 +115,7 @@ class ConvNeXtFeca(ConvNeXtRecipe):
     """Whether FECA rebuilds the map with its phase, or from the magnitude alone."""
 
     def attention(self, channels: int, shrink: int) -> "nn.Module":
-        from soundmind.nets.sound.feca import Feca
+        from soundmind.papers.convnext_feca.network import Feca
 
         return Feca(channels, scales=self.scales, phase=self.phase, shrink=shrink)
 

@@ -6,17 +6,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import gen_batches
 
+from soundmind.features.fatigue import FATIGUE_FEATURES
 from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
-from soundmind.learn.fatigue.map_classifier import MapClassifier
-from soundmind.learn.fatigue.maps import ARRAY, FatigueMaps
-from soundmind.learn.fatigue.rationing import hide_labels, thin
-from soundmind.learn.fatigue.settings import FatigueSettings
-from soundmind.learn.fatigue.shallow import Forest, Neighbours, Shallow, Svm
+from soundmind.learn.estimators.crbm import ConvolutionalRBM
+from soundmind.learn.estimators.selection import PearsonPcaSelector
+from soundmind.learn.estimators.self_training import SelfTraining
 from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.learner import HeldOut, Learner, Scaling
 from soundmind.learn.networks.training import Training
-from soundmind.learn.self_training import SelfTraining
+from soundmind.learn.ridge.feature_maps import Standardised
+from soundmind.papers.fatigue_crbm.classifiers import Forest, Neighbours, Shallow, Svm
+from soundmind.papers.fatigue_crbm.network import MapClassifier
+from soundmind.papers.fatigue_crbm.recipe import FatigueSettings
 from soundmind.recording import Array
 
 _INNER_FOLDS = 4
@@ -24,6 +26,9 @@ _BATCH = 512
 _PAPER_FEATURES = 11
 # Of labelled and of unlabelled windows. The SVM's kernel matrix grows with the square of them.
 _MOST_WINDOWS = 3000
+ARRAY = "fatigue"
+# One to train on and one to validate on.
+_FEWEST_GROUPS = 2
 
 
 def new_shallow(name: str, settings: FatigueSettings, seed: int) -> Shallow:
@@ -116,3 +121,74 @@ def _adoption(truth: Array, given: Array, labels: Array) -> dict[str, Any]:
         "adopted": int(adopted.sum()),
         "adopted_right": float((labels == truth)[checkable].mean()) if checkable.any() else None,
     }
+
+
+class FatigueMaps:
+    """From the front end's features to flat float32 maps of `shape` (planes, lines, columns)."""
+
+    def __init__(self, windows: Windows, settings: FatigueSettings, seed: int) -> None:
+        self._standardised = Standardised(windows, (ARRAY,))
+        width = windows.arrays[ARRAY].shape[1]
+        # The C-RBM wants each feature, not each row, to have a variance of 1.
+        self._gain = np.sqrt(width)
+        self._selector = PearsonPcaSelector(settings.features, per_channel=len(FATIGUE_FEATURES))
+        self._columns = self._selector.fit(self._standardised(windows)).get_support(indices=True)
+        self.shape = (1, width // len(FATIGUE_FEATURES), settings.features)
+        self.crbm = None
+        if settings.crbm_filters:
+            self.crbm = ConvolutionalRBM(
+                settings.crbm_filters,
+                columns=settings.features,
+                kernel=settings.crbm_kernel,
+                epochs=settings.crbm_epochs,
+                # Few windows would otherwise give too few steps to learn anything.
+                batch_size=int(np.clip(len(windows) // 16, 2, 32)),
+                random_state=seed,
+            ).fit(self.selected(windows))
+            self.shape = self.crbm.output_shape_
+
+    def selected(self, windows: Windows) -> Array:
+        """What the C-RBM takes."""
+        return self._standardised(windows)[:, self._columns].astype(np.float64) * self._gain
+
+    def __call__(self, windows: Windows) -> Array:
+        selected = self.selected(windows)
+        return (self.crbm.transform(selected) if self.crbm else selected).astype(np.float32)
+
+    def export(self, graph: GraphBuilder) -> str:
+        columns = graph.integers(self._columns)
+        selected = graph.op("Gather", self._standardised.columns(graph), columns, axis=1)
+        maps = graph.op("Mul", graph.cast(selected, np.float64), graph.doubles(self._gain))
+        return graph.cast(self.crbm.export(graph, maps) if self.crbm else maps, np.float32)
+
+    def details(self) -> dict[str, Any]:
+        kept = [FATIGUE_FEATURES[number] for number in self._selector.kept_]
+        return {"kept_features": kept, "crbm_errors": self.crbm.errors_ if self.crbm else None}
+
+
+def hide_labels(windows: Windows, share: float, *, seed: int) -> Windows:
+    """Withhold the labels of this share of each class's items, but leave it two groups."""
+    rng, items = np.random.default_rng(seed), windows.one_per_item()
+    shown: list[int] = []
+    for label in range(windows.target.width):
+        members = items.take(rng.permutation(np.flatnonzero(items.y == label)))
+        needed = np.sort(np.unique(members.group, return_index=True)[1])[:_FEWEST_GROUPS]
+        order = np.r_[needed, np.delete(np.arange(len(members)), needed)]
+        shown.extend(members.item[order[: max(round(len(order) * (1 - share)), len(needed))]])
+    return replace(windows, y=np.where(np.isin(windows.item, shown), windows.y, -1))
+
+
+def thin(windows: Windows, most: int, *, seed: int) -> Windows:
+    """At most so many labelled windows, and as many unlabelled, evenly from classes and items."""
+    shuffled = np.random.default_rng(seed).permutation(len(windows))
+    by_item = shuffled[np.argsort(_turns(windows.item[shuffled]), kind="stable")]
+    order = by_item[np.argsort(_turns(windows.y[by_item]), kind="stable")]
+    return windows.take(np.sort(order[_turns(windows.y[order] >= 0) < most]))
+
+
+def _turns(keys: Array) -> Array:
+    """How many earlier elements have the same key."""
+    order = np.argsort(keys, kind="stable")
+    turns = np.empty(len(keys), dtype=int)
+    turns[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return turns

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from soundmind.frontend.companions.face import FACE
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
-from soundmind.learn.identity.matching import INVERSE_TEMPERATURE, Matcher, template_of
 from soundmind.learn.inner_folds import member_folds
+from soundmind.learn.matching import INVERSE_TEMPERATURE, Matcher, template_of
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.networks.trainer import Trainer
-from soundmind.nets.eeg_face import EegFace, Sizes
 from soundmind.nets.network import Shape
+from soundmind.papers.eeg_face.network import EegFace, Sizes
 from soundmind.recording import Array
 
 

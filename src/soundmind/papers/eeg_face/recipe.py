@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from soundmind.data.dataset import Dataset
+from soundmind.encoders.encoder import Weights, frozen_encoder
+from soundmind.encoders.mobilenet import MOBILENET
 from soundmind.frontend import companions
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import step, versions
@@ -20,7 +22,6 @@ from soundmind.learn.networks.training import (
     Training,
 )
 from soundmind.recipes.eeg import EegRecipe
-from soundmind.recipes.pretrained import MOBILENET, Weights, frozen_encoder
 from soundmind.recipes.recipe import Encoders, Listed, WeightsName
 
 if TYPE_CHECKING:
@@ -82,12 +83,12 @@ class EegFaceRecipe(Training, EegRecipe):
     """The weight of the gallery's template scores, added to the logits. 0 for the network alone."""
     find_faces: bool = True
     """Find and crop the face. Without it, every picture is taken to be one."""
-    mobilenet: WeightsName = MOBILENET
+    mobilenet: WeightsName = MOBILENET.default
     """Or a folder with model.safetensors."""
 
     def encoders(self) -> Encoders:
         weights = Weights(self.mobilenet, "mobilenet")
-        graph = frozen_encoder("FaceEmbedding", weights)
+        graph = frozen_encoder(MOBILENET, weights)
         return Encoders({"mobilenet": graph}, (weights.credit(),))
 
     def front_end(self, dataset: Dataset) -> FrontEnd:
@@ -99,10 +100,10 @@ class EegFaceRecipe(Training, EegRecipe):
         )
 
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
-        from soundmind.learn.identity.eeg_face import EegFaceLearner
         from soundmind.learn.networks.trainer import Trainer
         from soundmind.nets.eeg_augmentation import vary_phase
-        from soundmind.nets.eeg_face import Sizes
+        from soundmind.papers.eeg_face.learner import EegFaceLearner
+        from soundmind.papers.eeg_face.network import Sizes
         from soundmind.signal.mesh import mesh_weights
 
         matched = {"signature": step("signature").views(front_end), "face_bands": None}

@@ -1,1 +1,0 @@
-"""The learner of `fatigue-crbm`, its stages, and its study of regions and features."""

@@ -1,1 +1,0 @@
-"""Telling people apart: templates, and the learner of `eeg-face`."""

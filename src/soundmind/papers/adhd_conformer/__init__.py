@@ -1,0 +1,1 @@
+"""ADHD from EEG (Bai, Hou and Wu 2025). See docs/networks.md."""

@@ -1,0 +1,1 @@
+"""Urban sound (Zhu 2025). See docs/urban-sound.md."""

@@ -1,0 +1,1 @@
+"""Identification by EEG and face (Verma, Indora and Dhiman 2025). See docs/identification.md."""

@@ -1,0 +1,1 @@
+"""Fatigue from EEG (Dong and Gao 2025). See docs/fatigue.md."""

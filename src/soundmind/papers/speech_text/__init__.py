@@ -1,0 +1,1 @@
+"""Emotion from speech and its words (Wei and Sun 2025). See docs/speech-text.md."""
