@@ -117,6 +117,7 @@ def compare(
         for number, (name, own) in enumerate(zip(recipes, audited, strict=True), 1):
             recipe = recipes[name]
             announce(f"Model {number} of {len(recipes)}: {recipe.name}")
+            own_folder = "-".join([str(number), *re.findall(r"\w+", name[:50])])
             started, resumed = time.perf_counter(), checkpoints.resumed
             runs[name] = run_recipe(
                 own,
@@ -127,9 +128,10 @@ def compare(
                 checkpoints=checkpoints,
                 point=OperatingPoint(prevalence=prevalence, sensitivity=sensitivity),
                 command=command,
+                folder=None if output is None else Path(output).expanduser() / own_folder,
             )
             elapsed_s = time.perf_counter() - started if checkpoints.resumed == resumed else None
-            rows.append(_save(name, runs[name], elapsed_s, Path(staging), number))
+            rows.append(_save(name, runs[name], elapsed_s, Path(staging) / own_folder))
 
         results = _results(list(runs.values()), rows, audited, seed)
         report = render_comparison(results, linked=output is not None)
@@ -198,11 +200,8 @@ def _require_the_same_folds(audited: Sequence[AuditedData]) -> None:
         )
 
 
-def _save(
-    name: str, run: Run, elapsed_s: float | None, staging: Path, number: int
-) -> dict[str, Any]:
+def _save(name: str, run: Run, elapsed_s: float | None, folder: Path) -> dict[str, Any]:
     """Write a model's own run, and return its row of the results."""
-    folder = staging / "-".join([str(number), *re.findall(r"\w+", name[:50])])
     folder.mkdir()
     write_run(run, folder)
     return {
