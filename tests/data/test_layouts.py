@@ -156,7 +156,7 @@ def test_deap(tmp_path, write, edition, order):
     assert (
         column(load(tmp_path, label="valence", cut=5), "label")[:40] == ["low"] * 20 + ["high"] * 20
     )
-    assert "valence is continuous" in refusal(tmp_path, label="valence")
+    assert load(tmp_path, label="valence").target.task == "regression"
 
 
 def test_other_files_named_like_deap_are_read_as_usual(tmp_path, write):

@@ -66,6 +66,13 @@ def data_options(
     cut: Annotated[
         float | None, Option(metavar="X", help="Split a score into low and, from X up, high.")
     ] = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="KIND", help="classes, regression or tags. By default the labels decide."),
+    ] = None,
+    rename: Annotated[
+        list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class or a tag.")
+    ] = None,
     epoch: Annotated[
         str | None, Option(metavar="TMIN,TMAX", help="Cut a trial around each event, in seconds.")
     ] = None,
@@ -86,6 +93,8 @@ def data_options(
         "columns": pairs(column or (), "--column") or None,
         "label": label,
         "cut": cut,
+        "task": task,
+        "rename": pairs(_each_pair(rename or ()), "--rename") or None,
         "epoch": _span(epoch),
         "events": pairs(listed(events) or (), "--events") or None,
         "trials": trials,
@@ -186,6 +195,11 @@ def pairs(texts: Iterable[str], option: str) -> dict[str, str]:
         if not (key.strip() and equals):
             raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
     return {key.strip(): value.strip() for _, key, _, value in parts}
+
+
+def _each_pair(texts: Iterable[str]) -> list[str]:
+    """A name may hold a comma, so one splits `a=b,c=d` only where there are several pairs."""
+    return [part for text in texts for part in (text.split(",") if text.count("=") > 1 else [text])]
 
 
 def _share(text: str, option: str) -> float:

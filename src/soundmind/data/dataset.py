@@ -64,6 +64,8 @@ class Dataset:
     """Event code -> class, if only some events were used."""
     whole_trials: bool | None = None
     """Whether each item is one trial, if the user has said so."""
+    task_is_guessed: bool = False
+    """If so, classes that are numbers become a quantity where they cannot be split as classes."""
 
     @property
     def modality(self) -> Modality:
@@ -93,3 +95,9 @@ class Dataset:
     def classes(self) -> tuple[str, ...]:
         """The names of the classes or tags. A regression has none."""
         return self.target.classes
+
+    @property
+    def kinds(self) -> list[str | None]:
+        """Each item's class. With numbers or tags, all labelled items are of one kind."""
+        are_classes = self.asked.task == "classes"
+        return [item.label if are_classes else item.label and "any" for item in self.items]

@@ -10,14 +10,20 @@ from typing import Any
 import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.discovery.cleaning import clean_rows, drop_missing_labels, merge_spellings
+from soundmind.data.discovery.cleaning import clean_rows
 from soundmind.data.discovery.folder import complete_rows, is_table, list_folder
 from soundmind.data.discovery.items import cut_recordings, make_item, open_recordings, open_row
 from soundmind.data.discovery.listing import Listing, Row
-from soundmind.data.discovery.memory import frame_as_sheet, list_items, list_trials, set_column
+from soundmind.data.discovery.memory import (
+    list_frame,
+    list_items,
+    list_trials,
+    set_labels,
+    set_subjects,
+)
 from soundmind.data.discovery.montage import common_channels
 from soundmind.data.discovery.table import list_table, open_table
-from soundmind.data.labels.targets import choose_target, cut_scores, refuse_non_classes
+from soundmind.data.labels.targets import choose_target, final_target, settle_labels
 from soundmind.data.labels.transcripts import attach_transcripts
 from soundmind.data.layouts.catalogues import catalogue_root
 from soundmind.data.names.inference import find_ties, label_by_names, offer_classes
@@ -25,7 +31,6 @@ from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.phrases import counted, examples
 from soundmind.signal.electrodes import canonical
-from soundmind.tasks.classes.target import Classes
 from soundmind.tasks.trials import uneven_lengths
 
 
@@ -46,7 +51,7 @@ def load_dataset(
 
     Raises one InputError that lists every bad row and unreadable file.
     """
-    listing = Listing()
+    listing = Listing(task=options.task)
     path = Path(data).expanduser() if isinstance(data, str | PathLike) else None
     _list_rows(path or data, options, listing, labels, subjects)
     if options.label_column:
@@ -58,9 +63,10 @@ def load_dataset(
     attach_transcripts(listing, options.encoding)
     if not any("label" in row.cells for row in listing.rows):
         _fall_back_on_names(listing, options, path, infer=not mixed)
-    _settle_labels(listing, options)
+    settle_labels(listing, options)
     if not mixed:
         find_ties(listing, options, path)
+    asked = final_target(listing, options)
     items = list(map(make_item, listing.rows, parts))
     if not mixed:
         _require_one_modality(items)
@@ -78,9 +84,10 @@ def load_dataset(
         options.skip_unreadable,
         frozenset(listing.inferred),
         listing.questions,
-        Classes(column=options.label_column, cut=options.cut, type=listing.label_type),
+        asked,
         events=options.event_classes(),
         whole_trials=options.trials,
+        task_is_guessed=options.task is None,
     )
     if len(eeg) < len(items) or options.trials is False:
         return dataset
@@ -111,7 +118,7 @@ def _list_rows(
         return
 
     if is_frame:
-        list_table(frame_as_sheet(data, "the data frame"), Path(), None, options, listing)
+        list_frame(data, options, listing)
     elif path and is_listed:
         list_table(open_table(path, options), path.parent, path.parent, options, listing)
     elif not path and (isinstance(data, Sequence) or hasattr(data, "to_numpy")):
@@ -120,8 +127,10 @@ def _list_rows(
         list_items(data, listing)
     else:
         _list_recording(Row(path.name if path else "item 1", path or data), options, listing)
-    listing.label_type = set_column(listing.rows, "label", labels)
-    set_column(listing.rows, "subject", subjects)
+    if labels is not None:
+        set_labels(listing, labels)
+    if subjects is not None:
+        set_subjects(listing, subjects)
     if not listing.rows:
         listing.raise_problems()
     complete_rows(listing, options, from_table=True)
@@ -133,18 +142,6 @@ def _list_recording(row: Row, options: DataOptions, listing: Listing) -> None:
         list_trials(row, recording, options, listing)
     else:
         listing.rows.append(row)
-
-
-def _settle_labels(listing: Listing, options: DataOptions) -> None:
-    # Labels from inside the recordings have not been cleaned yet.
-    drop_missing_labels(listing)
-    merge_spellings(listing, "label")
-    if options.cut is None:
-        refuse_non_classes(listing.rows, options.label or "label")
-    else:
-        cut_scores(listing, options.cut)
-        listing.label_type = "str"
-        listing.raise_problems()
 
 
 def _fall_back_on_names(

@@ -10,6 +10,7 @@ from soundmind.data.discovery.columns import column_key
 from soundmind.errors import InputError
 from soundmind.io import Reading
 from soundmind.phrases import listed
+from soundmind.tasks import TARGETS
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class DataOptions:
     """The column to predict."""
     cut: float | None = None
     """Splits a score into `low` and, from this value up, `high`."""
+    task: str | None = None
+    """`classes`, `regression` or `tags`. By default the labels decide."""
+    rename: Mapping[Any, Any] | None = None
+    """The data's name for a class or tag -> its new one. An empty one leaves it out."""
     epoch: tuple[float, float] | None = None
     """Where an item starts and stops, in seconds after its event."""
     events: Mapping[str, str] | Mapping[int, str] | None = None
@@ -77,6 +82,10 @@ class DataOptions:
         )
 
     def __post_init__(self) -> None:
+        if self.task not in (None, *TARGETS):
+            raise InputError(f"--task takes {', '.join(TARGETS)}, not {self.task!r}.")
+        if self.cut is not None and self.task not in (None, "classes"):
+            raise InputError(f"--cut makes two classes. Leave it out, or --task {self.task}.")
         if self.epoch is None:
             return
         tmin, tmax = self.epoch

@@ -10,6 +10,8 @@ from soundmind.tasks.quantity import Quantity, QuantityDecider
 from soundmind.tasks.tags import TagDecider, Tags
 from soundmind.tasks.target import Target
 
+__all__ = ["TARGETS", "Classes", "Quantity", "StoredDecider", "StoredTarget", "Tags", "Target"]
+
 TARGETS: dict[str, type[Target]] = {"classes": Classes, "regression": Quantity, "tags": Tags}
 
 StoredTarget: TypeAlias = Annotated[Classes | Quantity | Tags, Field(discriminator="task")]

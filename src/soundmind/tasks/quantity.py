@@ -130,6 +130,10 @@ class Quantity(Target):
     def encode(self, labels: Sequence[str | None]) -> Array:
         return np.array([float(label or "nan") for label in labels])
 
+    def summary(self, labels: Sequence[str]) -> dict[str, Any]:
+        ends = np.quantile(self.encode(labels), [0, 0.5, 1]).tolist()
+        return {"classes": {}, "values": dict(zip(("least", "median", "most"), ends, strict=True))}
+
     def strata(self, y: Array) -> Array:
         return np.searchsorted(np.quantile(y, np.arange(1, _STRATA) / _STRATA), y)
 

@@ -1,6 +1,6 @@
 """Any number of labels for each item, such as `dog;rain`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -110,6 +110,9 @@ class Tags(Target):
                 row[[numbers[tag] for tag in tags_in(label)]] = 1
         return y
 
+    def summary(self, labels: Sequence[str]) -> dict[str, Any]:
+        return super().summary([tag for label in labels for tag in tags_in(label)])
+
     def strata(self, y: Array) -> Array:
         """Each row's rarest tag."""
         rarest = (y / (1 + y.sum(axis=0))).argmax(axis=1)
@@ -173,12 +176,13 @@ class Tags(Target):
         )
 
     def fields(self, verdict: Verdict) -> dict[str, Any]:
-        shares = dict(zip(self.classes, verdict.shown.tolist(), strict=True))
-        return {"labels": self._given(verdict), "probabilities": shares}
+        values = self.values
+        shares = dict(zip(values, verdict.shown.tolist(), strict=True))
+        return {"labels": _given(values, verdict), "probabilities": shares}
 
     def cells(self, verdict: Verdict) -> dict[str, Any]:
         shares = zip(self.classes, verdict.shown.tolist(), strict=True)
-        return {"predicted": SEPARATOR.join(self._given(verdict)) or NO_TAGS} | {
+        return {"predicted": tag_cell(_given(self.classes, verdict))} | {
             f"p:{name}": round(share, 9) for name, share in shares
         }
 
@@ -230,10 +234,16 @@ class Tags(Target):
             },
         )
 
-    def _given(self, verdict: Verdict) -> list[str]:
-        """The likeliest first."""
-        order = np.argsort(-verdict.shown, kind="stable").tolist()
-        return [self.classes[number] for number in order if verdict.answer[number]]
+
+def _given(tags: Sequence[Any], verdict: Verdict) -> list[Any]:
+    """The likeliest first."""
+    order = np.argsort(-verdict.shown, kind="stable").tolist()
+    return [tags[number] for number in order if verdict.answer[number]]
+
+
+def tag_cell(tags: Iterable[str]) -> str:
+    """The one way in which an item's tags are written."""
+    return SEPARATOR.join(sorted(set(tags) - {""})) or NO_TAGS
 
 
 def tags_in(label: str) -> list[str]:

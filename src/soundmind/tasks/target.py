@@ -1,13 +1,15 @@
 """What learners, the evaluator and the model file ask of every kind of target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self, TypeAlias, TypedDict
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from soundmind.cells import as_text
 from soundmind.errors import InputError
 from soundmind.recording import Array
 
@@ -15,6 +17,10 @@ LEAST_PROBABILITY = 1e-12
 
 Loss: TypeAlias = Callable[[Array], tuple[float, Array]]
 """From (rows, outputs) scores to their weighted loss and its gradient."""
+
+LabelType: TypeAlias = Literal["str", "int", "float", "bool"]
+_TYPES: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
+_KINDS: dict[LabelType, str] = {"bool": "b", "int": "iu", "float": "iuf"}
 
 
 class Plain(BaseModel):
@@ -172,6 +178,13 @@ class Target(Plain, ABC):
     """The names of the classes or tags, in the order of the outputs."""
     column: str | None = None
     """The column that the user chose to predict."""
+    type: LabelType = "str"
+    """Of the classes or tags that Python gave, which predictions give back."""
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        """The classes or tags, in the type that they were given in."""
+        return tuple(typed(name, self.type) for name in self.classes)
 
     @property
     def width(self) -> int:
@@ -187,6 +200,11 @@ class Target(Plain, ABC):
     @abstractmethod
     def encode(self, labels: Sequence[str | None]) -> Array:
         """`y`, with rows that `known` rejects where a label is None."""
+
+    def summary(self, labels: Sequence[str]) -> dict[str, Any]:
+        """What these labels are, as keys of `data` in results.json."""
+        counts = Counter(labels)
+        return {"classes": {name: counts[name] for name in self.classes}}
 
     def known(self, y: Array) -> Array:
         return ~np.isnan(y if y.ndim == 1 else y.sum(axis=1))
@@ -261,6 +279,17 @@ class Target(Plain, ABC):
     def joined(self, verdicts: Sequence[Verdict]) -> Verdict | None:
         """One verdict from those on several items of one person, if the target has a way."""
         return None
+
+
+def label_type(values: Iterable[object]) -> LabelType:
+    """The type that holds all of the values that are not missing."""
+    examples = {type(value): value for value in values if as_text(value)}
+    kinds = {np.asarray(value).dtype.kind for value in examples.values()}
+    return next((name for name, own in _KINDS.items() if kinds and kinds <= set(own)), "str")
+
+
+def typed(label: str, kind: LabelType) -> Any:
+    return _TYPES[kind](label)
 
 
 def softmax(logits: Array) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
+from soundmind.data.labels.targets import as_quantity
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.screening.profiles import screen_readable
@@ -38,6 +39,8 @@ def inspect(
         split, findings = None, (refusal, *poor_signals(dataset, profiles), *dataset.findings)
     else:
         split, findings = audited.describe_split(), audited.findings
+        if audited.plan.dataset.asked != dataset.asked:
+            dataset = as_quantity(dataset) or dataset
     lost = {path for finding in findings if finding.kind == "unreadable" for path in finding.files}
     items = tuple(item for item in dataset.items if item.path not in lost)
     return {

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from soundmind.data.dataset import Dataset
+from soundmind.data.labels.targets import as_quantity
 from soundmind.data.screening.linking import Ties, find_ties, hides_its_origins
 from soundmind.data.screening.profiles import Profile, screen, screen_readable
 from soundmind.data.splitting.groups import fewest_groups
 from soundmind.data.splitting.splits import FoldAssignment, SplitPlan, make_split, plan_split
+from soundmind.errors import SplitError
 from soundmind.evaluation.audit import audit_data
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples
@@ -41,6 +43,23 @@ def prepare(
     per_subject: bool = False,
     seed: int = 0,
     keep_unlabelled: bool = False,
+) -> AuditedData:
+    """Numbers that cannot be split as classes are taken as a quantity, unless the task is given."""
+    choices = (unseen, per_subject, seed, keep_unlabelled)
+    try:
+        return _audited(dataset, *choices)
+    except SplitError:
+        if not (quantity := as_quantity(dataset)):
+            raise
+    return _audited(quantity, *choices)
+
+
+def _audited(
+    dataset: Dataset,
+    unseen: str | None,
+    per_subject: bool,
+    seed: int,
+    keep_unlabelled: bool,
 ) -> AuditedData:
     plan = plan_split(dataset, unseen, per_subject=per_subject)
     if not keep_unlabelled and any(item.label is None for item in dataset.items):
@@ -88,14 +107,15 @@ def without_unlabelled(dataset: Dataset) -> Dataset:
 def describe_data(dataset: Dataset) -> dict[str, Any]:
     items = dataset.items
     durations = [item.recording.duration_s for item in items]
-    labels = Counter(item.label for item in items)
+    labels = [item.label for item in items if item.label]
     return {
         "name": dataset.name,
         "modality": dataset.modality if dataset.has_signals else "text",
         "items": len(items),
         "recordings": len({item.path for item in items}),
-        "classes": {name: labels[name] for name in dataset.classes},
-        "unlabelled": labels[None],
+        "task": dataset.target.task,
+        **dataset.target.summary(labels),
+        "unlabelled": len(items) - len(labels),
         "people": len({item.subject for item in items if item.subject}) or None,
         "sessions": len({(item.subject, item.session) for item in items if item.session}) or None,
         "sources": len({item.source for item in items if item.source}) or None,

@@ -73,9 +73,12 @@ def _merge_repeats(listing: Listing) -> None:
         if first is row:
             continue
         repeats.append(row.path)
+        if listing.task == "tags":
+            both = filter(None, (first.cells.get("label"), row.cells.get("label")))
+            first.cells["label"] = row.cells["label"] = ";".join(both)
         for column in ("label", "subject", "fold", "split"):
             if (one := first.cells.get(column)) != (other := row.cells.get(column)):
-                why = " Multi-label targets are not supported." if column == "label" else ""
+                why = " If it has both, pass --task tags." if column == "label" else ""
                 listing.reject(
                     row,
                     f"{row.path} is listed twice, with the {column}s {one!r} and {other!r}.{why} "
@@ -85,8 +88,8 @@ def _merge_repeats(listing: Listing) -> None:
     if repeats:
         listing.note(
             "merged",
-            f"Left out {counted(len(repeats), 'row')} repeating an earlier one: "
-            f"{examples(repeats)}.",
+            f"{'Joined the tags of' if listing.task == 'tags' else 'Left out'} "
+            f"{counted(len(repeats), 'row')} repeating an earlier one: {examples(repeats)}.",
             repeats,
         )
 

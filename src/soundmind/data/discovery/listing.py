@@ -9,7 +9,7 @@ from soundmind.errors import raise_together
 from soundmind.findings import Finding
 from soundmind.phrases import examples
 from soundmind.recording import Annotation, Recording
-from soundmind.tasks.classes.target import LabelType
+from soundmind.tasks.target import LabelType
 
 MOST_LISTED_ALIKE = 20
 
@@ -68,6 +68,12 @@ class Listing:
     """Whether `--pattern` filled a column or left out a file."""
     label_type: LabelType = "str"
     """Of labels that were given from Python."""
+    task: str | None = None
+    """None until it is stated, or guessed from the labels."""
+    has_lists: bool = False
+    """Whether labels came as lists or as several columns, so that their names are exact."""
+    strata: list[str] | None = None
+    """What stands in for each row's class, where the labels are numbers or tags."""
     _problems: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
 
     def note(

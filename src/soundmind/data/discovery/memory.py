@@ -1,6 +1,7 @@
 """Data that is already in Python: arrays, lists, MNE objects and data frames."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,20 +9,28 @@ from typing import Any
 import numpy as np
 
 from soundmind.cells import as_text
+from soundmind.data.discovery.columns import column_key
 from soundmind.data.discovery.listing import Listing, Row
 from soundmind.data.discovery.sheets import Sheet
-from soundmind.data.discovery.table import named_cells
+from soundmind.data.discovery.table import list_table, locate_columns, named_cells
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.recording import Array, Recording
-from soundmind.tasks.classes.target import LabelType
+from soundmind.tasks.tags import tag_cell
+from soundmind.tasks.target import label_type
 
-_KINDS: dict[LabelType, str] = {"bool": "b", "int": "iu", "float": "iuf"}
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def frame_as_sheet(frame: Any, name: str) -> Sheet:
-    rows = {number: list(map(as_text, row)) for number, row in enumerate(_plain(frame), 1)}
-    return Sheet(name, [as_text(column) for column in frame.columns], rows)
+def list_frame(frame: Any, options: DataOptions, listing: Listing) -> None:
+    values, header = _plain(frame), [as_text(column) for column in frame.columns]
+    rows = {number: list(map(_cell, row)) for number, row in enumerate(values, 1)}
+    sheet = Sheet("the data frame", header, rows)
+    list_table(sheet, Path(), None, options, listing)
+    places = {column_key(name): at for at, name in enumerate(header)}
+    places |= locate_columns(sheet, options.columns)
+    if (at := places.get(column_key(options.label or "label"))) is not None:
+        _note_types(listing, values[:, at].tolist())
 
 
 def list_items(items: Sequence[Any] | Array, listing: Listing) -> None:
@@ -56,32 +65,63 @@ def list_trials(whole: Row, recording: Recording, options: DataOptions, listing:
     listing.rows += rows
 
 
-def set_column(rows: Sequence[Row], column: str, values: Iterable[object] | None) -> LabelType:
-    """Give each row its value from `labels` or `subjects`, and say what type those have.
+def set_labels(listing: Listing, labels: Iterable[object]) -> None:
+    """Give each row a class, a number or a list of tags. A matrix of 0 and 1 marks tags."""
+    given = _for_each(listing, "label", labels)
+    is_matrix = len({len(own) if isinstance(own, list) else 0 for own in given}) == 1
+    if is_matrix and isinstance(given[0], list) and len(given[0]) > 1:
+        names = list(getattr(labels, "columns", range(len(given[0]))))
+        if {as_text(mark) for own in given for mark in own} <= {"0", "1", "False", "True", ""}:
+            given = [
+                list(compress(names, own)) if all(map(as_text, own)) else None for own in given
+            ]
+            listing.has_lists = True
+        elif label_type(mark for own in given for mark in own) == "float":
+            raise InputError(
+                f"Each item has {len(names)} numbers as its label. Train one model for each "
+                "column, or give tags as a matrix of 0 and 1."
+            )
+    _note_types(listing, given)
+    for row, value in zip(listing.rows, given, strict=True):
+        row.cells["label"] = _cell(value)
 
-    A single value serves every row.
-    """
-    if values is None:
-        return "str"
+
+def set_subjects(listing: Listing, subjects: Iterable[object]) -> None:
+    for row, value in zip(listing.rows, _for_each(listing, "subject", subjects), strict=True):
+        if len(_several(value)) != 1:
+            raise InputError(f"{row.path} has {len(value)} subjects. Give one for each item.")
+        row.cells["subject"] = _cell(value)
+
+
+def _for_each(listing: Listing, noun: str, values: Any) -> list[Any]:
+    """A single value serves every row."""
+    count = len(listing.rows)
     if hasattr(values, "notna"):
         values = _plain(values)
-    given = [values] * len(rows) if np.isscalar(values) else list(values)
-    if len(given) != len(rows):
+    elif hasattr(values, "toarray"):
+        values = values.toarray()
+    given = [values] * count if np.isscalar(values) else list(values)
+    if len(given) != count:
         raise InputError(
-            f"There are {len(rows)} items and {len(given)} {column}s. Give one for each item."
+            f"There are {count} items and {len(given)} {noun}s. Give one for each item."
         )
-    kinds = set()
-    for row, value in zip(rows, given, strict=True):
-        several = list(value) if isinstance(value, list | tuple | set | np.ndarray) else [value]
-        if len(several) != 1:
-            raise InputError(
-                f"{row.path} has {len(several)} {column}s. Multi-label and one-hot targets are "
-                f"not supported: give one {column} for each item."
-            )
-        row.cells[column] = as_text(several[0])
-        if row.cells[column]:
-            kinds.add(np.asarray(several[0]).dtype.kind)
-    return next((name for name, own in _KINDS.items() if kinds and kinds <= set(own)), "str")
+    return [list(value) if isinstance(value, _LISTS) else value for value in given]
+
+
+def _note_types(listing: Listing, labels: Sequence[object]) -> None:
+    lists = list(map(_several, labels))
+    listing.has_lists |= any(len(own) != 1 for own in lists)
+    is_joined = listing.task == "classes" and any(len(own) != 1 for own in lists)
+    listing.label_type = "str" if is_joined else label_type(chain.from_iterable(lists))
+
+
+def _several(value: object) -> list[object]:
+    return list(value) if isinstance(value, _LISTS) else [value]
+
+
+def _cell(value: object) -> str:
+    texts = list(map(as_text, _several(value)))
+    return texts[0] if len(texts) == 1 else tag_cell(texts)
 
 
 def _plain(pandas_object: Any) -> Array:

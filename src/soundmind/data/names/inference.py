@@ -218,6 +218,9 @@ def _flags(options: DataOptions) -> Iterator[str]:
         if name == "columns":
             for ours, theirs in (value or {}).items():
                 yield from ("--column", f"{ours}={theirs}")
+        elif name == "rename":
+            for old, new in (value or {}).items():
+                yield from (flag, f"{old}={new}")
         elif value is True:
             yield flag
         elif isinstance(value, Mapping):

@@ -54,7 +54,9 @@ class Names:
 
     @cached_property
     def labels(self) -> Sequence[str]:
-        return self.relabelled.values if self.relabelled else self.cells("label")
+        if self.relabelled:
+            return self.relabelled.values
+        return self.listing.strata or self.cells("label")
 
     @cached_property
     def files(self) -> NamePart:
@@ -124,6 +126,14 @@ class Names:
         counts = self.per_class(part.groups)
         return max(counts.values(), default=0) == 1 and part.count <= len(set(self.labels))
 
+    def spells_the_label(self, part: NamePart) -> bool:
+        """Whether it is an item's number or a word of its tags, as in `dog+rain_01`."""
+        if not self.listing.strata:
+            return False
+        pairs = zip(part.values, self.cells("label"), strict=True)
+        spelled = [_words(value) <= _words(label) for value, label in pairs if value and label]
+        return 2 * sum(spelled) > len(spelled)
+
     def repeating(self, part: NamePart) -> float:
         """The share of the files that have their value in common with another."""
         is_id = part.column and part.form >= Form.ID
@@ -164,6 +174,8 @@ class Names:
 
     def could_tie(self, part: NamePart) -> bool:
         if part.form < Form.BATCH or part.count < 2 or self.is_class(part):
+            return False
+        if self.spells_the_label(part):
             return False
         is_plain = part.form >= Form.CODE and not part.is_piece
         if self.repeating(part) <= (0 if is_plain else 0.3):
@@ -340,6 +352,10 @@ class Names:
         # Three or four plain words may as well be conditions.
         is_doubtful = part.form <= Form.WORD and part.count < _FEWEST_AFTER_JOINING
         return "source" if part.names_sources or is_thing or is_doubtful else "subject"
+
+
+def _words(text: str) -> set[str]:
+    return {word.lstrip("0") for word in re.findall(r"[^\W_]+", text.casefold())}
 
 
 def find_originals(rows: Mapping[str, Row]) -> dict[str, str]:

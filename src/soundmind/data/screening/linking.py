@@ -133,11 +133,11 @@ def _sparing_classes(
     """The sets to keep, and those that would leave a class with too little to test on."""
     if not (sets and fewest):
         return sets, ()
-    labels, after = np.array([item.label or "" for item in dataset.items]), _joined(groups, sets)
+    labels, after = np.array([kind or "" for kind in dataset.kinds]), _joined(groups, sets)
     # Cleared, for a joined group that is taken apart again.
     stands = np.zeros(len(groups), bool)
     stands[after[[same[0] for same in sets]]] = True
-    for label in dataset.classes:
+    for label in sorted(set(labels) - {""}):
         own = np.flatnonzero(labels == label)
         sizes = np.bincount(after[own], minlength=len(groups))
         for group in np.argsort(-sizes * stands, kind="stable")[: np.count_nonzero(sizes * stands)]:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from soundmind.data.dataset import Item
+from soundmind.data.dataset import Dataset, Item
 from soundmind.errors import InputError
 from soundmind.recording import Array
 
@@ -31,8 +31,9 @@ def fewest_groups(unseen: Unseen, items: Sequence[Item]) -> int:
     return 2 if unseen in ("session", "block") or labels_are_people(items) else 3
 
 
-def choose_unseen(items: Sequence[Item], asked: str | None, *, per_subject: bool) -> Unseen:
+def choose_unseen(dataset: Dataset, asked: str | None, *, per_subject: bool) -> Unseen:
     """What the test folds hold out: the strongest claim that the data can support."""
+    items = dataset.items
     if per_subject and (asked == "subject" or not all(item.subject for item in items)):
         raise InputError(
             "--per-subject needs a subject column, and holds out sessions, recordings or blocks "
@@ -51,9 +52,9 @@ def choose_unseen(items: Sequence[Item], asked: str | None, *, per_subject: bool
         return "subject"
     for unseen in ("session", "recording"):
         units = defaultdict(set)
-        for item in items:
-            if item.label is not None:
-                units[item.subject if per_subject else None, item.label].add(unit(item, unseen))
+        for item, kind in zip(items, dataset.kinds, strict=True):
+            if kind is not None:
+                units[item.subject if per_subject else None, kind].add(unit(item, unseen))
         known = unseen == "recording" or all(item.session for item in items)
         if known and min(map(len, units.values())) >= fewest_groups(unseen, items):
             return unseen

@@ -103,19 +103,9 @@ def plan_split(
     for column, question in dataset.questions.items():
         if column == "label" or unseen not in ("recording", "block"):
             raise SplitError(question)
-    if len(dataset.classes) < 2:
-        found = f"only one class, {dataset.classes[0]}" if dataset.classes else "no labels"
-        hints = [f"{f.message} {f.next_step}" for f in dataset.findings if f.next_step]
-        raise SplitError(
-            "\n".join(
-                [
-                    f"{dataset.name} has {found}, and a classifier needs two or more classes.",
-                    *(hints or ["Give each class a folder, or use a table with a label column."]),
-                ]
-            )
-        )
+    _require_two_labels(dataset)
     items: Sequence[Item] = dataset.items
-    chosen = choose_unseen(items, unseen, per_subject=per_subject)
+    chosen = choose_unseen(dataset, unseen, per_subject=per_subject)
     fixed = _given_folds(items)
     units = [unit(item, chosen) for item in items]
     if unseen is None and not all(item.subject for item in items):
@@ -123,7 +113,7 @@ def plan_split(
         units = [item.subject or name for item, name in zip(items, units, strict=True)]
     if chosen == "block":
         if fixed is None:
-            items, blocks = cut_into_blocks(items, FOLDS)
+            items, blocks = cut_into_blocks(items, dataset.kinds, FOLDS)
             fixed = [str(block + 1) for block in blocks]
         units = [f"{item.path} #{fold or 0}" for item, fold in zip(items, fixed, strict=True)]
     elif chosen == "session" and fixed is None and _several_known_people(items):
@@ -163,13 +153,15 @@ def make_split(
             folds.append(
                 Fold(f"{person}/{name}" if person else name, cohort[~shares_a_group], test)
             )
-    _require_every_class(plan, folds)
+    untested = _untested_classes(plan, folds)
 
     subjects = [item.subject or "" for item in items]
     by_person = plan.unseen not in ("subject", "source") and _several_known_people(items)
     clusters = np.unique(subjects, return_inverse=True)[1] if by_person else groups
     findings = _left_out_findings([items[index].path for index in sorted(left_out)])
-    return FoldAssignment(plan.unseen, groups, names, clusters, tuple(folds), findings)
+    return FoldAssignment(
+        plan.unseen, groups, names, clusters, tuple(folds), (*untested, *findings)
+    )
 
 
 def deal_groups(groups: Array, labels: Array, folds: int, *, seed: int) -> Array:
@@ -194,6 +186,23 @@ def deal_groups(groups: Array, labels: Array, folds: int, *, seed: int) -> Array
 def natural_order(name: str) -> list[str | int]:
     """A sort key under which `fold2` comes before `fold10`."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def _require_two_labels(dataset: Dataset) -> None:
+    labels = {item.label for item in dataset.items if item.label}
+    if len(labels) > 1:
+        return
+    noun = {"classes": "class", "regression": "value", "tags": "set of tags"}[dataset.asked.task]
+    found = f"only one {noun}, {labels.pop()}" if labels else "no labels"
+    hints = [f"{f.message} {f.next_step}" for f in dataset.findings if f.next_step]
+    raise SplitError(
+        "\n".join(
+            [
+                f"{dataset.name} has {found}, and a model needs two or more to tell apart.",
+                *(hints or ["Give each class a folder, or use a table with a label column."]),
+            ]
+        )
+    )
 
 
 def _several_known_people(items: Sequence[Item]) -> bool:
@@ -236,12 +245,13 @@ def _session_ranks(items: Sequence[Item]) -> list[str | None]:
 
 
 def _require_enough_groups(plan: SplitPlan, groups: Array, names: Sequence[str]) -> None:
-    items, labels = plan.dataset.items, plan.y
+    items, kinds = plan.dataset.items, np.array(plan.dataset.kinds)
+    are_classes = plan.dataset.asked.task == "classes"
     needed = fewest_groups(plan.unseen, items)
     problems = []
     for person, cohort in plan.cohorts.items():
-        for number, label in enumerate(plan.dataset.classes):
-            present = np.unique(groups[cohort[labels[cohort] == number]])
+        for kind in sorted(set(kinds[plan.known])):
+            present = np.unique(groups[cohort[kinds[cohort] == kind]])
             if len(present) >= needed:
                 continue
             found = counted(len(present), plan.unseen)
@@ -251,34 +261,44 @@ def _require_enough_groups(plan: SplitPlan, groups: Array, names: Sequence[str])
                 found += ", counting those that share a file, a source or a signal as one"
             weaker = plan.unseen != "block" and not labels_are_people(items)
             instead = "recording" if plan.unseen in ("subject", "source") else "block"
+            fixes = ["Add recordings", *["leave the class out"] * are_classes]
+            fixes += [f"settle for the weaker claim of --unseen {instead}"] * weaker
             problems.append(
-                f"Class {label}{f' of {person}' if person else ''} has too few groups: {found}. "
-                f"A score on unseen {plan.unseen}s needs {needed} or more. Add recordings"
-                + (
-                    f", leave the class out, or settle for the weaker claim of --unseen {instead}."
-                    if weaker
-                    else " or leave the class out."
-                )
+                f"{f'Class {kind}' if are_classes else 'The data'}"
+                f"{f' of {person}' if person else ''} has too few groups: {found}. A score on "
+                f"unseen {plan.unseen}s needs {needed} or more. {', or '.join(fixes)}."
             )
     raise_together(problems, SplitError)
 
 
-def _require_every_class(plan: SplitPlan, folds: Sequence[Fold]) -> None:
-    labels, classes = plan.y, plan.dataset.classes
-    tested = labels[np.concatenate([fold.test for fold in folds])]
-    problems = [
-        f"No test row has class {name}, so it cannot be scored. Put some in the test split."
-        for number, name in enumerate(classes)
-        if number not in tested
-    ]
+def _untested_classes(plan: SplitPlan, folds: Sequence[Fold]) -> list[Finding]:
+    """Raise if a fold has nothing to learn from, or if the tests have nothing to tell apart."""
+    items, kinds, problems = plan.dataset.items, np.array(plan.dataset.kinds), []
+    tested = {items[index].label for fold in folds for index in fold.test}
+    if len(tested) < 2:
+        problems.append(
+            f"Every test row has the label {examples(map(str, tested))}, so there is nothing to "
+            "score. Put others in the test split."
+        )
     for fold in folds:
-        if missing := [n for number, n in enumerate(classes) if number not in labels[fold.train]]:
+        if missing := sorted(set(kinds[plan.known]) - set(kinds[fold.train])):
+            what = examples(missing) if plan.dataset.asked.task == "classes" else "rows"
             problems.append(
-                f"Fold {fold.name} leaves no {examples(missing)} to train on, since no "
+                f"Fold {fold.name} leaves no {what} to train on, since no "
                 f"{plan.unseen} may be on both sides. Change or remove the fold or split column, "
                 "or choose what to hold out with --unseen."
             )
     raise_together(problems, SplitError)
+    scored = plan.dataset.asked.over(list(tested)).classes
+    if not (lacking := [name for name in plan.dataset.classes if name not in scored]):
+        return []
+    message = (
+        f"No test row has {examples(lacking, 10)}. The model learns that too, but the score and "
+        f"its chance level are for the other {len(scored)}."
+    )
+    return [
+        Finding("small", message, next_step="To score all, put some of each in the test split.")
+    ]
 
 
 def _left_out_findings(paths: Sequence[str]) -> tuple[Finding, ...]:
@@ -292,15 +312,17 @@ def _left_out_findings(paths: Sequence[str]) -> tuple[Finding, ...]:
     return (Finding("overlap", message, tuple(dict.fromkeys(paths)), next_step),)
 
 
-def cut_into_blocks(items: Sequence[Item], count: int) -> tuple[list[Item], list[int]]:
+def cut_into_blocks(
+    items: Sequence[Item], kinds: Sequence[str | None], count: int
+) -> tuple[list[Item], list[int]]:
     """The items, cut into pieces where they are too few to fill the blocks, and their blocks.
 
     Each class in each file is divided by itself, so that every block holds every class even where
     the classes follow one another.
     """
     timelines = defaultdict(list)
-    for item in items:
-        timelines[item.path, item.label].append(item)
+    for item, kind in zip(items, kinds, strict=True):
+        timelines[item.path, kind].append(item)
 
     pieces: list[Item] = []
     blocks: list[int] = []

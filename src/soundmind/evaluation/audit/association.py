@@ -13,6 +13,7 @@ import numpy as np
 from soundmind.data.splitting.groups import labels_are_people, unit
 from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
 from soundmind.recording import Array
+from soundmind.rows import rows_by
 
 PERMUTATIONS = 1999
 LEAST_AUC = 0.6
@@ -43,20 +44,41 @@ def independent_units(plan: SplitPlan, split: FoldAssignment) -> Array:
     return split.groups
 
 
-def by_quantity(values: Array, labels: Array, units: Array) -> Association | None:
+def audited_classes(plan: SplitPlan) -> tuple[Array, Sequence[str], bool]:
+    """A class for each item or else -1, the classes' names, and whether they lie in order.
+
+    Numbers are audited by thirds, and tags by each item's rarest.
+    """
+    target = plan.dataset.target
+    if target.task != "regression":
+        return plan.strata, (*target.classes, "items without tags"), False
+    values, labels = plan.y[plan.known], np.full(len(plan.y), -1)
+    # By mean rank, so that equal values stay together however many they are.
+    thirds = (3 * (_centred_ranks(values) / len(values) + 0.5)).astype(int)
+    labels[plan.known] = np.unique(thirds, return_inverse=True)[1]
+    spans = (np.unique(values[rows]) for rows in rows_by(thirds))
+    names = [
+        f"values from {own[0]:g} to {own[-1]:g}" if len(own) > 1 else f"the value {own[0]:g}"
+        for own in spans
+    ]
+    return labels, names, True
+
+
+def by_quantity(
+    values: Array, labels: Array, units: Array, *, ordered: bool = False
+) -> Association | None:
     """None if the effect is too small to matter. NaN values and labels of -1 are passed over."""
     known = np.flatnonzero(~np.isnan(values) & (labels >= 0))
     classes, codes, sizes = np.unique(labels[known], return_inverse=True, return_counts=True)
     if len(classes) < 2:
         return None
-    _, position, ties = np.unique(values[known], return_inverse=True, return_counts=True)
-    centred_ranks = (np.cumsum(ties) - ties / 2)[position] - len(known) / 2
+    centred_ranks = _centred_ranks(values[known])
     rank_sums, pairs = np.bincount(codes, centred_ranks), sizes * (len(known) - sizes)
     best = np.argmax(np.abs(rank_sums) / np.sqrt(pairs))
     auc = 0.5 + abs(rank_sums[best]) / pairs[best]
     if auc < LEAST_AUC:
         return None
-    p_value = _p_value(centred_ranks[:, None], codes, units[known])
+    p_value = _p_value(centred_ranks[:, None], codes, units[known], ordered=ordered)
     return Association(f"AUC {auc:.2f}", p_value, int(classes[best]), known[codes == best])
 
 
@@ -88,12 +110,20 @@ def by_category(values: Sequence[Hashable], labels: Array, units: Array) -> Asso
     )
 
 
+def _centred_ranks(values: Array) -> Array:
+    _, position, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(ties) - ties / 2)[position] - len(values) / 2
+
+
 def _sums(rows: Array, codes: Array) -> Array:
     return np.column_stack([np.bincount(codes, column) for column in rows.T])
 
 
-def _p_value(columns: Array, labels: Array, units: Array) -> float:
-    """How often permuted labels part the classes' means as far. `columns` is (items, any)."""
+def _p_value(columns: Array, labels: Array, units: Array, *, ordered: bool = False) -> float:
+    """How often permuted labels part the classes' means as far. `columns` is (items, any).
+
+    For `ordered` classes only a trend counts, which takes fewer groups to show.
+    """
     (owners, classes), cell_of_item = np.unique([units, labels], axis=1, return_inverse=True)
     cell_of_item = cell_of_item.ravel()
     cells = _sums(columns, cell_of_item) / np.bincount(cell_of_item)[:, None]
@@ -107,6 +137,8 @@ def _p_value(columns: Array, labels: Array, units: Array) -> float:
     sizes = np.bincount(classes)
 
     def separation(labellings: Array) -> Array:
+        if ordered:
+            return ((labellings @ cells) ** 2).sum(axis=1)
         slots = (labellings + len(sizes) * np.arange(len(labellings))[:, None]).ravel()
         total = np.zeros(len(labellings))
         for column in cells.T:

@@ -10,9 +10,13 @@ import numpy as np
 from soundmind.data.dataset import Item
 from soundmind.data.splitting.groups import labels_are_people, unit
 from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
-from soundmind.evaluation.audit.association import by_category, by_quantity, independent_units
+from soundmind.evaluation.audit.association import (
+    audited_classes,
+    by_category,
+    by_quantity,
+    independent_units,
+)
 from soundmind.evaluation.audit.naming import files_of
-from soundmind.features.sentences import repeats, sentence_numbers
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples
 from soundmind.recording import Array
@@ -27,26 +31,6 @@ def confounds(plan: SplitPlan, split: FoldAssignment) -> Iterator[Finding]:
         units = independent_units(plan, split)
         yield from _sessions(plan, split, units)
         yield from _order(plan, units)
-
-
-def shared_sentences(plan: SplitPlan, split: FoldAssignment) -> Iterator[Finding]:
-    """Tested sentences that also stand among their fold's training rows."""
-    items = plan.dataset.items
-    sentences = np.array([sentence_numbers(item.text or "") for item in items])
-    shared: list[int] = []
-    for fold in split.folds:
-        shared += fold.test[repeats(sentences[fold.test], sentences[fold.train])].tolist()
-    if shared:
-        concerned = [items[index] for index in sorted(shared)]
-        tested = sum(len(fold.test) for fold in split.folds)
-        yield Finding(
-            "confound",
-            f"The same sentence is on both sides of the split for {len(shared):,} of "
-            f"{counted(tested, 'tested item')}: {examples(repr(i.text) for i in concerned)}. "
-            "A text model could score by remembering sentences, so it trains without them.",
-            files_of(concerned),
-            "If the sentences were scripted, use a model that listens to the sound instead.",
-        )
 
 
 def _sessions(plan: SplitPlan, split: FoldAssignment, units: Array) -> Iterator[Finding]:
@@ -64,14 +48,15 @@ def _sessions(plan: SplitPlan, split: FoldAssignment, units: Array) -> Iterator[
             next_step,
         )
     elif all(item.session for item in labelled):
-        found = by_category([item.session for item in items], plan.y, units)
+        labels, classes, ordered = audited_classes(plan)
+        found = by_category([item.session for item in items], labels, units)
         if found and found.p_value <= FALSE_ALARM_RATE:
             names = examples(items[index].session or "" for index in found.items)
             yield Finding(
                 "confound",
                 f"The session alone tells the label ({found.effect}): "
-                f"{plan.dataset.classes[found.label]} goes with session {names}. Practice, "
-                "tiredness or a change of equipment could pass for the class.",
+                f"{classes[found.label]} go{'' if ordered else 'es'} with session {names}. "
+                "Practice, tiredness or a change of equipment could pass for the class.",
                 files_of(items[index] for index in found.items),
                 next_step,
             )
@@ -86,7 +71,7 @@ def _sessions_straddle(items: Sequence[Item], split: FoldAssignment) -> bool:
 
 
 def _order(plan: SplitPlan, units: Array) -> Iterator[Finding]:
-    items, labels = plan.dataset.items, plan.y
+    items, (labels, classes, ordered) = plan.dataset.items, audited_classes(plan)
     positions = np.full(len(items), np.nan)
     orders = set()
     for timeline in _timelines(items):
@@ -97,13 +82,15 @@ def _order(plan: SplitPlan, units: Array) -> Iterator[Finding]:
 
     # One order throughout is a fact of the design, which needs no test and no number of people.
     if len(orders) == 1 and len(set(runs := orders.pop())) == len(runs):
-        sequence = ", then ".join(plan.dataset.classes[label] for label in runs)
+        sequence = ", then ".join(classes[label] for label in runs)
         fault = f"The classes always come in one order: {sequence}."
-    elif (found := by_quantity(positions, labels, units)) and found.p_value <= FALSE_ALARM_RATE:
+    elif (
+        found := by_quantity(positions, labels, units, ordered=ordered)
+    ) and found.p_value <= FALSE_ALARM_RATE:
         when = "late" if positions[found.items].mean() > 0.5 else "early"
         fault = (
             f"The order within a recording or session tells the label ({found.effect}): "
-            f"{plan.dataset.classes[found.label]} comes {when}."
+            f"{classes[found.label]} come{'' if ordered else 's'} {when}."
         )
     else:
         return
@@ -140,18 +127,19 @@ def too_few_groups(plan: SplitPlan, split: FoldAssignment) -> Iterator[Finding]:
     """Counts what the interval treats as independent, among the items that are tested."""
     items, classes = plan.dataset.items, plan.dataset.classes
     tested = np.concatenate([fold.test for fold in split.folds])
-    clusters, labels = split.clusters[tested], plan.y[tested]
+    clusters, y = split.clusters[tested], plan.y[tested]
+    has = y.T > 0 if y.ndim > 1 else y == np.arange(len(classes))[:, None]
     many_people = len({item.subject for item in items}) > 1
     noun = "subject" if many_people and split.unseen != "source" else split.unseen
 
     total = len(set(clusters.tolist()))
-    counts = [len(set(clusters[labels == number].tolist())) for number in range(len(classes))]
-    thin = [number for number in np.argsort(counts) if counts[number] < ENOUGH_GROUPS]
+    counts = [len(set(clusters[own].tolist())) for own in has]
+    thin = [number for number in np.argsort(counts) if 0 < counts[number] < ENOUGH_GROUPS]
     if total < ENOUGH_GROUPS:
         fewest, concerned = total, tested
         message = f"The score rests on only {counted(total, noun)}."
     elif thin and not labels_are_people(items):
-        fewest, concerned = min(counts), tested[np.isin(labels, thin)]
+        fewest, concerned = counts[thin[0]], tested[has[thin].any(axis=0)]
         described = examples(f"{classes[number]} on {counts[number]}" for number in thin)
         message = f"Not every class is tested on {ENOUGH_GROUPS} {noun}s: {described}."
     else:

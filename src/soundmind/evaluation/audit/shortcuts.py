@@ -9,6 +9,7 @@ from soundmind.data.screening.profiles import Profile
 from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
 from soundmind.evaluation.audit.association import (
     Association,
+    audited_classes,
     by_category,
     by_quantity,
     independent_units,
@@ -37,7 +38,7 @@ _NEXT_STEPS = {
 def shortcuts(
     plan: SplitPlan, split: FoldAssignment, profiles: Sequence[Profile]
 ) -> Iterator[Finding]:
-    dataset, labels = plan.dataset, plan.y
+    dataset, (labels, classes, ordered) = plan.dataset, audited_classes(plan)
     units = independent_units(plan, split)
     recordings = [item.recording for item in dataset.items]
     days = [(r.recorded - _EPOCH).days if r.recorded else np.nan for r in recordings]
@@ -58,17 +59,18 @@ def shortcuts(
     def finding(name: str, found: Association, detail: str) -> Finding:
         message = (
             f"The {name} alone tells the label ({found.effect}, p = {found.p_value:.2g}): "
-            f"{detail}. A model may learn what goes with that instead of the class."
+            f"{detail}. A model may learn what goes with that instead of the label."
         )
         files = files_of(dataset.items[index] for index in found.items)
         return Finding("shortcut", message, files, _NEXT_STEPS[name])
 
     for name, (numbers, shown) in quantities.items():
         values = np.array(numbers, dtype=float)
-        if (found := by_quantity(values, labels, units)) and found.p_value <= level:
+        found = by_quantity(values, labels, units, ordered=ordered)
+        if found and found.p_value <= level:
             ours = np.median(values[found.items])
             theirs = np.nanmedian(values[(labels >= 0) & (labels != found.label)])
-            label = dataset.classes[found.label]
+            label = classes[found.label]
             detail = f"the median is {shown(ours)} for {label} and {shown(theirs)} for the rest"
             yield finding(name, found, detail)
     for name, texts in categories.items():
@@ -78,7 +80,7 @@ def shortcuts(
             others = np.flatnonzero((labels >= 0) & (labels != found.label))
             elsewhere = np.mean([texts[index] in typical for index in others])
             detail = (
-                f"{examples(sorted(typical))} in {share:.0%} of {dataset.classes[found.label]} "
+                f"{examples(sorted(typical))} in {share:.0%} of {classes[found.label]} "
                 f"and {elsewhere:.0%} of the rest"
             )
             yield finding(name, found, detail)

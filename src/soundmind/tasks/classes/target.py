@@ -1,7 +1,7 @@
 """Classes: how they are encoded and learnt."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -18,12 +18,9 @@ from soundmind.tasks.target import (
     softmax,
 )
 
-LabelType: TypeAlias = Literal["str", "int", "float", "bool"]
-
 UNLABELLED = -1
 # The least still leaves a ranking of the classes where the scores are worthless.
 _LOGIT_SPREADS = (0.02, 50.0)
-_TYPES: dict[str, Any] = {"str": str, "int": int, "float": float, "bool": "True".__eq__}
 
 
 class Classes(Target):
@@ -36,17 +33,10 @@ class Classes(Target):
     task: Literal["classes"] = "classes"
     cut: float | None = None
     """Where the column's scores were split into `low` and `high`."""
-    type: LabelType = "str"
-    """Of the labels that Python gave, which predictions give back."""
 
     @classmethod
     def numbered(cls, count: int) -> Self:
         return cls(classes=tuple(map(str, range(count))))
-
-    @property
-    def values(self) -> tuple[Any, ...]:
-        """The classes, in the type that they were given in."""
-        return tuple(map(_TYPES[self.type], self.classes))
 
     def over(self, labels: Sequence[str | None]) -> Self:
         return self.model_copy(update={"classes": tuple(sorted(set(filter(None, labels))))})
