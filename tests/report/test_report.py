@@ -13,7 +13,8 @@ import soundmind
 from soundmind.data.discovery.sheets import read_sheet
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.report import render_comparison, render_report, scalp, wording
+from soundmind.recipes.registry import build_recipe
+from soundmind.report import relevance, render_comparison, render_report, wording
 from soundmind.report.colours import SHARES, SIGNED
 from soundmind.report.svg import element, round_ticks
 
@@ -49,7 +50,7 @@ def render(run):
 
 def test_sections_come_in_order(awkward_runs):
     page = (awkward_runs / "train" / "report.html").read_text(encoding="utf-8")
-    order = "verdict score findings classes probabilities reliance learning mistakes methods"
+    order = "verdict score findings classes probabilities trials reliance learning mistakes methods"
     assert re.findall(r'<section id="(\w+)"', page) == order.split()
 
 
@@ -153,6 +154,73 @@ def test_each_mistake_is_drawn(awkward_runs):
     assert page.count('aria-label="EEG traces"') >= page.count("This item") == len(mistakes) > 0
 
 
+def test_what_was_measured_leads_and_puts_an_association_in_its_place(run, render):
+    linked = np.zeros((4, 5))
+    linked[2, 4] = 0.8
+    association = run.results["association"] | {"by_channel": linked.tolist()}
+    falls = {"by_band": [0, 0, 0.3, 0.1, 0.05], "by_channel": [0.01, 0.01, -0.01, 0.2]}
+    page = render(
+        association=association, reliance=association | falls | {"windows": 9, "intact": 1}
+    )
+    phrases = "needs most is alpha", "needs most is O1", "strength of each rhythm", "Hz at C3"
+    assert sorted(phrases, key=page.index) == list(phrases)
+    assert "band ranks 3 of 5 and that channel ranks 4 of 4" in page
+    assert "did not measure" in render()
+
+
+@pytest.mark.parametrize("seconds", [2, 12])
+def test_every_view_of_auto_is_explained(seconds):
+    arrays = simulated.study("eeg", 1, seconds=seconds)
+    dataset = load_dataset(arrays["data"], DataOptions(rate=128), labels=arrays["labels"])
+    for name in build_recipe("auto", "eeg").front_end(dataset).steps:
+        assert len(relevance.view_meaning(f"{name} (linear)").split()) > 2
+
+
+def test_it_says_for_which_mix_and_sensitivity_its_figures_hold(run):
+    assert "mix of classes in these data: all equally common" in run.report
+    assert "--sensitivity" not in run.report
+    aimed = train(prevalence={"tense": 0.05}, sensitivity={"tense": 0.8})
+    assert "this mix: calm 95%, tense 5%" in aimed.report
+    found = aimed.results["per_class"][1]["recall"]
+    assert f"80% of tense (--sensitivity). On unseen people it found {found:.1%}" in aimed.report
+
+
+def test_short_names_stay_distinct_and_show_where_they_differ():
+    rng = np.random.default_rng(0)
+    parts = ["a_very_long_opening_of_a_name_", "north ", "south ", "1", "2", "困倦" * 9]
+    for _ in range(200):
+        names = list({"".join(rng.choice(parts, rng.integers(1, 6))) for _ in range(6)})
+        short = wording.short_names(names)
+        assert len(set(short)) == len(names)
+        assert all(own.strip("…") in name for own, name in zip(short, names, strict=True))
+    families = [f"{kind * 40} {end}" for kind in "ab" for end in ("dog", "cat")]
+    assert all(len(own) < 31 and own[-3:] in "dog cat" for own in wording.short_names(families))
+
+
+def test_trials_show_where_their_classes_differ():
+    """`b` has a wave at C3 after 0.3 s, and a rhythm of 20 Hz at O1. One trial has a spike."""
+    rng, times = np.random.default_rng(0), np.arange(128) / 128
+    data = rng.normal(0, 5, (120, 4, 128))
+    data[1::2, 2] += 10 * np.exp(-(((times - 0.3) / 0.03) ** 2))
+    data[1::2, 3] += 5 * np.sin(2 * np.pi * 20 * times + rng.uniform(0, 6.3, (60, 1)))
+    data[0, 2, 100] = 700_000
+    trials = train(data=list(data), labels=["a", "b"] * 60, subjects=np.arange(120) // 20)
+    found = trials.results["trial_averages"]
+    assert found["trials"] == [59, 60]
+    for key, channel, place in (("time", "C3", 0.3), ("spectrum", "O1", 20)):
+        r2, best = np.array(found[key]["r2"]), found[key]["curves"][0]
+        assert best["channel"] == channel
+        peak = np.diff(best["means"], axis=0).argmax()
+        assert found[key]["axis"][peak] == pytest.approx(place, rel=0.1)
+        assert r2[:2].max() < found[key]["r2_by_chance"] < r2.max()
+    assert "at O1 and 20\N{NO-BREAK SPACE}Hz" in trials.report
+    assert trials.report.count('aria-label="Class averages') == 6
+
+
+def test_long_recordings_have_no_trial_averages():
+    assert train(data=simulated.study("eeg", 6)["data"]).results["trial_averages"] is None
+
+
 def test_only_named_channels_get_scalp_maps(run):
     unnamed = train(channel_names=None).report
     assert run.report.count("Scalp map") == 5
@@ -195,7 +263,7 @@ def test_thousands_of_groups_keep_the_page_small(render):
 
 
 def test_the_scalp_map_has_the_nose_up_and_the_left_on_the_left():
-    field = pixels(scalp.scalp_map(("F3", "F4", "P3", "P4"), np.array([1.0, 0, 0, 0]), SIGNED))
+    field = pixels(relevance.scalp_map(("F3", "F4", "P3", "P4"), np.array([1.0, 0, 0, 0]), SIGNED))
     row, column = np.unravel_index(field.argmax(), field.shape)
     assert max(row, column) < len(field) / 2
 

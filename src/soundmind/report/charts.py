@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
+from scipy.special import ndtri
 
 from soundmind.phrases import counted
 from soundmind.report.colours import BLUE, GREY, ORANGE, SERIES
@@ -14,6 +15,7 @@ from soundmind.report.wording import Results, groups_noun, percent
 
 _MOST_LOSS_CHARTS = 6
 _ENOUGH_TO_CALIBRATE = 200
+_DET_TICKS = {float(ndtri(rate)): f"{100 * rate:g}%" for rate in (0.001, 0.01, 0.05, 0.2, 0.5)}
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,37 @@ def _loss(fold: dict[str, Any]) -> Chart:
         axes.line((best, best), (0, y_ticks[-1]), GREY, "guide")
         legend.append((GREY, f"kept: epoch {best}"))
     return Chart(f"Fold {fold['fold']}", axes.draw("Loss by epoch"), legend=legend)
+
+
+def cmc(results: Results) -> Chart:
+    """The cumulative match curves of a model whose classes are people."""
+    curves = [figures["cmc"] for figures in results["identification"]["inputs"].values()]
+    last = len(curves[0])
+    ranks = {rank: str(rank) for rank in (1, *range(5, last - 1, 5), last)}
+    shares = {tick: f"{tick:.0%}" for tick in round_ticks(min(np.min(curves), 0.96), 1)}
+    axes = Axes("Rank", ranks, "Windows identified", shares)
+    for colour, curve in zip(SERIES, curves, strict=False):
+        axes.line(range(1, last + 1), curve, colour)
+    caption = "How often the right person is among the first so many."
+    return Chart("CMC", axes.draw("Cumulative match curves"), caption, _inputs_legend(results))
+
+
+def det(results: Results) -> Chart:
+    axes = Axes("False accepts", _DET_TICKS, "False rejects", _DET_TICKS)
+    ends = min(_DET_TICKS), max(_DET_TICKS)
+    axes.line(ends, ends, GREY, "guide")
+    for colour, figures in zip(SERIES, results["identification"]["inputs"].values(), strict=False):
+        rates = figures["det"]["false_accepts"], figures["det"]["false_rejects"]
+        axes.line(ndtri(rates[0]), ndtri(rates[1]), colour)
+    caption = (
+        "Each window claims to be each person in turn. The errors are equal on the dashed line, "
+        "and rates beyond an axis lie on its edge."
+    )
+    return Chart("DET", axes.draw("Detection error trade-off"), caption, _inputs_legend(results))
+
+
+def _inputs_legend(results: Results) -> list[tuple[str, str]]:
+    return list(zip(SERIES, results["identification"]["inputs"], strict=False))
 
 
 def _numbered(ticks: Sequence[float]) -> dict[float, str]:

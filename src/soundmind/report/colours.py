@@ -28,9 +28,15 @@ class Scale:
         return type(self)(self.stops, low, high)
 
     def shade(self, value: float) -> tuple[str, bool]:
-        """The value's colour, and whether text on it must be white."""
-        red, green, blue = self._palette[self._indices(value)].tolist()
-        return f"#{red:02x}{green:02x}{blue:02x}", 0.3 * red + 0.59 * green + 0.11 * blue < 125
+        """The value's colour, and whether text on it must be white.
+
+        It is a translucent ink that gives the colour on white. A browser that darkens the page
+        against its wishes would invert the pale shades alone, but leaves these in their order.
+        """
+        colour = self._palette[self._indices(value)].astype(int)
+        opacity = max(255 - colour.min(), 1)
+        ink = 255 - (255 - colour) * 255 // opacity
+        return f"#{bytes([*ink, opacity]).hex()}", bool(colour @ (0.3, 0.59, 0.11) < 125)
 
     def png_address(self, values: Array) -> str:
         """(rows, columns) values as the `data:` address of an indexed PNG."""

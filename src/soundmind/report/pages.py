@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from soundmind.data.dataset import Dataset
 from soundmind.phrases import counted, encodable
-from soundmind.report import bars, charts, comparing, heatmaps, identities, relevance, wording
+from soundmind.report import averages, bars, charts, comparing, heatmaps, relevance, wording
 from soundmind.report.excerpts import Excerpts
 from soundmind.report.methods import comparison_methods, run_methods
 
@@ -46,9 +46,9 @@ def environment() -> Environment:
     )
     style = files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8")
     jinja.globals.update(
+        averages=averages,
         bars=bars,
         charts=charts,
-        identities=identities,
         relevance=relevance,
         heatmaps=heatmaps,
         wording=wording,

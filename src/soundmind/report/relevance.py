@@ -1,4 +1,4 @@
-"""The section on what the model relies on."""
+"""The section on what the model relies on, with its scalp maps."""
 
 import re
 from collections.abc import Sequence
@@ -8,11 +8,12 @@ import numpy as np
 from markupsafe import Markup
 
 from soundmind.recording import Array
-from soundmind.report import bars, heatmaps, scalp
+from soundmind.report import bars, heatmaps
 from soundmind.report.charts import Chart
 from soundmind.report.colours import SIGNED, STRENGTH, Scale
-from soundmind.report.svg import PERCENT_TICKS, element
+from soundmind.report.svg import PERCENT_TICKS, element, picture
 from soundmind.report.wording import MINUS, Results, band_name, percent
+from soundmind.signal.electrodes import position
 
 _MOST_ROWS = 20
 _MOST_CHANNEL_BARS = 10
@@ -20,6 +21,11 @@ _MOST_CHANNEL_BARS = 10
 _LEAST_LIMIT = 0.4
 # A smaller loss is within the noise of a few hundred swaps.
 _LEAST_FALL = 0.02
+_PIXELS = 48
+_RADIUS, _CENTRE = 50, 57
+# In head radii: about the distance between neighbours of the 10-20 system.
+_REACH = 0.4
+_FEWEST_PLACED = 2
 _ARRAYS = {
     "rhythms": "the strength of each rhythm in each channel",
     "coupling": "how channels vary together in the slow rhythms",
@@ -67,9 +73,9 @@ def patterns(results: Results) -> list[Pattern]:
         if not two:
             scale, ends = STRENGTH.between(0, _limit(values)), ("no link", "over all classes")
         maps = [
-            Chart(band, scalp.scalp_map(channels, column, scale))
+            Chart(band, scalp_map(channels, column, scale))
             for band, column in zip(bands, values.T, strict=True)
-            if scalp.places(channels)
+            if _electrode_places(channels)
         ]
         shown.append(
             Pattern("channel", _key(ends, scale), _table(channels, bands, values, scale), maps)
@@ -189,3 +195,39 @@ def _key(ends: tuple[str, str], scale: Scale) -> Markup:
     low = element("span", ends[0], " ", element("b", f"{scale.low:g}".replace("-", MINUS)))
     high = element("span", element("b", f"{scale.high:g}"), " ", ends[1])
     return element("p", low, strip, high, class_="key")
+
+
+def _electrode_places(channels: Sequence[str]) -> dict[int, tuple[float, float]]:
+    """The known positions by channel number, or none if they are too few for a map."""
+    known = {number: at for number, name in enumerate(channels) if (at := position(name))}
+    # Where most names are no electrodes', those like C3 are a cap's own numbering.
+    return known if len(known) >= max(_FEWEST_PLACED, 0.75 * len(channels)) else {}
+
+
+def scalp_map(channels: Sequence[str], values: Array, scale: Scale) -> Markup:
+    """Values are interpolated, and fade to zero where no electrode is near."""
+    known = _electrode_places(channels)
+    spots = np.array(list(known.values()))
+    steps = (np.arange(_PIXELS) + 0.5) * 2 / _PIXELS - 1
+    pixels = np.stack(np.meshgrid(steps, -steps), axis=-1).reshape(-1, 2)
+
+    def nearness(points: Array) -> Array:
+        squares = ((points[:, None] - spots) ** 2).sum(axis=-1)
+        return np.exp(-squares / (2 * _REACH**2))
+
+    strengths = np.linalg.solve(nearness(spots) + 0.03 * np.eye(len(spots)), values[list(known)])
+    field = (nearness(pixels) @ strengths).reshape(_PIXELS, _PIXELS)
+    corner, side = _CENTRE - _RADIUS, 2 * _RADIUS
+    address = scale.png_address(field)
+    parts = [
+        element("image", href=address, x=corner, y=corner, width=side, height=side, class_="round"),
+        element("circle", cx=_CENTRE, cy=_CENTRE, r=_RADIUS, class_="head"),
+        element(
+            "path", d="M50 7.5l7-6.5 7 6.5M7.5 49c-6-1-6 17 0 16m99-16c6-1 6 17 0 16", class_="head"
+        ),
+    ]
+    for number, (x, y) in known.items():
+        hint = element("title", f"{channels[number]}: {values[number]:.2f}")
+        at = {"cx": _CENTRE + _RADIUS * x, "cy": _CENTRE - _RADIUS * y}
+        parts.append(element("circle", hint, r=1.3, class_="electrode", **at))
+    return picture("Scalp map, nose up", 2 * _CENTRE, 2 * _CENTRE - 4, parts)

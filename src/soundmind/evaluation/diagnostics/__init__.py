@@ -8,6 +8,7 @@ from soundmind.evaluation.diagnostics.identification import identification
 from soundmind.evaluation.diagnostics.learning_curve import learning_curve
 from soundmind.evaluation.diagnostics.mistakes import mistakes
 from soundmind.evaluation.diagnostics.reliance import swap_reliance
+from soundmind.evaluation.diagnostics.trial_averages import trial_averages
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
 
@@ -23,6 +24,7 @@ def diagnose(experiment: Experiment, outcome: OutOfFold, *, full: bool) -> dict[
         **mistakes(experiment, outcome),
         "identification": identification(experiment, outcome),
         "association": band_association(experiment, outcome),
+        "trial_averages": trial_averages(experiment, outcome.items),
         "reliance": swap_reliance(experiment, outcome) if full else None,
         "learning_curve": learning_curve(experiment, outcome) if full else None,
     }
