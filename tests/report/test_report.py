@@ -154,6 +154,15 @@ def test_each_mistake_is_drawn(awkward_runs):
     assert page.count('aria-label="EEG traces"') >= page.count("This item") == len(mistakes) > 0
 
 
+def test_many_doubted_labels_are_folded_and_a_few_are_drawn(render):
+    case = {"item": 0, "group": "p0", "label": "calm", "predicted": "tense", "window_s": [4, 8]}
+    page = render(suspects=[case | {"probability": 1 - n / 1000} for n in range(130)], typical={})
+    assert page.count("Labelled calm, taken for tense") == 100
+    assert page.count('aria-label="EEG traces"') == 6
+    assert "94 more" in page
+    assert "results.json has them all" in page
+
+
 def test_what_was_measured_leads_and_puts_an_association_in_its_place(run, render):
     linked = np.zeros((4, 5))
     linked[2, 4] = 0.8
