@@ -116,13 +116,13 @@ def test_trials_get_a_prediction_each(eeg_model, rng):
 
 def test_every_unsuitable_file_is_named_with_its_cause(eeg_model, rng, tmp_path):
     lacking = simulated.write_edf(
-        tmp_path / "a.edf", simulated.eeg(rng, "calm")[:3], 128, CHANNELS[:3]
+        tmp_path / "a.edf", simulated.eeg(rng, "calm")[:2], 128, CHANNELS[:2]
     )
     soundfile.write(tmp_path / "b.wav", simulated.sound(rng, "calm"), 16_000)
     with pytest.raises(InputError) as caught:
         eeg_model.predict([lacking, tmp_path / "b.wav", tmp_path / "c.edf"])
     for cause in (
-        "a.edf lacks O1",
+        "a.edf lacks C3, O1",
         "b.wav is sound, but the model takes EEG",
         "c.edf does not exist",
     ):

@@ -1,5 +1,6 @@
 """The commands that use a saved model on recordings."""
 
+import sys
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -76,7 +77,21 @@ def predict(
     options |= {"channels": channels, "text": text, "face": face}
     failures: list[InputError] = []
     options |= {"columns": pairs(column or (), "--column"), "on_failure": failures.append}
-    show = partial(display.show_prediction, as_json=as_json)
+    told: set[str] = set()
+
+    def tell(prediction: "Prediction") -> None:
+        for finding in prediction.findings:
+            if finding.message not in told:
+                told.add(finding.message)
+                print(
+                    printable(f"{finding.message} {finding.next_step or ''}".strip()),
+                    file=sys.stderr,
+                )
+
+    def show(prediction: "Prediction") -> None:
+        tell(prediction)
+        display.show_prediction(prediction, as_json=as_json)
+
     if not finds_events:
         predicting = loaded.timeline if timeline else loaded.predict
         for prediction in cast("Iterable[Prediction]", predicting(files or [None], **options)):
@@ -84,7 +99,7 @@ def predict(
     elif as_json:
         soundmind.monitor(loaded, files, output, hop_s=hop, force=force, on_window=show, **options)
     else:
-        _monitor(loaded, files or [], output, hop_s=hop, force=force, **options)
+        _monitor(loaded, files or [], output, hop_s=hop, force=force, on_window=tell, **options)
     raise_together(list(map(str, failures)))
 
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from soundmind.data.splitting.groups import labels_are_people
 from soundmind.data.splitting.splits import Fold, FoldAssignment, SplitPlan
+from soundmind.errors import InputError
 from soundmind.findings import Finding
 from soundmind.frontend.cache import extract_all
 from soundmind.frontend.companions import companions_of
 from soundmind.frontend.extractor import Extractor
-from soundmind.frontend.faults import usable
+from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.windows import FoldWindows, Windows, read_rows
 from soundmind.jobs.checkpoints import Checkpoints
 from soundmind.jobs.cluster import Cluster
@@ -98,7 +99,19 @@ class Experiment:
         train, test = self.windows.of_items(fold.train), self.windows.of_items(fold.test)
         if self.split.unseen == "block":
             train = train.take(~self._near(train, test))
-        return train, test
+        return self.trainable(train), test
+
+    def trainable(self, windows: Windows) -> Windows:
+        """Without the trials that `--reject` leaves out. They are still tested."""
+        if not (self.plan.dataset.trials and self.extractor.front_end.reject_uv):
+            return windows
+        kept = windows.take(windows["fault"] != Fault.REJECTED)
+        if (lost := self.lacking(kept)) and not self.lacking(windows):
+            raise InputError(
+                f"{lost} has no trial within {self.extractor.front_end.reject_uv:g} µV to train "
+                "on, in one fold or all. Raise --reject, or check the recordings' unit."
+            )
+        return kept
 
     def lacking(self, train: Windows) -> str | None:
         """Names a class, or the data, if these windows hold nothing of it to train on."""

@@ -36,6 +36,8 @@ class Fit:
     exports: bool = False
     ablations: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
     """Further ways to show the test windows, each with one row in place of all of some arrays."""
+    probes: Windows | None = None
+    """More windows to predict, which are not scored."""
 
     @classmethod
     def of(
@@ -66,6 +68,8 @@ class Fit:
             record["outputs"], record["novelties"] = calibrated.predict(test)
             for name, rows in self.ablations.items():
                 record[_ABLATED + name] = learner.predict(_showing(test, rows))
+        if self.probes:
+            record["probed"] = learner.predict(self.probes)
         if self.exports:
             record["graph"] = np.frombuffer(calibrated.export(self.train), np.uint8)
             record["novelty"] = calibrated.novelty.table
@@ -87,6 +91,11 @@ class Fitted:
     @property
     def novelties(self) -> Array:
         return self.record["novelties"]
+
+    @property
+    def probed(self) -> Array:
+        """The outputs for `Fit.probes`."""
+        return self.record["probed"]
 
     @property
     def ablated(self) -> dict[str, Array]:

@@ -1,7 +1,7 @@
 """The fold runner: a new learner for each fold, judged on what it has not seen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ from soundmind.data.splitting.splits import Fold
 from soundmind.errors import InputError
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
+from soundmind.evaluation.missing_channels import ChannelLoss
 from soundmind.evaluation.scheduling import run_fits
 from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.recording import Array
 from soundmind.rows import rows_by
+from soundmind.runtime.decisions import Tolerance
 from soundmind.tasks.target import Tested, Verdict
 
 
@@ -46,10 +48,29 @@ class CrossValidation:
     def __init__(self, experiment: Experiment, *, exports: bool = False) -> None:
         self._experiment, self._folds = experiment, experiment.split.folds
         self.windows = [_fold_windows(experiment, fold) for fold in self._folds]
+        self._losses: dict[str | None, tuple[ChannelLoss, list[int]]] = {}
         ablations = experiment.ablations()
         self.fits = [
             Fit.of(experiment, *pair, ablations=ablations, exports=exports) for pair in self.windows
         ]
+
+    def probe_channels(self) -> None:
+        """Have the fits find out, too, which channels each model can do without."""
+        if not self._experiment.extractor.front_end.repairs:
+            return
+        for person, cohort in self._experiment.plan.cohorts.items():
+            if own := [n for n, fold in enumerate(self._folds) if fold.test[0] in cohort]:
+                loss = ChannelLoss(self._experiment, [self.windows[n][1] for n in own])
+                for number, probes in zip(own, loss.probes, strict=True):
+                    self.fits[number] = replace(self.fits[number], probes=probes)
+                self._losses[person] = loss, own
+
+    def tolerance(self, done: Mapping[Fit, Fitted], person: str | None) -> Tolerance:
+        """What `probe_channels` found for this person's model, or for the only one."""
+        if person not in self._losses:
+            return Tolerance()
+        loss, own = self._losses[person]
+        return loss.tolerance([done[self.fits[number]] for number in own])
 
     def outcome(self, done: Mapping[Fit, Fitted]) -> OutOfFold:
         results = [

@@ -35,7 +35,9 @@ class RandomSplit:
             shuffled = replace(windows, item=each, group=inner)
             for fold in np.unique(folds)[:count]:
                 train, test = shuffled.take(folds != fold), shuffled.take(folds == fold)
-                self.fits.append(Fit.of(experiment, train, test, calibrates=False))
+                self.fits.append(
+                    Fit.of(experiment, experiment.trainable(train), test, calibrates=False)
+                )
                 self._tested.append(windows.take(folds == fold))
 
     def score(self, done: Mapping[Fit, Fitted], *, by_window: bool = False) -> float:

@@ -53,7 +53,10 @@ def run_fits(experiment: Experiment, fits: Sequence[Fit], description: str) -> d
     names = CheckpointNames(experiment)
     paths = [
         names.path(
-            [fit.train, *filter(None, [fit.test])], fit.calibrates, fit.exports, *fit.ablations
+            [fit.train, *filter(None, [fit.test, fit.probes])],
+            fit.calibrates,
+            fit.exports,
+            *fit.ablations,
         )
         for fit in fits
     ]

@@ -20,6 +20,8 @@ class FrontEnd(BaseModel):
     """The EEG channels to pick, in order. Sound is mixed down to one channel."""
     channel_count: int | None = None
     """How many channels a file must have, where they are known by position and not by name."""
+    repairs: bool = False
+    """Whether spikes are removed, and dead, railed or missing channels are interpolated."""
     rate: Annotated[float, Field(ge=1, le=192_000)]
     least_rate: float = 0.0
     """A recording at a lower rate lacks frequencies that the model was trained on."""

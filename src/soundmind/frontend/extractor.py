@@ -63,11 +63,12 @@ class Extractor:
         return arrays
 
     def arrays(self, batch: Batch) -> dict[str, Array]:
-        """`describe`, with each window's `start_s`, `stop_s`, `fault` and `spectrum`."""
+        """`describe`, with each window's `start_s`, `stop_s`, `fault` and so on."""
         return self.describe(batch.samples) | {
             "start_s": batch.start_s,
             "stop_s": batch.start_s + batch.samples.shape[-1] / self.front_end.rate,
             "fault": batch.fault,
+            "interpolated": batch.interpolated,
             "spectrum": batch.spectrum.astype(np.float32),
         }
 
@@ -94,7 +95,8 @@ class Extractor:
             )
             spectrum = np.zeros((1, 1, len(SURVEY_BANDS_HZ["sound"])))
             hops = np.ones((1, len(hops_s) or 1), bool)
-            return iter([Batch(np.zeros(1), samples, np.zeros(1, np.int8), spectrum, hops)])
+            faults, interpolated = np.zeros(1, np.int8), np.zeros((1, 1), bool)
+            return iter([Batch(np.zeros(1), samples, faults, spectrum, hops, interpolated)])
         if recording.is_blank:
             raise InputError(
                 "The table has text and no path column, and this model needs recordings. Add the "

@@ -16,6 +16,7 @@ class Fault(IntEnum):
     CLIPPED = 3
     NOISE = 4
     LOW_RATE = 5
+    INTERPOLATED = 6
 
 
 SURVEY_BANDS_HZ: dict[Modality, list[tuple[float, float]]] = {

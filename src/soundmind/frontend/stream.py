@@ -10,6 +10,7 @@ import numpy as np
 from soundmind.errors import InputError, raise_together
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.faults import Fault, survey
+from soundmind.frontend.repair import Watch, can_do_without, interpolate
 from soundmind.recording import Array, Recording
 from soundmind.signal.filters import RunningFilter
 from soundmind.signal.resampling import RunningResampler
@@ -35,11 +36,17 @@ class Batch:
     """(windows, channels, bands): see `faults.survey`."""
     hops: Array
     """(windows, hops): for which of the hops that were asked for each window is cut."""
+    interpolated: Array
+    """(windows, channels): which were dead, railed or missing, and have been filled in."""
 
 
 def channel_order(front_end: FrontEnd, channels: Sequence[str], name: str) -> list[int]:
-    """Where the front end's channels lie among those of the source called `name`."""
-    if missing := [channel for channel in front_end.channels if channel not in channels]:
+    """Where the front end's channels lie among those of the source called `name`.
+
+    One that is missing and can be interpolated has the place -1.
+    """
+    missing = [channel for channel in front_end.channels if channel not in channels]
+    if missing and not (front_end.repairs and can_do_without(front_end.channels, missing)):
         raise InputError(
             f"{name} lacks {', '.join(missing)}, which the model needs. It has "
             f"{', '.join(channels) or 'no EEG'}. If the file names no channels, pass "
@@ -51,7 +58,13 @@ def channel_order(front_end: FrontEnd, channels: Sequence[str], name: str) -> li
             f"{front_end.channel_count} unnamed ones. Train it with --channel-names, so that "
             "channels can be matched by name."
         )
-    return [channels.index(channel) for channel in front_end.channels]
+    return [-1 if name in missing else channels.index(name) for name in front_end.channels]
+
+
+def rereferenced(samples: Array, front_end: FrontEnd) -> Array:
+    """(..., channels, samples) less the mean of the front end's reference channels."""
+    rows = [front_end.channels.index(name) for name in front_end.reference]
+    return samples - samples[..., rows, :].mean(axis=-2, keepdims=True) if rows else samples
 
 
 class Stream:
@@ -69,7 +82,9 @@ class Stream:
         self._dtype = np.float64 if front_end.modality == "eeg" else np.float32
         self._resampler = RunningResampler(rate, front_end.rate, front_end.width, self._dtype)
         self._filter = RunningFilter(front_end.sections) if front_end.sections else None
-        self._reference = [front_end.channels.index(name) for name in front_end.reference]
+        self._watch = None
+        if front_end.repairs:
+            self._watch = Watch(front_end.width, rate, front_end.rate, front_end.window_s)
         self._hops = [front_end.samples_in(hop_s) for hop_s in hops_s or [front_end.hop_s]]
         shape = (front_end.width, front_end.window_samples, *self._hops)
         self._raw, self._conditioned = Windower(*shape), Windower(*shape)
@@ -91,10 +106,7 @@ class Stream:
             self._waiting.append(block.mean(axis=0, keepdims=True, dtype=self._dtype))
         else:
             picked: Array = block.take(self._order, axis=0).astype(self._dtype, copy=False)
-            # Headsets sit thousands of microvolts off zero, a step that would make filters ring.
-            if self._first_sample is None:
-                self._first_sample = picked[:, :1].copy()
-            picked -= self._first_sample
+            picked[self._order < 0] = 0
             self._waiting.append(picked)
         self._received += block.shape[-1]
 
@@ -112,9 +124,18 @@ class Stream:
     def _advance(self, *, last: bool) -> list[Batch]:
         block = np.hstack(self._waiting) if self._waiting[1:] else self._waiting[0]
         self._waiting = []
-        conditioned = raw = self._resampler.push(block, last=last)
-        if self._reference:
-            conditioned = conditioned - conditioned[self._reference].mean(axis=0)
+        if self._watch:
+            # With a limit of their own, users expect a spike to cost its window.
+            block = self._watch.push(block, last=last, despike=not self._front_end.reject_uv)
+        if not (block.size or last):
+            return []
+        if self._front_end.modality == "eeg" and block.size:
+            # Headsets sit thousands of microvolts off zero, a step that would make filters ring.
+            if self._first_sample is None:
+                self._first_sample = block[:, :1].copy()
+            block = block - self._first_sample
+        raw = self._resampler.push(block, last=last)
+        conditioned = rereferenced(raw, self._front_end)
         if self._filter:
             conditioned = self._filter.push(conditioned)
         starts, raw_windows = self._raw.push(raw)
@@ -132,6 +153,14 @@ class Stream:
 
     def _batch(self, starts: Array, raw: Array, windows: Array, hops: Array) -> Batch:
         front_end = self._front_end
+        broken = np.zeros(raw.shape[:2], bool)
+        if self._watch and (broken := self._watch.broken(starts, raw.shape[-1])).any():
+            raw, windows = raw.copy(), windows.copy()
+            interpolate(raw, broken, front_end.channels)
+            interpolate(windows, broken, front_end.channels)
+            # The broken channels were part of the reference.
+            rows = broken.any(axis=1)
+            windows[rows] = rereferenced(windows[rows], front_end)
         faults, spectrum = survey(raw, front_end.rate, front_end.modality)
         if (lacking := _FEWEST_SAMPLES - windows.shape[-1]) > 0:
             windows = np.pad(windows, [(0, 0), (0, 0), (0, lacking)], "edge")
@@ -143,7 +172,7 @@ class Stream:
             faults[faults == Fault.NONE] = Fault.LOW_RATE
         if front_end.reject_uv:
             faults[np.ptp(windows, axis=-1).max(axis=-1) > front_end.reject_uv] = Fault.REJECTED
-        return Batch(starts / front_end.rate, windows, faults, spectrum, hops)
+        return Batch(starts / front_end.rate, windows, faults, spectrum, hops, broken)
 
 
 class _Cleaning:

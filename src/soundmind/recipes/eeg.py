@@ -36,6 +36,8 @@ class EegRecipe(Recipe):
     """The share of a window that the next one repeats."""
     reject_uv: PositiveFloat | None = None
     """Leave out windows whose peak-to-peak amplitude is above this."""
+    repair: bool = True
+    """Remove spikes, and interpolate dead, railed and missing channels."""
     baseline_s: Annotated[tuple[float, float], Listed] | None = None
     """START,STOP after the event: the part of an epoch whose mean is subtracted."""
 
@@ -67,6 +69,7 @@ class EegRecipe(Recipe):
             modality="eeg",
             channels=dataset.channels,
             channel_count=_unnamed_count(dataset),
+            repairs=self.repair,
             rate=rate,
             reference=self._reference(dataset),
             sections=design_filter(rate, (low, high), self.notch_hz),

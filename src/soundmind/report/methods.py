@@ -58,6 +58,8 @@ def _signals(results: Results) -> str:
     front_end = results["front_end"]
     channels, rate = front_end["channels"], front_end["rate"]
     steps = [] if channels else ["mixed to one channel"]
+    if front_end["repairs"]:
+        steps.append("repaired where they had spikes or dead or railed channels")
     steps.append(f"brought to {rate:,g} Hz")
     if reference := front_end["reference"]:
         to = "their average" if reference == channels else examples(reference, _MOST_NAMED)

@@ -18,7 +18,30 @@ _FAULTS = {
     Fault.CLIPPED: "the signal is clipped or railed",
     Fault.NOISE: "the signal looks like white noise",
     Fault.LOW_RATE: "the sampling rate is too low for this model",
+    Fault.INTERPOLATED: "channels that the model needs were interpolated",
 }
+
+
+class Tolerance(Plain):
+    """Which interpolated channels leave a model sure."""
+
+    usual: tuple[str, ...] = ()
+    """Those that were interpolated in most of training too."""
+    spare: tuple[str, ...] = ()
+    """Those whose loss hardly changed the outputs for held-out windows."""
+    most: int = 0
+    """How many were taken away at once, in finding that."""
+
+    def allows(self, interpolated: Array, channels: Sequence[str]) -> Array:
+        """For each window of (windows, channels)."""
+        lost = interpolated & ~np.isin(channels, self.usual)
+        needed = lost & ~np.isin(channels, self.spare)
+        return (lost.sum(axis=1) <= self.most) & ~needed.any(axis=1)
+
+
+def is_rejected(verdict: Verdict) -> bool:
+    """Whether the item had no window within `--reject`."""
+    return verdict.reason == _FAULTS[Fault.REJECTED]
 
 
 class Calibration(Plain):
@@ -31,6 +54,7 @@ class Calibration(Plain):
     beats_chance: bool = True
     expects_noise: bool = False
     """Whether training windows looked like white noise too, so that it is no fault."""
+    tolerance: Tolerance = Tolerance()
 
     def at(self, names: Sequence[str], point: OperatingPoint) -> Self:
         return self.model_copy(update={"decider": self.decider.at(names, point)})

@@ -196,6 +196,10 @@ def _conditioning(front_end: FrontEnd) -> list[str]:
             f"Pick the channels {', '.join(front_end.channels)}, in microvolts.",
             "Subtract each channel's first sample from it.",
         ]
+    if front_end.repairs:
+        stages.append(
+            "Pass no dead channel or spike: soundmind repairs those, and this graph does not."
+        )
     stages.append(f"Resample to {front_end.rate:g} Hz, if the recording has another rate.")
     if front_end.reference:
         stages.append(f"Subtract the mean of {', '.join(front_end.reference)} from each channel.")

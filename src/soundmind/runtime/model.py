@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -12,7 +12,9 @@ import numpy as np
 
 from soundmind.cells import as_text
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
+from soundmind.findings import Finding
 from soundmind.frontend.extractor import Extractor
+from soundmind.frontend.faults import Fault
 from soundmind.graphs import Graph
 from soundmind.machine import core_count
 from soundmind.progress import in_parallel, track
@@ -57,6 +59,8 @@ class Prediction:
     low: float | None = None
     """With `high`, an interval that holds the true value for 90% of new cases."""
     high: float | None = None
+    findings: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
+    """What was put right in the recording, such as a short file or a missing channel."""
 
     def as_json(self) -> dict[str, Any]:
         """The fields that apply, as `predict --json` prints them. Classes are always text."""
@@ -64,6 +68,7 @@ class Prediction:
         fields = vars(self) | {
             "label": as_text(self.label) or None,
             "probabilities": shares or None,
+            "findings": None,
         }
         return {key: value for key, value in fields.items() if value is not None or key == "reason"}
 
@@ -78,6 +83,8 @@ class Outputs:
     fault: Array
     start_s: Array
     stop_s: Array
+    interpolated: Array
+    """(windows, channels)"""
 
 
 class Model:
@@ -211,7 +218,8 @@ class Model:
     ) -> list[tuple[Part, Verdict]]:
         @attempting
         def judge(part: Part) -> tuple[Part, Verdict]:
-            return part, self._pooled(list(self._run(part, show_progress=len(parts) == 1)))
+            batches = list(self._run(part, show_progress=len(parts) == 1))
+            return self._noted(part, batches), self._pooled(batches)
 
         done = map(judge, parts) if len(parts) <= 1 else in_parallel(judge, parts, "Predicting")
         return all_or_raise(done, on_failure)
@@ -229,17 +237,34 @@ class Model:
                 "The model gives no answer for this signal, whose values may be too large "
                 "to compute with. Give EEG in microvolts, and sound with full scale at 1."
             )
+        calibration, interpolated = self.manifest.calibration, arrays["interpolated"]
+        faults = calibration.faults(arrays["fault"])
+        if interpolated.any():
+            allowed = calibration.tolerance.allows(interpolated, self.manifest.front_end.channels)
+            faults = np.where(allowed | (faults != Fault.NONE), faults, Fault.INTERPOLATED)
         return Outputs(
             results[target.output],
             self.file.novelty(embedding),
-            self.manifest.calibration.faults(arrays["fault"]),
+            faults,
             arrays["start_s"],
             arrays["stop_s"],
+            interpolated,
         )
 
     def pooled(self, batches: Sequence[Outputs], part: Part) -> Prediction:
         """The prediction for a part, from all of its windows."""
-        return self._prediction(self._pooled(batches), part, part.start, part.stop)
+        noted = self._noted(part, batches)
+        return self._prediction(self._pooled(batches), noted, part.start, part.stop)
+
+    def _noted(self, part: Part, batches: Sequence[Outputs]) -> Part:
+        """The part, with a finding if channels of it were interpolated."""
+        lost = np.any([batch.interpolated.any(axis=0) for batch in batches], axis=0)
+        if not lost.any():
+            return part
+        names = ", ".join(compress(self.manifest.front_end.channels, lost))
+        message = f"has channels that are missing, dead or railed, and were interpolated: {names}."
+        findings = (*part.recording.findings, Finding("channels", message))
+        return replace(part, recording=replace(part.recording, findings=findings))
 
     def _pooled(self, batches: Sequence[Outputs]) -> Verdict:
         outputs, novelties, faults = (
@@ -254,7 +279,7 @@ class Model:
         )
 
     def by_window(self, outputs: Outputs, part: Part) -> Iterator[Prediction]:
-        verdicts = self.window_verdicts(outputs)
+        verdicts, part = self.window_verdicts(outputs), self._noted(part, [outputs])
         spans_s = (part.start or 0.0) + np.column_stack([outputs.start_s, outputs.stop_s])
         for verdict, (start_s, stop_s) in zip(verdicts, spans_s.tolist(), strict=True):
             yield self._prediction(verdict, part, round(start_s, 6), round(stop_s, 6))
@@ -269,14 +294,19 @@ class Model:
     def _prediction(
         self, verdict: Verdict, part: Part, start: float | None, stop: float | None
     ) -> Prediction:
+        name = part.recording.name
         return Prediction(
-            part.recording.name,
+            name,
             **self.manifest.target.fields(verdict),
             sure=verdict.reason is None,
             reason=verdict.reason,
             trial=part.trial,
             start=start,
             stop=stop,
+            findings=tuple(
+                replace(finding, message=f"{name} {finding.message}", files=(name,))
+                for finding in part.recording.findings
+            ),
         )
 
 

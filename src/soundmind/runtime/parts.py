@@ -66,6 +66,9 @@ def open_recording(source: Any, manifest: Manifest, **options: Unpack[Options]) 
     def attempt(reading: dict[str, Any]) -> Recording:
         wanted = (*(asked or ()), *front_end.channels) or None
         recording = read(source, modality=front_end.modality, channels=wanted, **reading)
+        # The name is checked here too, since importing the layouts would slow every prediction.
+        if manifest.reading.bids and isinstance(source, str | PathLike) and "_eeg." in str(source):
+            recording = _with_bids_tables(recording, Path(source), manifest, reading["encoding"])
         if recording.modality == "eeg":
             recording = recording.pick(select(recording.channels, asked)) if asked else recording
         elif channels := asked or manifest.reading.sound_channels(recording.channels):
@@ -75,6 +78,22 @@ def open_recording(source: Any, manifest: Manifest, **options: Unpack[Options]) 
 
     given = {name: options.get(name) for name in Reading.__annotations__}
     return manifest.reading.opened(attempt, given, lambda recording: [recording.format])
+
+
+def _with_bids_tables(
+    recording: Recording, file: Path, manifest: Manifest, encoding: str | None
+) -> Recording:
+    from soundmind.data.discovery.items import as_marked
+    from soundmind.data.layouts.bids import described
+    from soundmind.data.options import DataOptions
+
+    cutting = manifest.trials.model_dump(include={"epoch", "events"}) if manifest.trials else {}
+    options = DataOptions(encoding=encoding, **cutting)
+    row = described(file.expanduser(), options, manifest.target.column)
+    if row is None:
+        return recording
+    recording = as_marked(recording, row)
+    return recording if row.events is None else replace(recording, annotations=row.events)
 
 
 def _sentence(

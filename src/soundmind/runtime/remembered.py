@@ -30,6 +30,8 @@ class ReadingOptions(BaseModel):
     channels: tuple[str, ...] | None = None
     formats: tuple[str, ...] = ()
     """Of the training recordings. Only those are assumed to have training's rate and names."""
+    bids: bool = False
+    """Whether a BIDS recording's channels.tsv and events.tsv are read. Format 1 did not."""
 
     def sound_channels(self, present: Sequence[str]) -> tuple[str, ...] | None:
         """Those of a sound that the model listens to. One channel alone leaves no choice."""
@@ -45,7 +47,7 @@ class ReadingOptions(BaseModel):
         try:
             return read(dict(given))
         except InputError as error:
-            known = self.model_dump(exclude={"channels", "formats"}, exclude_none=True)
+            known = self.model_dump(exclude={"channels", "formats", "bids"}, exclude_none=True)
             needed = {
                 name: value
                 for name, value in known.items()

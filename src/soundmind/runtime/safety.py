@@ -84,6 +84,8 @@ def contradiction(front_end: FrontEnd) -> str | None:
     """What could not be run at all, worded to follow "its front end"."""
     if bool(front_end.channels) != (front_end.modality == "eeg"):
         return "has channels that do not suit its modality"
+    if front_end.repairs and front_end.modality != "eeg":
+        return "repairs channels of sound"
     if not set(front_end.reference) <= set(front_end.channels):
         return "refers to a channel that it lacks"
     # Both poles of a section lie inside the unit circle if this holds.

@@ -1,9 +1,11 @@
 """What `train`, `score` and `compare` found, as results.json and predictions.csv give it."""
 
 import platform
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from soundmind.frontend.faults import Fault
 from soundmind.frontend.windows import read_rows
 from soundmind.phrases import counted, examples
 from soundmind.report.wording import groups_noun
+from soundmind.runtime.decisions import is_rejected
 from soundmind.tasks import TARGETS
 from soundmind.tasks.target import Decider, Figures, Target, Tested, rows_of_groups
 from soundmind.workflows.preparation import AuditedData, describe_data
@@ -49,6 +52,25 @@ class Results(BaseModel):
         return plain | {"findings": list(plain["findings"])}
 
 
+class Rejected(BaseModel):
+    """The tested items that are over the limit of `--reject`. The headline includes them."""
+
+    items: int
+    by_class: dict[str, int]
+    without: SerializeAsAny[Figures] | None
+    """The figures for the others, if they can be scored."""
+
+    @classmethod
+    def among(cls, target: Target, tested: Tested, items: Sequence[Item]) -> "Rejected | None":
+        over = np.array(list(map(is_rejected, tested.verdicts)), bool)
+        if not over.any():
+            return None
+        rest = tested.take(np.flatnonzero(~over))
+        without = target.figures(rest) if len(np.unique(rest.y, axis=0)) > 1 else None
+        by_class = _by_class(target, list(compress(items, over)))
+        return cls(items=over.sum(), by_class=by_class, without=without)
+
+
 class ModelResults(Results):
     """The test of one model. In the JSON, `figures` and `operating_point` are spread out."""
 
@@ -57,6 +79,7 @@ class ModelResults(Results):
     """None if nothing could be scored."""
     by_person: SerializeAsAny[Figures] | None = None
     """With each person's items pooled, where they have several and one label."""
+    rejected: Rejected | None = None
     random_split: float | None = None
     operating_point: dict[str, Any]
 
@@ -110,11 +133,13 @@ def run_results(
         split=split,
         figures=figures,
         by_person=by_person(target, tested, items),
+        rejected=Rejected.among(target, tested, items),
         operating_point=point,
         findings=(
             *experiment.companion_findings(),
             *audited.findings,
             *_left_out_windows(experiment),
+            *_interpolated_channels(experiment),
             *doubted,
         ),
         data=describe_data(dataset) | {"windows": len(experiment.windows)},
@@ -172,7 +197,8 @@ def prediction_rows(experiment: Experiment, outcome: OutOfFold) -> list[dict[str
 
 def _left_out_windows(experiment: Experiment) -> Iterator[Finding]:
     faults = read_rows(experiment.windows.arrays["fault"], np.arange(len(experiment.owners)))
-    items = experiment.plan.dataset.items
+    dataset = experiment.plan.dataset
+    items = dataset.items
     counts = np.zeros(len(faults), dtype=bool)
     counts[experiment.windows.rows] = True
     for fault, what in (
@@ -188,6 +214,35 @@ def _left_out_windows(experiment: Experiment) -> Iterator[Finding]:
             f"{int((faults == fault).sum()):,} of {counted(len(faults), 'window')} are {what}, in "
             f"{examples(paths)}. {int(((faults == fault) & ~counts).sum()):,} were left out."
         )
-        if ((faults == fault) & counts).any():
+        wholly = [items[n] for n in np.unique(experiment.owners[(faults == fault) & counts])]
+        if wholly and fault == Fault.REJECTED and dataset.trials:
+            by_class = _by_class(dataset.target, wholly)
+            each = f" ({', '.join(f'{n}: {k:,}' for n, k in by_class.items())})" if by_class else ""
+            message = (
+                f"{len(wholly):,} of {counted(len(items), 'trial')} are {what}{each}, in "
+                f"{examples(paths)}. They were left out of training."
+            )
+        elif wholly:
             message += " The rest were kept, because their items have no others."
         yield Finding("skipped", message, paths)
+
+
+def _by_class(target: Target, items: Sequence[Item]) -> dict[str, int]:
+    labels = Counter(item.label for item in items)
+    return {name: labels[name] for name in target.classes if target.task == "classes"}
+
+
+def _interpolated_channels(experiment: Experiment) -> Iterator[Finding]:
+    windows, items = experiment.windows, experiment.plan.dataset.items
+    if not (experiment.extractor.front_end.repairs and (lost := windows["interpolated"]).any()):
+        return
+    counts = Counter(dict(zip(experiment.extractor.front_end.channels, lost.sum(0), strict=True)))
+    each = (f"{name} in {count:,}" for name, count in counts.most_common() if count)
+    paths = tuple(dict.fromkeys(items[index].path for index in windows.item[lost.any(axis=1)]))
+    yield Finding(
+        "channels",
+        f"Dead or railed channels were interpolated from the others in {lost.any(axis=1).sum():,} "
+        f"of {counted(len(windows), 'window')} ({examples(each, 8)}), in {examples(paths)}.",
+        paths,
+        "Check that this is not confined to one class. --set repair=false turns it off.",
+    )

@@ -28,7 +28,7 @@ from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
 from soundmind.tasks.target import Figures, Tested
 from soundmind.workflows.preparation import describe_data, short_digest, without_unlabelled
-from soundmind.workflows.results import ModelResults, by_person
+from soundmind.workflows.results import ModelResults, Rejected, by_person
 
 
 class ScoreResults(ModelResults):
@@ -82,6 +82,7 @@ def score(
         *copies(items, ties.copies),
         *links(dataset, ties),
         *poor_signals(dataset, profiles),
+        *_missing_channels(model.manifest, items),
         *dataset.findings,
     )
     if summary:
@@ -101,6 +102,7 @@ def score(
         split={"unseen": None, "groups": len(np.unique(groups[new])), "folds": None},
         figures=summary,
         by_person=summary and by_person(target, tested.take(new), [items[row] for row in new]),
+        rejected=Rejected.among(target, tested.take(new), [items[row] for row in new]),
         trained_on=apart,
         operating_point=point,
         findings=findings,
@@ -142,6 +144,15 @@ def _loaded(
     return manifest.reading.opened(
         attempt, options, lambda dataset: (item.recording.format for item in dataset.items)
     )
+
+
+def _missing_channels(manifest: Manifest, items: Sequence[Item]) -> Iterator[Finding]:
+    needed = manifest.front_end.channels
+    by_path = {item.path: item.recording.channels for item in items}
+    if paths := tuple(path for path, own in by_path.items() if not set(needed) <= set(own)):
+        names = [name for name in needed if any(name not in by_path[path] for path in paths)]
+        message = f"Missing channels were interpolated in {examples(paths)}: {', '.join(names)}."
+        yield Finding("channels", message, paths)
 
 
 def _test_rows(dataset: Dataset) -> Dataset:

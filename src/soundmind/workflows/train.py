@@ -29,6 +29,7 @@ from soundmind.jobs.cluster import Cluster, connect
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
 from soundmind.report import render_report
+from soundmind.runtime.decisions import Tolerance
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
 from soundmind.runtime.remembered import ReadingOptions, Roll
@@ -159,10 +160,11 @@ def run_recipe(
     )
     experiment = replace(experiment, point=point)
     folds, shuffled = CrossValidation(experiment, exports=full_report), RandomSplit(experiment)
+    folds.probe_channels()
     refits = {
         person: Fit.of(
             experiment,
-            experiment.with_inner_groups(experiment.windows.of_items(cohort)),
+            experiment.with_inner_groups(experiment.trainable(experiment.windows.of_items(cohort))),
             exports=True,
         )
         for person, cohort in experiment.plan.cohorts.items()
@@ -184,7 +186,16 @@ def run_recipe(
         command=command,
     ).as_dict()
     files = {
-        person: _model_file(audited, experiment, person, done[fit], outcome, results, options)
+        person: _model_file(
+            audited,
+            experiment,
+            person,
+            done[fit],
+            outcome,
+            results,
+            options,
+            folds.tolerance(done, person),
+        )
         for person, fit in refits.items()
     }
     report = render_report(results, experiment.plan.dataset, folder)
@@ -222,6 +233,7 @@ def _model_file(
     outcome: OutOfFold,
     results: dict[str, Any],
     options: DataOptions,
+    tolerance: Tolerance,
 ) -> ModelFile:
     dataset, cohort = experiment.plan.dataset, experiment.plan.cohorts[person]
     items = [dataset.items[item] for item in cohort]
@@ -236,7 +248,7 @@ def _model_file(
     )
     rolls = (*(earlier.people if earlier else ()), Roll.of(items, digest_text))
     calibration = fitted.calibration.at(dataset.classes, experiment.point)
-    skill = {"beats_chance": _beats_chance(experiment, outcome, person)}
+    skill = {"beats_chance": _beats_chance(experiment, outcome, person), "tolerance": tolerance}
     metric = dataset.target.headline
     manifest = Manifest(
         soundmind_version=__version__,
@@ -256,6 +268,7 @@ def _model_file(
         reading=ReadingOptions(
             **options.reading(),
             channels=options.channels,
+            bids=True,
             formats=sorted({item.recording.format for item in items}),
         ),
     )

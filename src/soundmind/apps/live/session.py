@@ -81,6 +81,7 @@ class Session:
         )
         self._source = Opened("", 1.0, ())
         self._rows: Array | None = None
+        self._order: Array = np.empty(0, int)
         self._stream: Stream | None = None
         self._origin_s, self._received = 0.0, 0
         self._has_predicted = self._is_interrupted = False
@@ -127,7 +128,8 @@ class Session:
         if self._front_end.modality == "eeg":
             eeg = pick_eeg(source.channels, self._front_end.channels)
             order = channel_order(self._front_end, list(eeg.values()), source.name)
-            rows = np.array(list(eeg))[order]
+            rows = np.array(list(eeg))[[place for place in order if place >= 0]]
+            self._order = np.where(np.array(order) < 0, -1, np.cumsum(np.array(order) >= 0) - 1)
         elif wanted := self._channels or reading.sound_channels(source.channels):
             rows = np.array(channel_rows(source.name, source.channels, wanted))
         updates = self._end_stretch()
@@ -172,7 +174,7 @@ class Session:
         if not block.shape[1]:
             return []
         if self._stream is None:
-            self._stream = Stream(self._front_end, self._source.rate, range(len(block)))
+            self._stream = Stream(self._front_end, self._source.rate, self._order.tolist())
         self._received += block.shape[1]
         return self._predict(self._stream.push(block))
 
@@ -202,9 +204,8 @@ class Session:
             for index, prediction in enumerate(self._model.by_window(outputs, part)):
                 updates.append(prediction)
                 if self._alarm:
-                    label = (
-                        as_text(prediction.label) if outputs.fault[index] == Fault.NONE else None
-                    )
+                    counts = outputs.fault[index] in (Fault.NONE, Fault.INTERPOLATED)
+                    label = as_text(prediction.label) if counts else None
                     span_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
                     updates += self._alarm.see(label, *span_s)
         return updates

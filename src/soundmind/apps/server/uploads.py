@@ -210,9 +210,10 @@ def _result(model: Model, part: Part, name: str, timeline: bool, signal: bool) -
         return replace(prediction, path=name).as_json()
 
     batches = [model.outputs(arrays) for arrays in model.extractor.extract(part)]
-    result = shown(model.pooled(batches, part))
-    if findings := part.recording.findings:
-        result["findings"] = [f"{name} {finding.message}" for finding in findings]
+    prediction = model.pooled(batches, replace(part, recording=replace(part.recording, name=name)))
+    result = prediction.as_json()
+    if prediction.findings:
+        result["findings"] = [finding.message for finding in prediction.findings]
     if timeline:
         result["timeline"] = [shown(p) for batch in batches for p in model.by_window(batch, part)]
     if signal:

@@ -40,13 +40,18 @@ def open_row(row: Row, options: DataOptions) -> Recording:
             raise InputError(f"{row.path}: {error}") from error
         raise
     recording = replace(recording, name=row.path) if in_memory else recording
-    if row.gaps:
-        gaps = [*recording.gaps, *annotated_gaps(row.gaps, recording.rate)]
-        recording = replace(recording, gaps=merge_gaps(gaps, recording.n_samples))
-    recording = with_dead_channels(recording, row.bad_channels)
+    recording = as_marked(recording, row)
     # EEG channels are picked later, once it is known which all recordings have.
     picks_sound = options.channels and recording.modality == "sound"
     return recording.pick(options.channels or ()) if picks_sound else recording
+
+
+def as_marked(recording: Recording, row: Row) -> Recording:
+    """Without the stretches and channels that the row's side files mark as bad."""
+    if row.gaps:
+        gaps = [*recording.gaps, *annotated_gaps(row.gaps, recording.rate)]
+        recording = replace(recording, gaps=merge_gaps(gaps, recording.n_samples))
+    return with_dead_channels(recording, row.bad_channels)
 
 
 def _reading_of(row: Row, options: DataOptions) -> Reading:

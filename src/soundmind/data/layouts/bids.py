@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from soundmind.cells import read_numbers, spelling_key
@@ -82,15 +83,62 @@ def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) ->
         )
 
 
+def described(file: Path, options: DataOptions, event_column: str | None = None) -> Row | None:
+    """One recording's row, with its bad channels and stretches, by the tables that apply to it.
+
+    None if the file is not named as BIDS asks. Its events are read if `options` has an epoch.
+    """
+    if not re.fullmatch(r"sub-[^/]+_eeg\.\w+", file.name):
+        return None
+    file = file.absolute()
+    match = _RECORDING.fullmatch(file.as_posix())
+    # Tables are inherited from the folders above, as far as the data set's own.
+    folders = file.parents[: file.as_posix()[match.end("root") :].count("/") + 1 if match else 1]
+    path = file.relative_to(folders[-1]).as_posix()
+    tables = {
+        "/".join(folder.relative_to(folders[-1]).parts): sorted(folder.glob("*.tsv"))
+        for folder in folders
+    }
+    row, listing = Row(path, file), Listing()
+    side = _SideTables(tables, options.encoding, listing)
+    _state_channels(row, side.nearest(path, "channels")[1], listing)
+    table, records = side.nearest(path, "events")
+    listing.raise_problems()
+    if table:
+        records = _without_gaps(row, table, records, options)
+        if options.epoch:
+            column = _event_column(_texts([records]), column_key(event_column or ""), options)
+            row.events = _annotations(table, records, column)
+    return row
+
+
+def _texts(tables: Iterable[Records]) -> dict[str, set[str]]:
+    """What each column of the events holds."""
+    texts = defaultdict(set)
+    for record in chain.from_iterable(tables):
+        for name, text in record.items():
+            texts[name].add(text)
+    return texts
+
+
+def _event_column(texts: dict[str, set[str]], named: str, options: DataOptions) -> str:
+    if named in texts:
+        return named
+    asked = {spelling_key(str(code)) for code in options.events or ()}
+    return max(
+        _EVENT_COLUMNS,
+        key=lambda name: (
+            len(asked & {code for text in texts[name] for code in event_codes(text)}),
+            len(texts[name] - {""}) > 1,
+        ),
+    )
+
+
 def _label_rows(listing: Listing, events: Events, options: DataOptions) -> str:
     """Give the rows their events, and a label where a whole recording has one. Says from where."""
     rows = listing.rows
     of_recordings = {name for row in rows for name, text in row.cells.items() if text}
-    of_events = defaultdict(set)
-    for _, records in events.values():
-        for record in records:
-            for name, text in record.items():
-                of_events[name].add(text)
+    of_events = _texts(records for _, records in events.values())
 
     named = options.label_column or ""
     target = column_key(named)
@@ -99,18 +147,7 @@ def _label_rows(listing: Listing, events: Events, options: DataOptions) -> str:
             f"--label {named}: participants.tsv, sessions.tsv and the events have no such column. "
             f"Choose one of: {', '.join(sorted({*of_recordings, *of_events}))}."
         )
-    asked = {spelling_key(str(code)) for code in options.events or ()}
-    column = (
-        target
-        if target in of_events
-        else max(
-            _EVENT_COLUMNS,
-            key=lambda name: (
-                len(asked & {code for text in of_events[name] for code in event_codes(text)}),
-                len(of_events[name] - {""}) > 1,
-            ),
-        )
-    )
+    column = _event_column(of_events, target, options)
     listing.event_column = column
     for row, (file, records) in events.items():
         row.events = _annotations(file, records, column)

@@ -39,7 +39,10 @@ def _eeg_faults(profiles: Sequence[Profile]) -> Iterator[tuple[Array, str, str]]
     """Each fault as a mask of (items, channels) or (items, 1), its name and its remedy."""
     live = np.array([profile.quality.live for profile in profiles])
     railed = np.array([profile.quality.railed_share >= RAILED_SHARE for profile in profiles])
-    remedy = "Leave out these channels with --channels, or leave out the recordings."
+    remedy = (
+        "By default they are interpolated there. If that is most recordings, leave them out with "
+        "--channels."
+    )
     yield ~live, "Flat channels", remedy
     yield railed & live, "Railed channels, held at the amplifier's limit,", remedy
     yield (
@@ -52,7 +55,8 @@ def _eeg_faults(profiles: Sequence[Profile]) -> Iterator[tuple[Array, str, str]]
     yield (
         spikes > 0,
         f"{counted(spikes.sum(), 'spike')} of up to about {height:,.10g} µV, too steep for EEG,",
-        "Check the electrode and the wireless link. --reject leaves out such windows.",
+        "Check the electrode and the wireless link. By default the largest are removed, and "
+        "--reject leaves out their windows instead.",
     )
     typical = np.array([np.median(profile.quality.amplitude) for profile in profiles])
     lowest, highest = PLAUSIBLE_UV
