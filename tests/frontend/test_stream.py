@@ -23,7 +23,9 @@ EEG = FrontEnd(
     band_hz=(1, 45),
     window_s=2,
     hop_s=1,
-    steps=versions("rhythms", "coupling", "synchrony", "partial", "lags", "influence", "waveform"),
+    steps=versions("rhythms", "coupling", "synchrony", "partial", "lags", "influence", "waveform")
+    | versions("shape", "flicker", "harmonics", "evoked", "bank", "course"),
+    step_settings={"frequencies_hz": "7.5,13"},
 )
 NAMED = {"rate": 128, "channel_names": simulated.CHANNELS}
 SOUND = FrontEnd(modality="sound", rate=16_000, window_s=1, hop_s=1, steps=versions("timbre"))

@@ -30,7 +30,7 @@ def as_windows(labels, **arrays):
 def in_small_pieces():
     """Blocks, strips, batches and groups that count as large, all of a few rows."""
     with (
-        patch.multiple(ridge, _BLOCK_VALUES=40, _KEPT_VALUES=100, _SMALL_GROUP=2),
+        patch.multiple(ridge, BLOCK_VALUES=40, _KEPT_VALUES=100, _SMALL_GROUP=2),
         patch.object(gram, "_STRIP", 3),
         patch("soundmind.frontend.windows._BATCH_BYTES", 500),
     ):
@@ -126,7 +126,7 @@ def test_the_design_is_never_held_whole(group_size):
     rng = np.random.default_rng(0)
     design = rng.standard_normal((40_000, 100), np.float32)
     groups = np.arange(len(design)) // group_size
-    with patch.multiple(ridge, _BLOCK_VALUES=2**16, _KEPT_VALUES=2**17):
+    with patch.multiple(ridge, BLOCK_VALUES=2**16, _KEPT_VALUES=2**17):
         tracemalloc.start()
         ridge_paths(design.__getitem__, design[:, :1], groups, [1.0])
         _, peak = tracemalloc.get_traced_memory()

@@ -126,12 +126,16 @@ def recipe_options(
     baseline: Annotated[
         str | None, Option(metavar="START,STOP", help="EEG: subtract this part of each epoch.")
     ] = None,
+    frequencies: Annotated[
+        str | None, Option(metavar="A,B,...", help="auto, SSVEP: the stimuli's frequencies, in Hz.")
+    ] = None,
     device: Annotated[
         str | None, Option(metavar="NAME", help="Networks: cpu, cuda or mps; by default the best.")
     ] = None,
 ) -> dict[str, Any]:
     named = {"band": band, "notch": notch, "reference": reference, "window": window}
     named |= {"reject": reject, "baseline": baseline, "device": device, "effort": effort}
+    named |= {"frequencies": frequencies}
     given = {key: value for key, value in named.items() if value is not None}
     return {"settings": given | pairs(assignments or (), "--set")}
 

@@ -1,16 +1,18 @@
 """Ridge regressions on several views of a window, weighted by how they do on unseen groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
 
+from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
 from soundmind.learn.ridge.feature_maps import Landmarks, Standardised, table
+from soundmind.learn.ridge.screening import screened_paths
 from soundmind.learn.ridge.solver import ridge_paths
 from soundmind.recording import Array
 from soundmind.rows import mean_by
@@ -18,6 +20,11 @@ from soundmind.rows import mean_by
 # Pulls the members' weights towards each other, which few groups could not tell apart.
 _WEIGHT_PENALTY = 3.0
 _OFFSET_PENALTY = 0.5
+# A member gets no weight unless it lowers the loss by so many standard errors of mere luck.
+_LEAST_EVIDENCE = 0.25
+# A view with a smaller share of the weight is not worth computing for every prediction.
+_LEAST_SHARE = 0.04
+_LEAST_WEIGHT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -30,71 +37,86 @@ class View:
     gamma: float | None = None
     """Of a Gaussian kernel, or None for a linear model."""
     landmarks: int = 600
+    screened: bool = False
+    """Whether a linear model should favour the columns that vary most with the target."""
+    neighbours: int = 0
+    """How many columns on each side are screened together with one, as in a waveform."""
 
     @property
     def name(self) -> str:
-        return f"{'+'.join(self.arrays)} ({'linear' if self.gamma is None else 'kernel'})"
+        kind = "screened" if self.screened else "linear" if self.gamma is None else "kernel"
+        return f"{'+'.join(self.arrays)} ({kind})"
 
 
 class RidgeEnsemble(Learner):
-    """Its inner folds leave out one group at a time, at the cost of a single fit."""
+    """Its inner folds leave out one group at a time, at the cost of a single fit.
 
-    def __init__(self, views: Sequence[View], *, seed: int = 0) -> None:
+    Views that get no weight are dropped. Unfamiliar input is recognised by the arrays of the
+    remaining views that are not screened, and by the `watched` arrays whatever their weight.
+    """
+
+    def __init__(
+        self, views: Sequence[View], *, watched: Sequence[str] = (), seed: int = 0
+    ) -> None:
         self._views = views
+        self._watched = watched
         self._seed = seed
-        self._arrays = list(dict.fromkeys(name for view in views for name in view.arrays))
 
     def fit(self, windows: Windows) -> Self:
         rng, self._target = np.random.default_rng(self._seed), windows.target
-        self._widths = {name: windows.arrays[name].shape[1] for name in self._arrays}
-        self._maps = [_fit_map(view, windows, rng) for view in self._views]
-        paths = [
-            _fit_members(feature_map, windows, view.penalties)
-            for view, feature_map in zip(self._views, self._maps, strict=True)
-        ]
+        maps = [_fit_map(view, windows, rng) for view in self._views]
+        paths = [_fit_members(*pair, windows) for pair in zip(self._views, maps, strict=True)]
         scores = np.concatenate([held_out for _, held_out in paths], axis=-1)
+        owners = np.repeat(range(len(maps)), [len(view.penalties) for view in self._views])
         has_kernel = any(view.gamma is not None for view in self._views)
-        weights, offsets = _blend(scores, windows, with_offsets=has_kernel)
+        weights, offsets, self._shares = _blend(scores, owners, windows, with_offsets=has_kernel)
         blended = scores @ weights + offsets
         factor, offset = self._target.fit_scaling(blended, windows.y, windows.weights())
-
-        ends = np.cumsum([len(view.penalties) for view in self._views])
-        self._weights = np.split(weights, ends[:-1])
-        solutions = [
-            (coefficients @ share * factor).astype(np.float32)
-            for (coefficients, _), share in zip(paths, self._weights, strict=True)
-        ]
-        self._coefficients = [solution[:-1] for solution in solutions]
-        self._intercept = offsets * factor + offset + sum(solution[-1] for solution in solutions)
         self.held_out = HeldOut(windows, self._target.activate(blended * factor + offset))
+
+        kept = np.flatnonzero(self._shares)
+        solutions = [(paths[n][0] @ weights[owners == n] * factor).astype(np.float32) for n in kept]
+        self._members = [(maps[n], own[:-1]) for n, own in zip(kept, solutions, strict=True)]
+        self._intercept = offsets * factor + offset + sum(solution[-1] for solution in solutions)
+
+        views = [self._views[n] for n in kept]
+        # Most columns of a screened view are noise, which looks alike in any input.
+        embedded = [*self._watched, *_arrays_of(view for view in views if not view.screened)]
+        self._embedded = {n: windows.arrays[n].shape[1] for n in embedded or _arrays_of(views)}
+        self._unused = {*_arrays_of(self._views)} - {*_arrays_of(views), *self._embedded}
         return self
 
     def predict(self, windows: Windows) -> Array:
-        members = list(zip(self._maps, self._coefficients, strict=True))
         logits = [
-            sum(feature_map(batch) @ coefficients for feature_map, coefficients in members)
+            sum(feature_map(batch) @ coefficients for feature_map, coefficients in self._members)
             for batch in windows.batches()
         ]
         return self._target.activate(np.vstack(logits) + self._intercept)
 
     def embed(self, windows: Windows) -> Array:
-        return table(windows, self._arrays)
+        return table(windows, list(self._embedded))
 
     def export(self) -> bytes:
         graph = GraphBuilder()
         logits = [
-            feature_map.export(graph, coefficients)
-            for feature_map, coefficients in zip(self._maps, self._coefficients, strict=True)
+            feature_map.export(graph, coefficients) for feature_map, coefficients in self._members
         ]
         outputs = graph.op(self._target.activation, graph.op("Sum", *logits, self._intercept))
-        inputs = [graph.input(name, width) for name, width in self._widths.items()]
+        inputs = [graph.input(name, width) for name, width in self._embedded.items()]
         embedding = graph.op("Concat", *inputs, axis=1)
         return graph.finish({self._target.output: outputs, "embedding": embedding})
 
+    def needs(self, front_end: FrontEnd) -> FrontEnd:
+        steps = {name: n for name, n in front_end.steps.items() if name not in self._unused}
+        return front_end.model_copy(update={"steps": steps})
+
     def details(self) -> dict[str, Any]:
-        total = np.concatenate(self._weights).sum()
-        shares = (float(weights.sum() / total) for weights in self._weights)
-        return {"view_weights": dict(zip((view.name for view in self._views), shares, strict=True))}
+        names = (view.name for view in self._views)
+        return {"view_weights": dict(zip(names, self._shares.tolist(), strict=True))}
+
+
+def _arrays_of(views: Iterable[View]) -> list[str]:
+    return [name for view in views for name in view.arrays]
 
 
 def _fit_map(view: View, windows: Windows, rng: np.random.Generator) -> Standardised | Landmarks:
@@ -104,7 +126,7 @@ def _fit_map(view: View, windows: Windows, rng: np.random.Generator) -> Standard
 
 
 def _fit_members(
-    feature_map: Standardised | Landmarks, windows: Windows, penalties: Sequence[float]
+    view: View, feature_map: Standardised | Landmarks, windows: Windows
 ) -> tuple[Array, Array]:
     """Coefficients, whose last row is the intercept, and held-out scores: see `ridge_paths`."""
     roots = np.sqrt(windows.weights()).astype(np.float32)[:, None]
@@ -123,32 +145,51 @@ def _fit_members(
         block *= roots[rows]
         return block
 
-    coefficients, held_out = ridge_paths(design, targets * roots, windows.group, penalties, basis)
+    problem = design, targets * roots, windows.group, view.penalties
+    coefficients, held_out = (
+        screened_paths(*problem, view.neighbours) if view.screened else ridge_paths(*problem, basis)
+    )
     return coefficients, held_out / roots[..., None]
 
 
-def _blend(scores: Array, windows: Windows, *, with_offsets: bool) -> tuple[Array, Array]:
-    """Each member's positive weight and each output's offset, for the least pooled loss.
+def _blend(
+    scores: Array, owners: Array, windows: Windows, *, with_offsets: bool
+) -> tuple[Array, Array, Array]:
+    """Each member's weight and each output's offset, for the least pooled loss; each view's share.
 
-    A kernel finds a new group further from the training rows than they are from each other, which
-    favours the class whose windows vary most. The offsets undo that.
+    `owners` is each member's view. A kernel finds a new group further from the training rows than
+    they are from each other, which favours the class whose windows vary most. Offsets undo that.
     """
     pooled = mean_by(windows.item, scores)
     spreads = pooled.std(axis=(0, 1)) + 1e-9
     pooled /= spreads
+    _, outputs, members = pooled.shape
     items = windows.one_per_item()
     item_loss = items.target.loss(items.y, items.weights())
-    counts = [len(spreads), windows.target.width]
-    penalties = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], counts)
+    pulls = -np.einsum("io,iom->im", item_loss(np.zeros(pooled.shape[:2]))[1], pooled)
+    tolls = np.repeat(
+        [_LEAST_EVIDENCE * np.sqrt((pulls**2).sum() / members), 0], [members, outputs]
+    )
+    penalties = np.repeat([_WEIGHT_PENALTY, _OFFSET_PENALTY], [members, outputs])
+    flat = pooled.reshape(-1, members)
 
     def loss(both: Array) -> tuple[float, Array]:
-        weights, offsets = np.split(both, counts[:1])
-        value, errors = item_loss(pooled @ weights + offsets)
-        gradient = np.concatenate([np.tensordot(errors, pooled, 2), errors.sum(axis=0)])
-        return value + penalties @ both**2, gradient + 2 * penalties * both
+        value, errors = item_loss((flat @ both[:members]).reshape(-1, outputs) + both[members:])
+        gradient = np.concatenate([errors.ravel() @ flat, errors.sum(axis=0)])
+        return value + (tolls + penalties * both) @ both, gradient + tolls + 2 * penalties * both
 
-    start = np.repeat([1 / len(spreads), 0], counts)
     reach = np.inf if with_offsets else 0
-    bounds = np.repeat([(1e-3, np.inf), (-reach, reach)], counts, axis=0)
-    weights, offsets = np.split(minimize(loss, start, jac=True, bounds=bounds).x, counts[:1])
-    return weights / spreads, offsets
+    bounds = np.repeat([(0, np.inf), (-reach, reach)], [members, outputs], axis=0)
+    both = np.repeat([1 / members, 0], [members, outputs])
+    while True:
+        both = minimize(loss, both, jac=True, bounds=bounds).x
+        weights, offsets = both[:members], both[members:]
+        if weights.sum() < _LEAST_WEIGHT:
+            # Where all are worthless, the best of them still gives a ranking.
+            weights = _LEAST_WEIGHT * (np.arange(members) == pulls.sum(axis=0).argmax())
+        shares = np.bincount(owners, weights) / weights.sum()
+        is_slight = shares < min(_LEAST_SHARE, shares.max())
+        if not shares[is_slight].any():
+            return weights / spreads, offsets, shares
+        bounds[:members][is_slight[owners]] = 0
+        both = both.clip(*bounds.T)

@@ -19,7 +19,7 @@ from soundmind.rows import rows_by
 Design: TypeAlias = Callable[[Array], Array]
 """Row numbers in, (rows, features) out."""
 
-_BLOCK_VALUES = 2**22
+BLOCK_VALUES = 2**22
 # Rows are needed twice, and those that are kept meanwhile need not be computed again.
 _KEPT_VALUES = 2**24
 _SMALL_GROUP = 64
@@ -78,7 +78,7 @@ def ridge_paths(
     first = design(np.arange(1))
     rows, features = len(groups), first.shape[1]
     if rows > _DUAL_ROWS_PER_FEATURE * features or basis:
-        values = 3 * features**2 + min(rows * features, _KEPT_VALUES) + 4 * _BLOCK_VALUES
+        values = 3 * features**2 + min(rows * features, _KEPT_VALUES) + 4 * BLOCK_VALUES
         paths = _by_features(design, targets, groups, penalties, features, basis)
     else:
         values = 3 * rows**2 + rows * features
@@ -116,7 +116,7 @@ def _by_features(
     """The primal problem: one pass over the rows sums the normal equations, and one holds out."""
     overlap, owners = basis or (None, groups[:0])
     packed, large = _blocks(groups, features)
-    read = _keeping(design)
+    read = keeping(design)
     gram, moments = _normal_equations(read, targets, list(chain(packed, *large)), overlap)
     felt = np.maximum(penalties, gram.rounding)
     held_out = np.empty((len(felt), *targets.shape))
@@ -169,7 +169,7 @@ def _left_out(
 
 def _blocks(groups: Array, features: int) -> tuple[list[Array], list[list[Array]]]:
     """Row numbers: blocks that are packed with whole small groups, and each large group's."""
-    size = max(_BLOCK_VALUES // features, 1)
+    size = max(BLOCK_VALUES // features, 1)
     _, group, counts = np.unique(groups, return_inverse=True, return_counts=True)
     is_large = counts > max(features // 2, _SMALL_GROUP)
     block_of_group = np.cumsum(counts * ~is_large) // size
@@ -180,7 +180,7 @@ def _blocks(groups: Array, features: int) -> tuple[list[Array], list[list[Array]
     )
 
 
-def _keeping(design: Design) -> Design:
+def keeping(design: Design) -> Design:
     """The design, remembering the first blocks that it is asked for."""
     kept: dict[int, Array] = {}
     room = _KEPT_VALUES
