@@ -42,7 +42,8 @@ def run():
 @pytest.fixture(scope="module")
 def render(run):
     arrays = simulated.study("eeg", 1)
-    dataset = load_dataset(arrays["data"], DataOptions(rate=128), labels=arrays["labels"])
+    options = DataOptions(rate=128, channel_names=simulated.CHANNELS)
+    dataset = load_dataset(arrays["data"], options, labels=arrays["labels"])
     return lambda **changes: render_report(
         run.results | {"mistakes": [], "suspects": []} | changes, dataset
     )
@@ -207,12 +208,12 @@ def test_short_names_stay_distinct_and_show_where_they_differ():
 
 
 def test_trials_show_where_their_classes_differ():
-    """`b` has a wave at C3 after 0.3 s, and a rhythm of 20 Hz at O1. One trial has a spike."""
+    """`b` has a wave at C3 after 0.3 s, and a rhythm of 20 Hz at O1. One trial has a blink."""
     rng, times = np.random.default_rng(0), np.arange(128) / 128
     data = rng.normal(0, 5, (120, 4, 128))
     data[1::2, 2] += 10 * np.exp(-(((times - 0.3) / 0.03) ** 2))
     data[1::2, 3] += 5 * np.sin(2 * np.pi * 20 * times + rng.uniform(0, 6.3, (60, 1)))
-    data[0, 2, 100] = 700_000
+    data[0, 0] += 200 * np.hanning(128)
     trials = train(data=list(data), labels=["a", "b"] * 60, subjects=np.arange(120) // 20)
     found = trials.results["trial_averages"]
     assert found["trials"] == [59, 60]

@@ -29,7 +29,7 @@ class Domain:
         means, errors = (np.array([own[key] for own in curves]) for key in ("means", "errors"))
         y_ticks = _labelled(round_ticks((means - errors).min(), (means + errors).max()))
         legend = list(zip(SERIES, short_names(self.classes), strict=False))
-        charts = []
+        charts: list[Chart] = []
         for own, own_means, own_errors in zip(curves, means, errors, strict=True):
             axes = Axes(self.x_title, self._x_ticks(), self.y_title, y_ticks, height=200)
             if xs[0] < 0:
@@ -48,7 +48,7 @@ class Domain:
         """Channels against time or frequency. What chance could give stays pale."""
         r2, xs = np.array(self.contrast["r2"]), self.contrast["axis"]
         names, by_chance = self.contrast["channels"], self.contrast["r2_by_chance"]
-        rows = dict(enumerate(short_names(names, 6)[::-1]))
+        rows = {float(row): name for row, name in enumerate(short_names(names, 6)[::-1])}
         y_ticks = {-0.5: "", **rows, len(names) - 0.5: ""}
         axes = Axes(self.x_title, self._x_ticks(), "", y_ticks, height=46 + max(13 * len(r2), 60))
         (left, right), (top, foot) = axes.x((xs[0], xs[-1])), axes.y((len(names), -1))

@@ -121,12 +121,12 @@ def closest_link(results: Results) -> str:
     rises = values[row, column] > 0
     part = band_name(found["bands_hz"][column], results, " ")
     measured = results["reliance"]
-    places = [_place("band", measured["by_band"], column)] if measured else []
+    places = [_place("band", measured["by_band"], int(column))] if measured else []
     if len(classes) == 2:
         favoured, direction = classes[int(rises)], "rises"
         part += f" at {found['channels'][row]}" if found["channels"] else ""
         if measured and measured["channels"]:
-            places.append(_place("channel", measured["by_channel"], row))
+            places.append(_place("channel", measured["by_channel"], int(row)))
     else:
         favoured, direction = classes[row], "rises" if rises else "falls"
     text = (
@@ -136,7 +136,7 @@ def closest_link(results: Results) -> str:
     return text + (f" In what the model needs, {' and '.join(places)}." if places else "")
 
 
-def _place(noun: str, falls: Sequence[float], own: int | np.integer) -> str:
+def _place(noun: str, falls: Sequence[float], own: int) -> str:
     rank = 1 + sum(fall > falls[own] for fall in falls)
     return f"that {noun} ranks {rank} of {len(falls)}"
 
