@@ -1,6 +1,6 @@
 """Writes small ONNX graphs by hand, for learners that are a few matrix products."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -70,3 +70,12 @@ class GraphBuilder:
     def _matrix(self, name: str, width: int | None) -> Any:
         float32 = self._onnx.TensorProto.FLOAT
         return self._onnx.helper.make_tensor_value_info(name, float32, ["windows", width])
+
+
+def rename(graph: Any, renamed: Callable[[str], str]) -> None:
+    """Give the values of an ONNX graph other names. Its inputs and outputs keep theirs."""
+    for node in graph.node:
+        for values in (node.input, node.output):
+            values[:] = list(map(renamed, values))
+    for constant in graph.initializer:
+        constant.name = renamed(constant.name)

@@ -9,6 +9,7 @@ import typer
 
 from soundmind import __version__
 from soundmind.cli import (
+    adapting,
     biometrics,
     caching,
     collecting,
@@ -33,6 +34,7 @@ _GROUPS = (
     training,
     comparing,
     predicting,
+    adapting,
     deploying,
     biometrics,
     collecting,

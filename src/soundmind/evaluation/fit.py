@@ -13,14 +13,20 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import Record
 from soundmind.learn.calibration import CalibratedLearner, fit_with_decider
+from soundmind.learn.learner import Learner
+from soundmind.learn.variation import measure_variation
 from soundmind.recipes.recipe import Recipe
 from soundmind.recording import Array
+from soundmind.runtime.correction import ScoreVariation, Variation
 from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.novelty import Novelty
 from soundmind.tasks import StoredDecider
 from soundmind.tasks.target import Decider
 
+FEWEST_ITEMS_TO_ADAPT = 8
+"""With fewer in a group, there are not enough both to adapt to and to test on."""
 _ABLATED = "ablated:"
+_MOST_ADAPTED_ROWS = 6000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,8 @@ class Fit:
             record["outputs"], record["novelties"] = calibrated.predict(test)
             for name, rows in self.ablations.items():
                 record[_ABLATED + name] = learner.predict(_showing(test, rows))
+        if test is None or np.bincount(test.one_per_item().group).max() >= FEWEST_ITEMS_TO_ADAPT:
+            record |= _variation(learner, self.train, test)
         if self.probes:
             record["probed"] = learner.predict(self.probes)
         if self.exports:
@@ -122,12 +130,35 @@ class Fitted:
         return FrontEnd.model_validate_json(self.record["front_end"])
 
     @property
+    def variation(self) -> Variation | None:
+        if "variation" not in self.record:
+            return None
+        return Variation(ScoreVariation(**self.record["variation"]), self.record["table"])
+
+    @property
+    def test_features(self) -> tuple[Array, Array]:
+        """Some or all row numbers of the test windows, and their `Variation.columns`."""
+        return self.record["feature_rows"], self.record["features"]
+
+    @property
     def graph(self) -> bytes:
         return self.record["graph"].tobytes()
 
     @property
     def novelty(self) -> Novelty:
         return Novelty(self.record["novelty"])
+
+
+def _variation(learner: Learner, train: Windows, test: Windows | None) -> Record:
+    variation = measure_variation(learner, train)
+    if variation is None:
+        return {}
+    record: Record = {"variation": variation.scores.model_dump(), "table": variation.table}
+    if test is not None:
+        rows = np.sort(np.random.default_rng(0).permutation(len(test))[:_MOST_ADAPTED_ROWS])
+        features = [learner.embed(b)[:, variation.columns] for b in test.take(rows).batches()]
+        record |= {"feature_rows": rows, "features": np.vstack(features)}
+    return record
 
 
 def _showing(windows: Windows, rows: Mapping[str, Array]) -> Windows:

@@ -1,7 +1,6 @@
 """A model as one ONNX file, for programs that do not have soundmind."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,7 @@ from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import SHORTEST_ENCODED_S, takes_text_alone
 from soundmind.frontend.steps import step
-from soundmind.graph_builder import GraphBuilder
+from soundmind.graph_builder import GraphBuilder, rename
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest, ModelFile
 from soundmind.storage import output_file, require_free
@@ -116,21 +115,13 @@ def _with_decision(learner: onnx.ModelProto, manifest: Manifest) -> onnx.ModelPr
     inferred = onnx.shape_inference.infer_shapes(rule).graph.value_info
     rule.graph.output.extend(next(v for v in inferred if v.name == name) for name in answers)
     graph, names = learner.graph, {name: name for name in answers}
-    _rename(graph, lambda name: "decision/outputs" if name == target.output else name)
-    _rename(rule.graph, lambda name: name and names.get(name, f"decision/{name}"))
+    rename(graph, lambda name: "decision/outputs" if name == target.output else name)
+    rename(rule.graph, lambda name: name and names.get(name, f"decision/{name}"))
     graph.node.extend(rule.graph.node)
     graph.initializer.extend(rule.graph.initializer)
     graph.output[0].CopyFrom(rule.graph.output[0])
     graph.output.extend(rule.graph.output[1:])
     return learner
-
-
-def _rename(graph: onnx.GraphProto, renamed: Callable[[str], str]) -> None:
-    for node in graph.node:
-        for values in (node.input, node.output):
-            values[:] = list(map(renamed, values))
-    for constant in graph.initializer:
-        constant.name = renamed(constant.name)
 
 
 def _shape(value: onnx.ValueInfoProto) -> list[int | str]:

@@ -1,6 +1,6 @@
 """Predicting from a model file."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
@@ -91,7 +91,7 @@ class Model:
     """A trained model. Several threads may use it at once, and it can be pickled."""
 
     def __init__(self, file: ModelFile, *, threads: int | None = None) -> None:
-        threads = threads or core_count()
+        self._threads = threads = threads or core_count()
         self.file = file
         self.extractor = Extractor(file.manifest.front_end, file.encoders, threads=threads)
         self._learner = Graph(file.learner, threads=threads)
@@ -141,6 +141,37 @@ class Model:
             self.file, manifest=self.manifest.model_copy(update={"calibration": calibration})
         )
         return moved
+
+    def adapt(
+        self,
+        data: Any,
+        *,
+        labels: Iterable[object] | None = None,
+        subjects: Iterable[object] | None = None,
+        ignore_labels: bool = False,
+        **options: Any,
+    ) -> "Model":
+        """A new model, fitted to a new person, session, microphone or site. This one is unchanged.
+
+        `data` is a sample of theirs: a folder, a table, a recording, or arrays as for `train`.
+        About 15 items in the usual mix of classes help, and one labelled item for each class helps
+        more. `labels` has one for each item, with None where it is not known. `ignore_labels` takes
+        every item as unlabelled, and `options` are those of `train` that say how to read data.
+
+        Raises InputError for a sample that is faulty or seems to be noise.
+
+        >>> personal = model.adapt("anna")  # doctest: +SKIP
+        >>> personal = model.adapt(trials, labels=["left", "right", None])  # doctest: +SKIP
+        """
+        from soundmind.runtime.adaptation import adapt
+
+        return adapt(self, data, labels, subjects, options, ignore_labels=ignore_labels)
+
+    def with_learner(self, file: ModelFile) -> Self:
+        """The model of a file that has this one's front end, without loading its encoders again."""
+        twin = copy(self)
+        twin.file, twin._learner = file, Graph(file.learner, threads=self._threads)
+        return twin
 
     def predict(
         self,
@@ -226,6 +257,10 @@ class Model:
 
     def outputs(self, arrays: Mapping[str, Array]) -> Outputs:
         """Run the learner on what `extractor` gives."""
+        return self.embedded(arrays)[0]
+
+    def embedded(self, arrays: Mapping[str, Array]) -> tuple[Outputs, Array]:
+        """`outputs`, and the (windows, features) embedding."""
         results = self._learner(arrays)
         count, target = len(arrays["fault"]), self.manifest.target
         embedding = results.get("embedding", np.empty(0))
@@ -242,7 +277,7 @@ class Model:
         if interpolated.any():
             allowed = calibration.tolerance.allows(interpolated, self.manifest.front_end.channels)
             faults = np.where(allowed | (faults != Fault.NONE), faults, Fault.INTERPOLATED)
-        return Outputs(
+        outputs = Outputs(
             results[target.output],
             self.file.novelty(embedding),
             faults,
@@ -250,6 +285,7 @@ class Model:
             arrays["stop_s"],
             interpolated,
         )
+        return outputs, embedding
 
     def pooled(self, batches: Sequence[Outputs], part: Part) -> Prediction:
         """The prediction for a part, from all of its windows."""

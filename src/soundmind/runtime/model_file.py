@@ -20,6 +20,7 @@ from soundmind.frontend import companions, steps
 from soundmind.frontend.description import FrontEnd
 from soundmind.phrases import listed, printable
 from soundmind.recording import Array
+from soundmind.runtime.correction import ScoreVariation, Variation
 from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.novelty import Novelty
 from soundmind.runtime.remembered import ReadingOptions, Roll
@@ -34,6 +35,7 @@ MOST_MANIFEST_BYTES = 2**24
 # Someone may have zipped the file anew, but weights never shrink this much.
 _MOST_GROWTH, _HARMLESS_BYTES = 20, 2**26
 _LONGEST_QUOTE = 300
+_MOMENTS, _VARIATION = "embedding_moments.npy", "variation.npy"
 _MEMBER_NAME = re.compile(r"(encoders/)?(\w[\w.-]*)?")
 
 
@@ -45,6 +47,30 @@ class Credit(BaseModel):
     name: str
     revision: str
     licence: str
+
+
+class Adaptation(BaseModel):
+    """One sample that the model was adapted to."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    items: int
+    labelled: int
+    windows: int
+    variety: float
+    """How varied its labels are, or seem to be: 0 for a single class, and 1 for the usual mix."""
+    digests: str = ""
+    """As `Manifest.training_digests`."""
+
+    @property
+    def caution(self) -> str:
+        """A sentence to add, if the sample is lopsided."""
+        if self.variety >= 0.5:
+            return ""
+        return (
+            " The sample seems to hold little but one class or value, so it was given less weight."
+            " A more varied one would help more."
+        )
 
 
 class Manifest(BaseModel):
@@ -65,6 +91,11 @@ class Manifest(BaseModel):
     people: tuple[Roll, ...] = ()
     """Whom `score` leaves out. Empty for a model that is meant for the people that it knows."""
     reading: ReadingOptions = ReadingOptions()
+    variation: ScoreVariation | None = None
+    """With `ModelFile.variation_table`, what adapting needs. None if it cannot be adapted."""
+    one_label_each: bool = False
+    """Whether the label is a trait of the person, such as a diagnosis or an age."""
+    adaptations: tuple[Adaptation, ...] = ()
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -87,15 +118,20 @@ class ModelFile:
     """An ONNX graph from the front end's arrays to the target's `output` and `embedding`."""
     encoders: Mapping[str, bytes]
     novelty: Novelty
+    variation_table: Array | None = None
+
+    @property
+    def variation(self) -> Variation | None:
+        scores, table = self.manifest.variation, self.variation_table
+        return None if scores is None or table is None else Variation(scores, table)
 
 
 def write_model_file(path: Path, model: ModelFile) -> None:
-    moments = io.BytesIO()
-    np.save(moments, np.ascontiguousarray(model.novelty.table), allow_pickle=False)
+    tables = {_MOMENTS: model.novelty.table, _VARIATION: model.variation_table}
     members = {
         "manifest.json": model.manifest.model_dump_json(indent=1).encode(),
         "learner.onnx": model.learner,
-        "embedding_moments.npy": moments.getvalue(),
+        **{name: _saved(table) for name, table in tables.items() if table is not None},
         **{f"encoders/{name}.onnx": graph for name, graph in model.encoders.items()},
     }
     # Weights hardly compress, and unpacking them would slow every start. The fixed date makes
@@ -103,6 +139,12 @@ def write_model_file(path: Path, model: ModelFile) -> None:
     with atomically(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content)
+
+
+def _saved(table: Array) -> bytes:
+    content = io.BytesIO()
+    np.save(content, np.ascontiguousarray(table), allow_pickle=False)
+    return content.getvalue()
 
 
 def model_path(path: str | PathLike[str]) -> Path:
@@ -124,12 +166,16 @@ def read_model_file(path: Path) -> ModelFile:
             _check_members(path, archive)
             manifest = _manifest(path, json.loads(_read(archive, "manifest.json")))
             encoders = manifest.front_end.encoders
-            return ModelFile(
+            file = ModelFile(
                 manifest,
                 _graph(path, archive, "learner.onnx"),
                 {name: _graph(path, archive, f"encoders/{name}.onnx") for name in encoders},
-                Novelty(_table(_read(archive, "embedding_moments.npy"))),
+                Novelty(_table(archive, _MOMENTS)),
+                _table(archive, _VARIATION) if manifest.variation else None,
             )
+            if file.variation and not file.variation.suits(manifest.target.width):
+                raise ValueError("its statistics for adapting do not fit it")
+            return file
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise damaged(path, f"its manifest has a bad {field}") from error
@@ -191,8 +237,9 @@ def _graph(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
     return serialised
 
 
-def _table(content: bytes) -> Array:
+def _table(archive: zipfile.ZipFile, name: str) -> Array:
     """`np.load` would set aside whatever memory the header asks for."""
+    content = _read(archive, name)
     header = re.match(
         rb"\x93NUMPY\x01\x00..\{'descr': '(<f[48])', 'fortran_order': False, "
         rb"'shape': \((\d{1,9}), (\d{1,9})\), \} *\n",
@@ -203,7 +250,7 @@ def _table(content: bytes) -> Array:
         values = np.frombuffer(content, header[1].decode(), offset=header.end())
         if len(values) == rows * int(header[3]):
             return values.reshape(rows, -1)
-    raise ValueError("embedding_moments.npy is not two or more rows of numbers")
+    raise ValueError(f"{name} is not two or more rows of numbers")
 
 
 def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:

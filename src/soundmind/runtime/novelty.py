@@ -39,6 +39,14 @@ class Novelty:
         directions = shrunk.T[-rows.shape[1] :] @ rows
         return cls(np.vstack([mean, variance, directions], dtype=np.float32))
 
+    def knowing(self, embedding: Array) -> Self:
+        """With one more direction, which explains the mean of these thinned rows."""
+        mean, variance, directions = self.table[0], self.table[1], self.table[2:]
+        centre = ((embedding - mean) / np.sqrt(variance)).clip(-_MOST_Z, _MOST_Z).mean(axis=0)
+        rest = centre - centre @ directions.T @ directions
+        direction = rest / np.sqrt(max(rest @ centre, 1e-6))
+        return type(self)(np.vstack([self.table, direction], dtype=np.float32))
+
     @staticmethod
     def thinned(embedding: Array) -> Array:
         """Evenly spaced features of a very wide embedding, which tell as much as all would."""

@@ -130,8 +130,3 @@ def describe_data(dataset: Dataset) -> dict[str, Any]:
         "channels": list(dataset.channels),
         "trials": dataset.trials and dataset.trials.model_dump(mode="json"),
     }
-
-
-def short_digest(profile: Profile) -> str:
-    """Enough to recognise an item's samples again, and too little to tell anything about them."""
-    return "{:x}-{:x}".format(*profile.fingerprint.digest)

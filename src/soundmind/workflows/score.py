@@ -11,23 +11,21 @@ from pydantic import SerializeAsAny
 
 from soundmind.cells import spelling_key
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.loading import load_dataset
-from soundmind.data.options import DataOptions
 from soundmind.data.screening.linking import find_ties
-from soundmind.data.screening.profiles import Profile, screen_readable
+from soundmind.data.screening.profiles import Profile, screen_readable, short_digest
 from soundmind.data.splitting.groups import Unseen, link_groups, unit
 from soundmind.errors import InputError
 from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.signals import poor_signals
 from soundmind.findings import Finding
-from soundmind.frontend.stream import require_all_suitable
 from soundmind.phrases import counted, examples
 from soundmind.recording import Array
+from soundmind.runtime.datasets import load_as_trained
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
 from soundmind.tasks.target import Figures, Tested
-from soundmind.workflows.preparation import describe_data, short_digest, without_unlabelled
+from soundmind.workflows.preparation import describe_data, without_unlabelled
 from soundmind.workflows.results import ModelResults, Rejected, by_person
 
 
@@ -51,10 +49,11 @@ def score(
 
     The recordings, people and sources that the model was trained on are kept out of the headline,
     and their figures are under `trained_on`. If no others are left, `balanced_accuracy` is None.
+    The items that it was adapted to are kept out too, but not the others of their people.
     `new_people` says that ids which equal those of training belong to other people.
     """
     model = load(model, prevalence=prevalence, sensitivity=sensitivity)
-    dataset = _test_rows(_loaded(model.manifest, data, options, labels, subjects))
+    dataset = _test_rows(load_as_trained(model.manifest, data, options, labels, subjects))
     dataset, profiles = screen_readable(without_unlabelled(dataset) if dataset.classes else dataset)
     items, target = dataset.items, model.manifest.target
     truth = _class_numbers(dataset, target.classes)
@@ -76,9 +75,12 @@ def score(
         return target.figures(tested.take(np.flatnonzero(rows)), mix)
 
     seen, overlaps = _trained_on(model.manifest, items, profiles, groups, new_people=new_people)
+    used, adapted = _adapted_to(model.manifest, items, profiles)
+    seen |= used
     summary, apart = figures(~seen), figures(seen)
     findings = (
         *overlaps,
+        *adapted,
         *copies(items, ties.copies),
         *links(dataset, ties),
         *poor_signals(dataset, profiles),
@@ -108,42 +110,6 @@ def score(
         findings=findings,
         data=describe_data(dataset),
     ).as_dict()
-
-
-def _loaded(
-    manifest: Manifest,
-    data: Any,
-    options: dict[str, Any],
-    labels: Iterable[object] | None,
-    subjects: Iterable[object] | None,
-) -> Dataset:
-    """The data, read as the model's training data was."""
-    trials = manifest.trials
-    # Of data in memory, only an MNE Raw, which has `n_times`, comes with events to cut at.
-    has_events = isinstance(data, str | PathLike) or hasattr(data, "n_times")
-    if trials and trials.epoch and has_events and not options.get("epoch"):
-        options |= {"epoch": trials.epoch, "events": options.get("events") or trials.events}
-    # They may be read more than once.
-    labels, subjects = (list(v) if isinstance(v, Iterator) else v for v in (labels, subjects))
-    remembered = None if options.get("channels") else manifest.reading.channels
-    is_sound = manifest.front_end.modality == "sound"
-
-    def attempt(given: dict[str, Any]) -> Dataset:
-        if remembered and not is_sound:
-            given["channels"] = manifest.front_end.channels
-        dataset = load_dataset(data, DataOptions.of(given), labels=labels, subjects=subjects)
-        if remembered and is_sound:
-            dataset = replace(dataset, items=tuple(map(heard, dataset.items)))
-        require_all_suitable(manifest.front_end, [item.recording for item in dataset.items])
-        return dataset
-
-    def heard(item: Item) -> Item:
-        channels = manifest.reading.sound_channels(item.recording.channels)
-        return replace(item, recording=item.recording.pick(channels)) if channels else item
-
-    return manifest.reading.opened(
-        attempt, options, lambda dataset: (item.recording.format for item in dataset.items)
-    )
 
 
 def _missing_channels(manifest: Manifest, items: Sequence[Item]) -> Iterator[Finding]:
@@ -176,6 +142,20 @@ def _class_numbers(dataset: Dataset, classes: Sequence[str]) -> Array:
             "needs two or more classes. To classify recordings, use `soundmind predict`."
         )
     return np.array([numbers[spelling_key(item.label)] for item in dataset.items if item.label])
+
+
+def _adapted_to(
+    manifest: Manifest, items: Sequence[Item], profiles: Sequence[Profile]
+) -> tuple[Array, list[Finding]]:
+    """Which items the model was adapted to. Their people's other items are what it is for."""
+    digests = {digest for each in manifest.adaptations for digest in each.digests.split()}
+    used = np.array([short_digest(profile) in digests for profile in profiles])
+    paths = tuple(dict.fromkeys(item.path for item in compress(items, used)))
+    message = (
+        f"The model was adapted to {used.sum():,} of these {counted(len(items), 'item')}, so they "
+        f"are not in the headline: {examples(paths)}."
+    )
+    return used, [Finding("duplicate", message, paths)] if paths else []
 
 
 def _trained_on(

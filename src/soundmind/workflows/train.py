@@ -12,12 +12,15 @@ from typing import Any
 import numpy as np
 
 from soundmind import __version__
+from soundmind.data.dataset import Item
 from soundmind.data.discovery.sheets import write_table
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
+from soundmind.data.screening.profiles import short_digest
 from soundmind.data.splitting.groups import labels_are_people
 from soundmind.errors import InputError
 from soundmind.evaluation.diagnostics import diagnose
+from soundmind.evaluation.diagnostics.adaptation import adaptation
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.folds import CrossValidation, OutOfFold
@@ -35,7 +38,7 @@ from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
 from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.tasks.classes.decider import class_shares, class_to_find
 from soundmind.tasks.target import OperatingPoint, Tested, refuse_operating_point
-from soundmind.workflows.preparation import AuditedData, prepare, short_digest
+from soundmind.workflows.preparation import AuditedData, prepare
 from soundmind.workflows.results import prediction_rows, run_results
 from soundmind.workflows.run_folder import staged_run, write_results
 from soundmind.workflows.transfer import refuse_inherited_items
@@ -182,7 +185,8 @@ def run_recipe(
         first.decider.at(experiment.plan.dataset.classes, point),
         random_split=shuffled.score(done),
         tables=recipe_tables(experiment, folds.windows),
-        diagnostics=diagnose(experiment, outcome, full=full_report),
+        diagnostics=diagnose(experiment, outcome, full=full_report)
+        | {"adaptation": adaptation(experiment, outcome, full=full_report)},
         command=command,
     ).as_dict()
     files = {
@@ -249,7 +253,7 @@ def _model_file(
     rolls = (*(earlier.people if earlier else ()), Roll.of(items, digest_text))
     calibration = fitted.calibration.at(dataset.classes, experiment.point)
     skill = {"beats_chance": _beats_chance(experiment, outcome, person), "tolerance": tolerance}
-    metric = dataset.target.headline
+    metric, variation = dataset.target.headline, fitted.variation
     manifest = Manifest(
         soundmind_version=__version__,
         model=experiment.recipe.name,
@@ -265,6 +269,8 @@ def _model_file(
         pretrained=experiment.encoders.credits,
         training_digests=digest_text,
         people=() if is_for_known_people else rolls,
+        variation=variation and variation.scores,
+        one_label_each=_has_one_label_each(items),
         reading=ReadingOptions(
             **options.reading(),
             channels=options.channels,
@@ -272,7 +278,14 @@ def _model_file(
             formats=sorted({item.recording.format for item in items}),
         ),
     )
-    return ModelFile(manifest, fitted.graph, experiment.encoders.graphs, fitted.novelty)
+    table = variation.table if variation else None
+    return ModelFile(manifest, fitted.graph, experiment.encoders.graphs, fitted.novelty, table)
+
+
+def _has_one_label_each(items: list[Item]) -> bool:
+    pairs = {(item.subject, item.label) for item in items if item.label is not None}
+    people = {subject for subject, _ in pairs}
+    return None not in people and len(people) == len(pairs)
 
 
 def write_run(run: Run, staging: Path) -> None:

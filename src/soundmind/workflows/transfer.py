@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from soundmind.data.screening.profiles import short_digest
 from soundmind.errors import InputError
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples
 from soundmind.recipes.recipe import Recipe
-from soundmind.workflows.preparation import AuditedData, short_digest
+from soundmind.workflows.preparation import AuditedData
 
 _CAVEAT = Finding(
     "overlap",

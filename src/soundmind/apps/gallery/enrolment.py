@@ -13,7 +13,7 @@ from soundmind.apps.gallery.samples import Sample
 from soundmind.apps.gallery.scoring import stranger_scores
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.names.people import id_key
-from soundmind.data.screening.profiles import screen
+from soundmind.data.screening.profiles import screen, short_digest
 from soundmind.encoders.encoder import Weights, frozen_encoder
 from soundmind.encoders.mobilenet import MOBILENET
 from soundmind.errors import InputError, attempting, raise_together
@@ -22,7 +22,6 @@ from soundmind.progress import in_parallel
 from soundmind.recording import Array
 from soundmind.runtime.model_file import read_model_file
 from soundmind.storage import file_digest
-from soundmind.workflows.preparation import short_digest
 
 _MOST_ROWS = 64
 

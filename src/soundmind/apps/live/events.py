@@ -36,7 +36,16 @@ Event: TypeAlias = Opened | Dropped | Absent | Array
 
 @dataclass(frozen=True)
 class Notice:
-    event: Literal["waiting", "connected", "dropped", "lost", "recovered", "alert"]
+    event: Literal[
+        "waiting",
+        "connected",
+        "dropped",
+        "lost",
+        "recovered",
+        "alert",
+        "calibrated",
+        "uncalibrated",
+    ]
     time: float
     """In seconds since the first sample, like a prediction's `start` and `stop`."""
     message: str

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from soundmind.apps.live.alarm import Alarm
+from soundmind.apps.live.calibration import Calibrator
 from soundmind.apps.live.events import Absent, Dropped, Event, Notice, Opened
 from soundmind.cells import as_text
 from soundmind.errors import InputError
@@ -18,7 +19,7 @@ from soundmind.io.channels import pick_eeg
 from soundmind.io.limits import MAX_RATE_HZ
 from soundmind.phrases import listed
 from soundmind.recording import Array, Recording, channel_rows
-from soundmind.runtime.model import Model, Prediction
+from soundmind.runtime.model import Model, Outputs, Prediction
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
 from soundmind.runtime.safety import MOST_WINDOWS_PER_SAMPLE
@@ -55,7 +56,7 @@ class Session:
 
     `every_s` is the time between windows, by default the model's own. `alert` names a class to
     raise an alert for, once it has held for `hold_s`, and again every `repeat_s` while it lasts.
-    `channels` are those of a sound to use.
+    `channels` are those of a sound to use. After `calibrate_s` of signal, the model adapts to it.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class Session:
         hold_s: float = 10.0,
         repeat_s: float | None = None,
         channels: Sequence[str] | None = None,
+        calibrate_s: float | None = None,
     ) -> None:
         if refusal := stream_refusal(model.manifest):
             raise InputError(refusal)
@@ -79,6 +81,7 @@ class Session:
         self._alarm = (
             None if alert is None else Alarm(alert, hold_s, model.manifest.classes, repeat_s)
         )
+        self._calibrator = None if calibrate_s is None else Calibrator(model, calibrate_s)
         self._source = Opened("", 1.0, ())
         self._rows: Array | None = None
         self._order: Array = np.empty(0, int)
@@ -199,15 +202,29 @@ class Session:
         for batch in batches:
             self._has_predicted, self._is_interrupted = True, False
             timed = replace(batch, start_s=batch.start_s + self._origin_s)
-            outputs = self._model.outputs(self._model.extractor.arrays(timed))
-            part = Part(Recording.blank(self._source.name))
-            for index, prediction in enumerate(self._model.by_window(outputs, part)):
-                updates.append(prediction)
-                if self._alarm:
-                    counts = outputs.fault[index] in (Fault.NONE, Fault.INTERPOLATED)
-                    label = as_text(prediction.label) if counts else None
-                    span_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
-                    updates += self._alarm.see(label, *span_s)
+            arrays = self._model.extractor.arrays(timed)
+            # One at a time, so that the model changes at the same window however the blocks fall.
+            while self._calibrator and len(arrays["fault"]):
+                outputs, embedding = self._model.embedded({k: v[:1] for k, v in arrays.items()})
+                updates += self._answer(outputs)
+                if done := self._calibrator.see(outputs, embedding):
+                    (self._model, notice), self._calibrator = done, None
+                    updates.append(notice)
+                arrays = {name: array[1:] for name, array in arrays.items()}
+            if len(arrays["fault"]):
+                updates += self._answer(self._model.outputs(arrays))
+        return updates
+
+    def _answer(self, outputs: Outputs) -> list[Update]:
+        updates: list[Update] = []
+        part = Part(Recording.blank(self._source.name))
+        for index, prediction in enumerate(self._model.by_window(outputs, part)):
+            updates.append(prediction)
+            if self._alarm:
+                counts = outputs.fault[index] in (Fault.NONE, Fault.INTERPOLATED)
+                label = as_text(prediction.label) if counts else None
+                span_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
+                updates += self._alarm.see(label, *span_s)
         return updates
 
 

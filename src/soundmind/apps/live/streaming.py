@@ -26,6 +26,7 @@ def stream(
     hold_s: float = 10.0,
     repeat_s: float | None = None,
     publish: str | None = None,
+    calibrate_s: float | None = None,
     channels: Sequence[str] | None = None,
     prevalence: Mapping[object, float] | None = None,
     sensitivity: float | Mapping[object, float] | None = None,
@@ -36,11 +37,18 @@ def stream(
     With none of them, an EEG model reads the one LSL stream of EEG, and a sound model the default
     microphone. `publish` names an LSL outlet that gets all of it too. `channels` picks among those
     of a sound before they are mixed. `alert` names a class to raise an alert for once it has held
-    for `hold_s`, and again every `repeat_s` while it lasts.
+    for `hold_s`, and again every `repeat_s` while it lasts. With `calibrate_s`, the model is
+    adapted to that many seconds at the start, which should hold the classes in their usual mix.
     """
     model = load(model, prevalence=prevalence, sensitivity=sensitivity)
     session = Session(
-        model, every_s=every_s, alert=alert, hold_s=hold_s, repeat_s=repeat_s, channels=channels
+        model,
+        every_s=every_s,
+        alert=alert,
+        hold_s=hold_s,
+        repeat_s=repeat_s,
+        channels=channels,
+        calibrate_s=calibrate_s,
     )
     front_end = model.manifest.front_end
     if sum(choice is not None for choice in (lsl, device, file)) > 1:

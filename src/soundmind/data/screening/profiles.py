@@ -135,6 +135,11 @@ class Profile:
     """If it was asked for, and the item is the only one of its file."""
 
 
+def short_digest(profile: Profile) -> str:
+    """Enough to recognise an item's samples again, and too little to tell anything about them."""
+    return "{:x}-{:x}".format(*profile.fingerprint.digest)
+
+
 def screen(dataset: Dataset) -> tuple[Profile, ...]:
     """Profile every item, in bounded memory. One InputError lists all that cannot be decoded."""
     return tuple(all_or_raise(_attempts(dataset, describes=False)))
