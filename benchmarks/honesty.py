@@ -2,13 +2,15 @@
 
     python benchmarks/honesty.py intervals     simulated studies with a known true accuracy
     python benchmarks/honesty.py null          the default learner on simulated studies of nothing
+    python benchmarks/honesty.py targets       both of those, for a regression and for tags
     python benchmarks/honesty.py shuffles      diagnoses shuffled among the ADHD children
+    python benchmarks/honesty.py shuffled_ages ages shuffled among the speakers
     python benchmarks/honesty.py doubt         calibration, and when the sound models are sure
     python benchmarks/honesty.py linking       coin-toss labels for people whom nothing names
     python benchmarks/honesty.py unnamed       the real labels, with the ids removed
     python benchmarks/honesty.py linking_time  the cost of linking, up to 20,000 files
 
-All but the first two need the public recordings, in the folder that SOUNDMIND_DATA names.
+All but the first three need the public recordings, in the folder that SOUNDMIND_DATA names.
 """
 
 import os
@@ -31,11 +33,13 @@ from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.evaluation.random_split import random_split_score
 from soundmind.frontend.windows import Windows
+from soundmind.learn.calibration import fit_with_decider
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.recipes.registry import build_recipe
 from soundmind.rows import mean_by
-from soundmind.tasks.classes.target import Classes
+from soundmind.tasks import Classes, Quantity, Tags
 from soundmind.tasks.intervals import balanced_accuracy, score
+from soundmind.tasks.target import Tested
 from soundmind.workflows.preparation import prepare
 
 FEATURES, REPEATS, NEW_PEOPLE = 8, 300, 3000
@@ -137,6 +141,72 @@ def null():
     )
 
 
+def simulate_target(rng, kind, people, items, effect):
+    """Windows whose people have one value, or one set of three tags, each."""
+    person, target = np.repeat(np.arange(people), items), Quantity()
+    y = rng.standard_normal(people) if kind == "even" else rng.exponential(size=people)
+    if kind == "tags":
+        y, target = 1.0 * (rng.random((people, 3)) < [0.5, 0.3, 0.2]), Tags(classes=tuple("abc"))
+    columns = y.reshape(people, -1)
+    x = effect * columns @ np.eye(columns.shape[1], FEATURES)
+    x = (x + 0.7 * rng.standard_normal(x.shape))[person]
+    x, rows = x + 0.7 * rng.standard_normal(x.shape), np.arange(len(person))
+    return Windows({"x": x.astype(np.float32)}, rows, rows, person, y[person], target)
+
+
+def verdicts_on(test, train):
+    learner = RidgeEnsemble([View(("x",), (0.2,))])
+    decider = fit_with_decider(learner, train)
+    return decider.verdicts(train.target.classes, learner.predict(test), pooled=False)
+
+
+def one_study(rng, setting, new):
+    """Whether the interval holds the refitted model's true figure, and whether it beats chance."""
+    windows = simulate_target(rng, *setting)
+    target, y, person, found = windows.target, windows.y, windows.group, {}
+    folds = deal_groups(person, target.strata(y), FOLDS, seed=int(rng.integers(2**32)))
+    for own in (folds == fold for fold in np.unique(folds)):
+        verdicts = verdicts_on(windows.take(own), windows.take(~own))
+        found.update(zip(np.flatnonzero(own), verdicts, strict=True))
+    verdicts = [found[row] for row in windows.rows]
+    figures = target.figures(Tested(y, verdicts, person.astype(str), person, True))
+    truth = target.score(Tested(new.y, list(verdicts_on(new, windows)), (), new.group, False))
+    interval = getattr(figures, target.headline)
+    held = getattr(figures, "conformal", {}).get("coverage", np.nan)
+    return interval.low <= truth <= interval.high, figures.beats_chance, held
+
+
+def targets(repeats=100):
+    rng = np.random.default_rng(2)
+    print("target  people  items  effect  covers the truth  beats chance  90% intervals hold")
+    for kind, (people, items), effect in product(
+        ("even", "skewed", "tags"), ((12, 4), (30, 1), (30, 4), (100, 1)), (0.0, 1.5)
+    ):
+        new = simulate_target(rng, kind, NEW_PEOPLE // 2, 1, effect)
+        studies = [one_study(rng, (kind, people, items, effect), new) for _ in range(repeats)]
+        shares = "{:16.2f}  {:12.2f}  {:18.3f}".format(*np.mean(studies, axis=0))
+        print(f"{kind:6}  {people:6}  {items:5}  {effect:6}  {shares}")
+
+
+def shuffled_ages(shuffles=20):
+    options = DataOptions(label="age", task="regression")
+    dataset, found = load_dataset(tables() / "speaker-age.csv", options), []
+    ages = {item.subject: item.label for item in dataset.items}
+    for seed in range(shuffles):
+        shuffled = np.random.default_rng(seed).permutation(list(ages.values())).tolist()
+        labels = dict(zip(ages, shuffled, strict=True))
+        items = tuple(replace(item, label=labels[item.subject]) for item in dataset.items)
+        plan = plan_split(replace(dataset, items=items))
+        recipe = build_recipe("auto", "sound")
+        study = Experiment.prepare(plan, make_split(plan, seed=seed), recipe, seed)
+        found.append(dataset.target.figures(cross_validate(study).tested))
+    print(
+        f"{shuffles} shuffles: mean error {np.mean([own.mae.value for own in found]):.2f} against "
+        f"{np.mean([own.chance for own in found]):.2f} for guessing, which "
+        f"{sum(own.beats_chance for own in found)} clearly beat."
+    )
+
+
 def shuffles():
     dataset = load_dataset(tables() / "adhd.csv", DataOptions(rate=128))
     recipe, scores = build_recipe("auto", "eeg"), []
@@ -146,7 +216,7 @@ def shuffles():
         items = tuple(replace(item, label=label) for item, label in pairs)
         plan = plan_split(replace(dataset, items=items))
         study = Experiment.prepare(plan, make_split(plan, seed=seed), recipe, seed)
-        predicted = cross_validate(study).predicted
+        predicted = cross_validate(study).tested.column("answer")
         scores.append(score(plan.y, predicted, study.split.clusters, cross_validated=True))
     values = [found.value for found in scores]
     print(
@@ -200,7 +270,7 @@ def three_ways(name, dataset, labellings):
             prepared = prepare(replace(dataset, items=tuple(items)), unseen=unseen, seed=seed)
             plan, split = prepared.plan, prepared.split
             study = Experiment.prepare(plan, split, build_recipe("auto", dataset.modality), seed)
-            predicted = cross_validate(study).predicted
+            predicted = cross_validate(study).tested.column("answer")
             rows.append((balanced_accuracy(plan.y, predicted), len(split.group_names)))
     ways = zip(("ids", "linked", "by file"), np.reshape(rows, (-1, 3, 2)).mean(axis=0), strict=True)
     print(name, *(f"{way} {value:.3f} in {n:.0f} groups" for way, (value, n) in ways), sep="; ")
@@ -243,7 +313,7 @@ def tables():
 
 
 if __name__ == "__main__":
-    every = intervals, null, shuffles, doubt, linking, unnamed, linking_time
+    every = intervals, null, targets, shuffles, shuffled_ages, doubt, linking, unnamed, linking_time
     checks = {check.__name__: check for check in every}
     with threadpool_limits(1):
         for name in sys.argv[1:] or checks:

@@ -22,6 +22,14 @@ class SplitError(InputError):
     """Data with too few classes or groups to be scored honestly."""
 
 
+class LabelError(InputError):
+    """Labels to which the `option` label or cut cannot be applied."""
+
+    def __init__(self, message: str, option: str = "label") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 class ModelFileError(SoundmindError):
     """A model file that is damaged, or newer than this version can read."""
 

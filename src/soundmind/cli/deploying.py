@@ -37,7 +37,8 @@ def export(
     display.say(f"Wrote {exported.path} ({exported.path.stat().st_size / 1e6:.1f} MB).")
     for name, shape in exported.inputs.items():
         display.say(f"{name}: ({', '.join(map(str, shape))})", f"{'input':8}")
-    display.say(f"probabilities of {', '.join(exported.classes)}, and the label", f"{'output':8}")
+    order = f", in the order {', '.join(exported.classes)}" if exported.classes else ""
+    display.say(", ".join(exported.outputs) + order, f"{'output':8}")
     print("\nBefore the graph, as its metadata also says:")
     for number, stage in enumerate(exported.preparation, 1):
         display.say(stage, f"  {number}. ")
@@ -97,7 +98,7 @@ def stream(
         float | None, Option(metavar="S", help="The time between predictions.")
     ] = None,
     alert: Annotated[
-        str | None, Option(metavar="LABEL", help="Alert once this class has held.")
+        str | None, Option(metavar="LABEL", help="Alert once this class or tag, or '>7', has held.")
     ] = None,
     hold: Annotated[float, Option(metavar="S", help="How long it must hold.")] = 10.0,
     repeat: Annotated[
@@ -134,6 +135,10 @@ def _show(update: "Update", *, as_json: bool) -> None:
         return print(bell + printable(text))
     if as_json:
         return display.show_prediction(update, as_json=True)
+    if update.label is None:
+        return display.show_line(
+            f"{update.stop:8.1f} s  {display.answer(update)}{display.doubt(update)}"
+        )
     ranked = sorted(update.probabilities.items(), key=lambda pair: -pair[1])[:_MOST_SHOWN_CLASSES]
     bar = "#" * round(_BAR_CELLS * ranked[0][1])
     shares = ", ".join(f"{name} {share:.0%}" for name, share in ranked)

@@ -22,19 +22,27 @@ def show_json(content: object) -> None:
 
 
 def show_results(results: Mapping[str, Any]) -> None:
+    from soundmind.report import targets, wording
+
     say(results["headline"])
-    if known := (results.get("trained_on") or {}).get("balanced_accuracy"):
+    if known := results.get("trained_on"):
+        figure = wording.written(results, wording.score(results, known)["value"])
         say(
-            f"On the {results['trained_on']['items']:,} items that are not new to it, it gets "
-            f"{known['value']:.1%}. That says nothing about other people."
+            f"On the {known['items']:,} items that are not new to it, it gets "
+            f"{figure}. That says nothing about other people."
         )
-    if results["balanced_accuracy"] is None:
+    if wording.score(results) is None:
         return show_findings(results["findings"])
-    if aim := results["sensitivity"]:
+    if results["task"] == "regression":
+        say(f"{targets.fit(results)} {targets.intervals(results)}")
+    if results["by_person"]:
+        say(wording.by_person(results))
+    if aim := results.get("sensitivity"):
         found = next(row["recall"] for row in results["per_class"] if row["class"] == aim["class"])
         say(f"Set to find {aim['aim']:.0%} of {aim['class']}, it found {_percent(found)}.")
-    if (claimed := results["random_split_balanced_accuracy"]) is not None:
-        say(f"A random split of windows, which leaks, would have claimed {claimed:.1%}.")
+    if (claimed := wording.claimed(results)) is not None:
+        figure = wording.written(results, claimed)
+        say(f"A random split of windows, which leaks, would have claimed {figure}.")
     if results["split"]["unseen"] == "recording" and not results["data"]["people"]:
         say(
             "If one person or source is in several files that were not linked, this score is too "
@@ -46,15 +54,19 @@ def show_results(results: Mapping[str, Any]) -> None:
         say("All items are of one person or recording, so the interval can say nothing of others.")
     p_value = "< 0.001" if results["p_value"] < 0.001 else f"= {results['p_value']:.3f}"
     say(f"{results['items']:,} items tested; p {p_value}.")
-    print()
-    columns = ("precision", "recall", "f1")
-    show_table(
-        [("class", "items", *columns)]
-        + [
-            (row["class"], str(row["items"]), *(_percent(row[column]) for column in columns))
-            for row in results["per_class"]
+    if rows := results.get("per_class"):
+        columns = [
+            key for key in ("average_precision", "precision", "recall", "f1") if key in rows[0]
         ]
-    )
+        first = "tag" if results["task"] == "tags" else "class"
+        print()
+        show_table(
+            [(first, "items", *(column.replace("_", " ") for column in columns))]
+            + [
+                (row["class"], str(row["items"]), *(_percent(row[column]) for column in columns))
+                for row in rows
+            ]
+        )
     show_findings(results["findings"])
 
 
@@ -64,7 +76,7 @@ def show_inspection(found: Mapping[str, Any]) -> None:
     lines = {
         "data": f"{data['name']}: {data['items']:,} items in {data['recordings']:,} "
         f"{'EEG' if data['modality'] == 'eeg' else 'sound'} recordings",
-        "classes": _counts(data["classes"]) or "none",
+        **_labels(data),
         "unlabelled": data["unlabelled"],
         "people": data["people"] or "not known",
         "sessions": data["sessions"],
@@ -122,7 +134,20 @@ def show_prediction(prediction: "Prediction", *, as_json: bool) -> None:
     if (prediction.reason or "").startswith("flagged"):
         show_line(f"{place}: {prediction.reason}")
     else:
-        show_line(f"{place}: {prediction.label}  ({shares}){doubt(prediction)}")
+        show_line(
+            f"{place}: {answer(prediction)}{f'  ({shares})' if shares else ''}{doubt(prediction)}"
+        )
+
+
+def answer(prediction: "Prediction") -> str:
+    from soundmind.tasks.quantity import amount
+
+    if prediction.labels is not None:
+        return "; ".join(map(str, prediction.labels)) or "no tag"
+    if prediction.value is None:
+        return str(prediction.label)
+    value, low, high = (amount(getattr(prediction, key)) for key in ("value", "low", "high"))
+    return f"{value}  (90% interval {low} to {high})"
 
 
 def doubt(prediction: "Prediction") -> str:
@@ -153,6 +178,12 @@ def say(text: str, prefix: str = "", *, indent: int | None = None) -> None:
         printable(text), columns, initial_indent=prefix, subsequent_indent=hanging, **options
     )
     print("\n".join(lines) or prefix)
+
+
+def _labels(data: Mapping[str, Any]) -> dict[str, str]:
+    if "values" in data:
+        return {"values": "{least:g} to {most:g}, median {median:g}".format(**data["values"])}
+    return {"tags" if data["task"] == "tags" else "classes": _counts(data["classes"]) or "none"}
 
 
 def _trials(data: Mapping[str, Any]) -> str | None:

@@ -64,16 +64,18 @@ def predict(
     ] = None,
     **options: Any,
 ) -> None:
-    """Give the label and probabilities of each file, or the events in it.
+    """Give the answer for each file, or the events in it.
 
     Files that cannot be used are listed after the others' results, and the exit status is 2.
     """
-    finds_events = timeline and (output is not None or not as_json)
-    if not finds_events and (output is not None or hop is not None):
-        raise InputError("-o and --hop are for events. Pass --timeline, and with --json also -o.")
     if not files and (timeline or text is None):
         raise InputError("Name one or more recordings after the model.")
     loaded = soundmind.load(model)
+    # A number has no events, so its timeline is a line for each window.
+    has_events = loaded.manifest.target.task != "regression"
+    finds_events = timeline and (output is not None or (has_events and not as_json))
+    if not finds_events and (output is not None or hop is not None):
+        raise InputError("-o and --hop are for events. Pass --timeline, and with --json also -o.")
     options |= {"channels": channels, "text": text, "face": face}
     failures: list[InputError] = []
     options |= {"columns": pairs(column or (), "--column"), "on_failure": failures.append}

@@ -85,7 +85,7 @@ class DataOptions:
         if self.task not in (None, *TARGETS):
             raise InputError(f"--task takes {', '.join(TARGETS)}, not {self.task!r}.")
         if self.cut is not None and self.task not in (None, "classes"):
-            raise InputError(f"--cut makes two classes. Leave it out, or --task {self.task}.")
+            raise InputError("--cut makes two classes. Leave out --cut or --task.")
         if self.epoch is None:
             return
         tmin, tmax = self.epoch

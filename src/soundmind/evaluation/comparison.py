@@ -21,7 +21,7 @@ _RESAMPLES = 1000
 
 @dataclass(frozen=True)
 class Difference:
-    """The balanced accuracy of model `first` less that of `second`, which is never higher."""
+    """The merit of model `first` less that of `second`, which is never higher."""
 
     first: int
     second: int
@@ -52,22 +52,32 @@ class Ranking:
 
 
 def rank(
-    labels: Array, right: Array, clusters: Array, *, cross_validated: bool, seed: int = 0
+    labels: Array,
+    right: Array,
+    clusters: Array,
+    *,
+    cross_validated: bool,
+    seed: int = 0,
+    are_errors: bool = False,
 ) -> Ranking:
-    """`right` is (models, items): whether each model's held-out prediction was the label."""
+    """`labels` and the (models, items) `right` are strata and merits, as `Target.merits` gives.
+
+    Merits are shares, such as whether a prediction was right, unless they are negated errors.
+    """
+    unit, most = (float(np.abs(right).mean()) or 1.0, np.inf) if are_errors else (1.0, 1.0)
     clusters = np.unique(clusters, return_inverse=True)[1]
     right = right.astype(float)
-    order = np.argsort(-(right @ item_weights(labels)).round(12), kind="stable").tolist()
+    order = np.argsort(-(right @ item_weights(labels) / unit).round(12), kind="stable").tolist()
     pairs = list(combinations(order, 2))
     inflation = _inflation(labels, clusters) if cross_validated else 1
     differences = []
     for first, second in pairs:
-        value, variance, freedom = _paired(labels, right[first] - right[second], clusters)
-        error = np.sqrt(variance * inflation)
+        value, variance, freedom = _paired(labels, (right[first] - right[second]) / unit, clusters)
+        value, error = value * unit, np.sqrt(variance * inflation) * unit
         # Bonferroni's correction, over all pairs since the leader is not known beforehand.
         reach = float(-stdtrit(freedom, _ERROR_RATE / 2 / len(pairs)) * error)
         p_value = min(float(2 * len(pairs) * stdtr(freedom, -value / error)), 1.0)
-        low, high = max(value - reach, -1.0), min(value + reach, 1.0)
+        low, high = max(value - reach, -most), min(value + reach, most)
         differences.append(Difference(first, second, value, low, high, p_value))
     return Ranking(order, differences, _after_choosing(labels, right, clusters, seed))
 

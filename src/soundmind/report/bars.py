@@ -5,9 +5,19 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
+from soundmind.report import wording
 from soundmind.report.colours import ORANGE
-from soundmind.report.svg import PERCENT_TICKS, breakable, element, round_ticks
-from soundmind.report.wording import MINUS, Results, groups_noun, percent, signed_points
+from soundmind.report.svg import PERCENT_TICKS, breakable, element, numbered_ticks, round_ticks
+from soundmind.report.wording import (
+    MINUS,
+    Results,
+    gain,
+    groups_noun,
+    is_error,
+    percent,
+    signed_points,
+    written,
+)
 
 # Light enough for a dark whisker to show on them.
 _STRONG, _WEAK, _LEAKY = "#4f9bcb", "#c5ccd3", "#e9b596"
@@ -62,14 +72,24 @@ def draw(
 
 
 def honest_against_random(results: Results) -> Markup:
-    chance, claimed = results["chance"], results["random_split_balanced_accuracy"]
+    chance, claimed, honest = results["chance"], wording.claimed(results), wording.score(results)
     label, note = f"Unseen {groups_noun(results)}", "the honest score, with its 95% interval"
-    bars = [_score_bar(label, results["balanced_accuracy"], _STRONG, note)]
+    bars = [_score_bar(results, label, honest, _STRONG, note)]
     if claimed is not None:
         note = "windows shuffled, which leaks"
-        bars.append(Bar("Random split", claimed, percent(claimed), _LEAKY, note=note))
-    bars.append(Bar("Chance", chance, percent(chance), _WEAK, note="guessing"))
-    return draw(bars, PERCENT_TICKS, guide=chance, style="large")
+        bars.append(Bar("Random split", claimed, written(results, claimed), _LEAKY, note=note))
+    note = "guessing the median" if is_error(results) else "guessing"
+    bars.append(Bar("Chance", chance, written(results, chance), _WEAK, note=note))
+    return draw(
+        bars, score_ticks(results, honest["high"], claimed or 0), guide=chance, style="large"
+    )
+
+
+def score_ticks(results: Results, *figures: float) -> Mapping[float, str]:
+    """An axis for the headline figure, which holds these values and chance."""
+    if is_error(results):
+        return numbered_ticks(0, max(results["chance"], *figures))
+    return PERCENT_TICKS
 
 
 def group_scores(results: Results) -> Markup:
@@ -92,13 +112,15 @@ def falls(names: Sequence[str], values: Sequence[float], everything: Sequence[fl
 def model_scores(results: Results, coloured: Sequence[str]) -> Markup:
     bars = [
         _score_bar(
+            results,
             model["name"],
-            model["balanced_accuracy"],
+            wording.score(results, model),
             _STRONG if model["name"] in coloured else _WEAK,
         )
         for model in results["models"]
     ]
-    return draw(bars, PERCENT_TICKS, guide=results["chance"], style="large")
+    highs = (wording.score(results, model)["high"] for model in results["models"])
+    return draw(bars, score_ticks(results, *highs), guide=results["chance"], style="large")
 
 
 def differences(results: Results) -> Markup:
@@ -107,16 +129,17 @@ def differences(results: Results) -> Markup:
         Bar(
             pair["first"],
             pair["value"],
-            signed_points(pair["value"]),
+            gain(results, pair["value"]),
             _STRONG if pair["low"] > 0 else _WEAK,
             (pair["low"], pair["high"]),
-            f"minus {pair['second']}: "
-            f"{signed_points(pair['low'])} to {signed_points(pair['high'])}",
+            f"{'ahead of' if is_error(results) else 'minus'} {pair['second']}: "
+            f"{gain(results, pair['low'])} to {gain(results, pair['high'])}",
         )
         for pair in pairs
     ]
     lowest, highest = min(pair["low"] for pair in pairs), max(pair["high"] for pair in pairs)
-    ticks = _in_points(round_ticks(min(lowest, 0), max(highest, 0)))
+    ends = min(lowest, 0), max(highest, 0)
+    ticks = numbered_ticks(*ends) if is_error(results) else _in_points(round_ticks(*ends))
     return draw(bars, ticks, guide=0, style="large")
 
 
@@ -124,6 +147,8 @@ def _in_points(ticks: Sequence[float]) -> dict[float, str]:
     return {tick: f"{100 * tick:g}".replace("-", MINUS) for tick in ticks}
 
 
-def _score_bar(label: str, score: Mapping[str, float], colour: str, note: str = "") -> Bar:
+def _score_bar(
+    results: Results, label: str, score: Mapping[str, float], colour: str, note: str = ""
+) -> Bar:
     interval = score["low"], score["high"]
-    return Bar(label, score["value"], percent(score["value"]), colour, interval, note)
+    return Bar(label, score["value"], written(results, score["value"]), colour, interval, note)

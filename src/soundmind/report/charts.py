@@ -9,9 +9,10 @@ from markupsafe import Markup
 from scipy.special import ndtri
 
 from soundmind.phrases import counted
+from soundmind.report.bars import score_ticks
 from soundmind.report.colours import BLUE, GREY, ORANGE, SERIES
 from soundmind.report.svg import PERCENT_TICKS, Axes, round_ticks
-from soundmind.report.wording import Results, groups_noun, percent
+from soundmind.report.wording import Results, groups_noun, metric, percent, written
 
 _MOST_LOSS_CHARTS = 6
 _ENOUGH_TO_CALIBRATE = 200
@@ -106,17 +107,19 @@ def learning_curve(results: Results) -> Chart:
     )
     noun, ticks = groups_noun(results), round_ticks(0, groups[-1], least_step=1)
     title = f"{noun.capitalize()} trained on"
-    axes = Axes(title, _numbered(ticks), "Balanced accuracy", PERCENT_TICKS, height=220)
+    y_title, y_ticks = metric(results).capitalize(), score_ticks(results, *highs)
+    axes = Axes(title, _numbered(ticks), y_title, y_ticks, height=220)
     axes.area(groups + groups[::-1], lows + highs[::-1], BLUE, 0.14)
     axes.line((0, ticks[-1]), [results["chance"]] * 2, GREY, "guide")
     axes.line(groups, values, BLUE)
     for count, value in zip(groups, values, strict=True):
-        axes.dot(count, value, BLUE, f"{count:.0f}: {percent(value)}")
+        axes.dot(count, value, BLUE, f"{count:.0f}: {written(results, value)}")
     half = int(np.argmin(np.abs(np.array(groups[:-1]) - groups[-1] / 2)))
     caption = (
         f"Going from {groups[half]:.0f} to {groups[-1]:.0f} {noun} in training takes the score "
-        f"from {percent(values[half])} to {percent(values[-1])}. If the curve still climbs at its "
-        f"end, more {noun} should help. Every point is tested on the same folds, with one random "
+        f"from {written(results, values[half])} to {written(results, values[-1])}. If it still "
+        f"improves at the end, more {noun} should help. "
+        "Every point is tested on the same folds, with one random "
         "draw of the training groups. The band is the 95% interval, and the dashed line is chance."
     )
     return Chart("", axes.draw("Learning curve"), caption)

@@ -1,27 +1,42 @@
 """A comparison's results as words, for the page and the terminal alike."""
 
-from soundmind.report.wording import Results, duration, groups_noun, percent, signed_points, size
+from soundmind.report.wording import (
+    Results,
+    duration,
+    gain,
+    groups_noun,
+    is_error,
+    metric,
+    score,
+    size,
+    span,
+    written,
+)
+from soundmind.tasks import TARGETS
 
 
 def headline(results: Results) -> str:
     leader = results["models"][0]
-    score, chance = leader["balanced_accuracy"], results["chance"]
+    best, chance = (
+        written(results, x) for x in (score(results, leader)["value"], results["chance"])
+    )
     place = f"on unseen {groups_noun(results)}"
     if results["winner"]:
         lead = results["differences"][0]
+        value, low, high = (gain(results, lead[key])[1:] for key in ("value", "low", "high"))
         text = (
-            f"{leader['name']} wins {place}, {100 * lead['value']:.1f} points of balanced accuracy "
-            f"ahead of {lead['second']} (95% interval {100 * lead['low']:.1f} to "
-            f"{100 * lead['high']:.1f})."
+            f"{leader['name']} wins {place}, {value} {'in' if is_error(results) else 'points of'} "
+            f"{metric(results)} ahead of {lead['second']} (95% interval {low} to {high})."
         )
     else:
         rivals = results["contenders"][1:]
         text = (
             f"There is no clear winner {place}: these data cannot tell {leader['name']} "
-            f"({percent(score['value'])}) from {' or '.join(rivals)}."
+            f"({best}) from {' or '.join(rivals)}."
         )
     if not _above_chance(results):
-        text += f" No model is clearly above the {percent(chance)} of chance."
+        side = "below" if is_error(results) else "above"
+        text += f" No model is clearly {side} the {chance} of chance."
     return text
 
 
@@ -66,8 +81,8 @@ def _above_chance(results: Results) -> list[str]:
 
 
 def cost_of_choosing(results: Results) -> str:
-    best = percent(results["models"][0]["balanced_accuracy"]["value"])
-    expected = percent(results["balanced_accuracy_after_choosing"])
+    best = written(results, score(results, results["models"][0])["value"])
+    expected = written(results, results[f"{TARGETS[results['task']].headline}_after_choosing"])
     opening = (
         f"The top score, {best}, is the best of {len(results['models'])} on the same test data"
     )
@@ -81,24 +96,27 @@ def model_rows(results: Results) -> list[tuple[str, ...]]:
     rows = [
         (
             model["name"],
-            percent(model["balanced_accuracy"]["value"]),
-            "{low:.1%} to {high:.1%}".format(**model["balanced_accuracy"]),
+            written(results, score(results, model)["value"]),
+            span(results, score(results, model)),
             "resumed" if model["time_s"] is None else duration(model["time_s"]),
             size(model["model_bytes"]),
         )
         for model in results["models"]
     ]
-    return [("model", "score", "95% interval", "time", "size"), *rows]
+    return [
+        ("model", "error" if is_error(results) else "score", "95% interval", "time", "size"),
+        *rows,
+    ]
 
 
 def difference_rows(results: Results) -> list[tuple[str, ...]]:
     """With a header."""
     rows = [
         (
-            f"{pair['first']} minus {pair['second']}",
-            signed_points(pair["value"]),
-            f"{signed_points(pair['low'])} to {signed_points(pair['high'])}",
+            f"{pair['first']} {'ahead of' if is_error(results) else 'minus'} {pair['second']}",
+            gain(results, pair["value"]),
+            f"{gain(results, pair['low'])} to {gain(results, pair['high'])}",
         )
         for pair in results["differences"]
     ]
-    return [("difference", "points", "95% interval"), *rows]
+    return [("difference", "less error" if is_error(results) else "points", "95% interval"), *rows]

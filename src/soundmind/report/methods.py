@@ -2,7 +2,16 @@
 
 from soundmind.phrases import counted, examples
 from soundmind.recipes.registry import all_recipes
-from soundmind.report.wording import Results, duration, groups_noun, modality, p_value, percent
+from soundmind.report import targets, wording
+from soundmind.report.wording import (
+    Results,
+    duration,
+    groups_noun,
+    metric,
+    modality,
+    p_value,
+    written,
+)
 
 _MOST_NAMED = 10
 
@@ -31,15 +40,15 @@ def _data(results: Results) -> str:
     if len(counts) > _MOST_NAMED:
         fewest, most = min(counts.values()), max(counts.values())
         sizes = f"{fewest:,}{f' to {most:,}' if most > fewest else ''} items each"
+    what = f"{'in' if results['task'] == 'classes' else 'with'} {wording.predicted(results)}"
+    what += f" ({sizes})" if counts else f" (median {data['values']['median']:g})"
     if modality(results) == "text":
         texts = counted(data["items"], "text")
-        return (
-            f"The data ({data['name']}) were {texts}{origin}, in {len(counts)} classes ({sizes})."
-        )
+        return f"The data ({data['name']}) were {texts}{origin}, {what}."
     return (
         f"The data ({data['name']}) were {counted(data['items'], 'item')} from "
         f"{counted(data['recordings'], modality(results) + ' recording')}{origin}, "
-        f"{duration(data['duration_s']['total'])} in all, in {len(counts)} classes ({sizes})."
+        f"{duration(data['duration_s']['total'])} in all, {what}."
     )
 
 
@@ -87,7 +96,7 @@ def _signals(results: Results) -> str:
 
 
 def _model(results: Results) -> str:
-    text = f"The classifier was soundmind's recipe {results['model']}"
+    text = f"The model was soundmind's recipe {results['model']}"
     for recipe in all_recipes():
         if (recipe.name, recipe.modality) == (results["model"], results["data"]["modality"]):
             summary = (recipe.__doc__ or "").partition("\n")[0].split(". ")[0].rstrip(".")
@@ -109,7 +118,7 @@ def _differences(results: Results) -> str:
     pairs = len(results["differences"])
     corrected = f", with Bonferroni's correction for {pairs} pairs" if pairs > 1 else ""
     return (
-        "Differences in balanced accuracy have paired t intervals on a variance that is robust to "
+        f"Differences in {metric(results)} have paired t intervals on a variance that is robust to "
         f"the dependence within groups{between_folds}{corrected}. The score after choosing the "
         "best model was estimated by choosing on bootstrap samples of the groups and scoring on "
         "the groups left out."
@@ -130,12 +139,26 @@ def _split(results: Results) -> str:
 
 
 def _score(results: Results) -> str:
-    score = results["balanced_accuracy"]
-    return (
-        "With the windows of each item pooled into one prediction, balanced accuracy was "
-        f"{percent(score['value'])} (95% interval {percent(score['low'])} to "
-        f"{percent(score['high'])}; chance {percent(results['chance'])}; two-sided "
-        f"{p_value(results['p_value'])}). The interval and the test are Clopper-Pearson's, on an "
-        "effective sample size that allows for the dependence within groups"
-        + (" and between folds." if results["split"]["folds"] > 1 else ".")
+    score = wording.score(results)
+    chance = "guessing the training median" if wording.is_error(results) else "chance"
+    kind = (
+        "Student's, on a variance"
+        if wording.is_error(results)
+        else "Clopper-Pearson's, on an effective sample size"
     )
+    sentences = [
+        f"With the windows of each item pooled into one prediction, {metric(results)} was "
+        f"{written(results, score['value'])} (95% interval {wording.span(results, score)}; "
+        f"{chance} {written(results, results['chance'])}; two-sided "
+        f"{p_value(results['p_value'])}). The interval and the test are {kind} that allows for the "
+        f"dependence within groups{' and between folds' * (results['split']['folds'] > 1)}."
+    ]
+    if results["task"] == "regression":
+        sentences += [
+            targets.fit(results),
+            "Conformal 90% prediction intervals, from the errors on inner folds, covered "
+            f"{results['conformal']['coverage']:.1%} of the true values.",
+        ]
+    elif results["task"] == "tags":
+        sentences.append("Each tag's Platt scaling and threshold were fitted on inner folds.")
+    return " ".join(sentences)

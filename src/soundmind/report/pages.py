@@ -10,7 +10,16 @@ from markupsafe import Markup
 
 from soundmind.data.dataset import Dataset
 from soundmind.phrases import counted, encodable
-from soundmind.report import averages, bars, charts, comparing, heatmaps, relevance, wording
+from soundmind.report import (
+    averages,
+    bars,
+    charts,
+    comparing,
+    heatmaps,
+    relevance,
+    targets,
+    wording,
+)
 from soundmind.report.excerpts import Excerpts
 from soundmind.report.methods import comparison_methods, run_methods
 
@@ -51,6 +60,7 @@ def environment() -> Environment:
         charts=charts,
         relevance=relevance,
         heatmaps=heatmaps,
+        targets=targets,
         wording=wording,
     )
     jinja.globals["style"] = Markup(style)

@@ -47,7 +47,11 @@ def round_ticks(low: float, high: float, *, least_step: float = 0) -> list[float
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough * 0.999)
     first = math.floor(low / step + 1e-9)
     last = max(math.ceil(high / step - 1e-9), first + 1)
-    return [round(number * step, 9) for number in range(first, last + 1)]
+    return [float(f"{number * step:.12g}") for number in range(first, last + 1)]
+
+
+def numbered_ticks(low: float, high: float, *, least_step: float = 0) -> dict[float, str]:
+    return {tick: f"{tick:,g}" for tick in round_ticks(low, high, least_step=least_step)}
 
 
 def _written(value: object) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from soundmind.phrases import counted
+from soundmind.tasks import TARGETS
+from soundmind.tasks.quantity import amount
 
 Results: TypeAlias = Mapping[str, Any]
 
@@ -33,6 +35,57 @@ _HEALTH = re.compile(
 
 def percent(share: float | None) -> str:
     return DASH if share is None else f"{share:.1%}"
+
+
+def metric(results: Results) -> str:
+    """The name of the headline figure."""
+    return TARGETS[results["task"]].metric
+
+
+def is_error(results: Results) -> bool:
+    return TARGETS[results["task"]].is_error
+
+
+def score(results: Results, of: Results | None = None) -> Results:
+    """The headline figure with its interval, of the whole or of a part such as `by_person`."""
+    return (of or results)[TARGETS[results["task"]].headline]
+
+
+def claimed(results: Results) -> float | None:
+    """The headline figure of a random split."""
+    return results[f"random_split_{TARGETS[results['task']].headline}"]
+
+
+def written(results: Results, figure: float) -> str:
+    return TARGETS[results["task"]].written(figure)
+
+
+def span(results: Results, figure: Results) -> str:
+    return f"{written(results, figure['low'])} to {written(results, figure['high'])}"
+
+
+def gain(results: Results, difference: float) -> str:
+    """A difference of headline figures, with its sign: in points, or in the target's unit."""
+    if is_error(results):
+        return ("+" if difference >= 0 else MINUS) + amount(abs(difference))
+    return signed_points(difference)
+
+
+def predicted(results: Results) -> str:
+    data = results["data"]
+    if results["task"] == "regression":
+        return "values from {least:g} to {most:g}".format(**data["values"])
+    return f"{len(data['classes'])} {'tags' if results['task'] == 'tags' else 'classes'}"
+
+
+def by_person(results: Results) -> str:
+    pooled = results["by_person"]
+    figure = score(results, pooled)
+    return (
+        f"With each person's items pooled into one answer, the {metric(results)} for "
+        f"{pooled['items']:,} people is {written(results, figure['value'])} (95% interval "
+        f"{span(results, figure)})."
+    )
 
 
 def signed_points(difference: float) -> str:
@@ -78,7 +131,7 @@ def facts(results: Results) -> list[str]:
     data, split = results["data"], results["split"]
     parts = [
         f"{counted(data['items'], 'item')} of {modality(results)}",
-        f"{len(data['classes'])} classes",
+        predicted(results),
         f"{split['groups']:,} {groups_noun(results)}",
         *([] if modality(results) == "text" else [duration(data["duration_s"]["total"])]),
         counted(split["folds"], "fold"),
@@ -92,7 +145,9 @@ def concerns_health(results: Results) -> bool:
 
 
 def beats_chance(results: Results) -> bool:
-    return results["balanced_accuracy"]["low"] > results["chance"]
+    if is_error(results):
+        return results["gain"]["low"] > 0
+    return score(results)["low"] > results["chance"]
 
 
 def verdict(results: Results) -> tuple[str, str]:
@@ -113,18 +168,19 @@ def verdict(results: Results) -> tuple[str, str]:
 
 
 def random_split(results: Results) -> str:
-    claimed, score = results["random_split_balanced_accuracy"], results["balanced_accuracy"]
-    if claimed is None:
+    leaky, honest = claimed(results), score(results)
+    if leaky is None:
         return ""
-    opening = f"A random split of windows would have claimed {percent(claimed)}"
-    if claimed > score["high"]:
+    opening = f"A random split of windows would have claimed {written(results, leaky)}"
+    if leaky < honest["low"] if is_error(results) else leaky > honest["high"]:
+        if not is_error(results):
+            opening += f", {100 * (leaky - honest['value']):.0f} points more"
         return (
-            f"{opening}, {100 * (claimed - score['value']):.0f} points more. It puts the same "
-            f"{groups_noun(results)} in training and test, so the model can recognise them "
-            "instead of the class. Do not report that figure."
+            f"{opening}. It puts the same {groups_noun(results)} in training and test, so the "
+            "model can recognise them instead of the label. Do not report that figure."
         )
     return (
-        f"{opening}. That is not clearly more here, but it can put the "
+        f"{opening}. That is not clearly better here, but it can put the "
         f"same {groups_noun(results)} in training and test, so it is not the figure to report."
     )
 

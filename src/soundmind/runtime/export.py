@@ -31,6 +31,8 @@ class Export:
     """The shape of each. A name stands for any size."""
     preparation: list[str]
     """What must be done to a recording before the graph, in order."""
+    outputs: list[str]
+    """The graph's answers, named as the fields of a `Prediction` are."""
 
 
 def export(
@@ -40,7 +42,7 @@ def export(
     force: bool = False,
     **point: Unpack[OperatingPoint],
 ) -> Export:
-    """Write a model's encoders and learner as one graph, giving probabilities and the label.
+    """Write a model's encoders and learner as one graph, giving the answer for each window.
 
     A file that is at `output` already is replaced only with `force`. `prevalence` and
     `sensitivity` are as for `Model.at`.
@@ -59,7 +61,8 @@ def export(
     joined.producer_name, joined.producer_version = "soundmind", __version__
     with output_file(path, force=force) as partial:
         partial.write_bytes(joined.SerializeToString())
-    return Export(path, file.manifest.classes, inputs, stages)
+    outputs = [value.name for value in joined.graph.output if value.name != "embedding"]
+    return Export(path, file.manifest.classes, inputs, stages, outputs)
 
 
 def _joined(file: ModelFile) -> tuple[onnx.ModelProto, str | None]:

@@ -67,15 +67,22 @@ def ranking_score(
 
 
 def mean_with_error(
-    values: Array, clusters: Array, *, cross_validated: bool
+    values: Array, clusters: Array, *, cross_validated: bool, unseen_variance: float = 0
 ) -> tuple[float, float, float]:
     """The mean, how far its 95% interval reaches, and the two-sided p-value of a mean of 0."""
     mean, weights = float(values.mean()), np.full(len(values), 1 / len(values))
     variance, fewest = _variance(weights * (values - mean), weights, clusters)
+    variance += unseen_variance
     error = np.sqrt(variance * (_CROSS_VALIDATION_INFLATION if cross_validated else 1)) + 1e-300
     freedom = max(fewest - 1, 1)
     p_value = 2 * stdtr(freedom, -min(abs(mean), 1e9 * error) / error)
     return mean, float(-stdtrit(freedom, _TAIL) * error), float(p_value)
+
+
+def design_effect(values: Array, clusters: Array) -> float:
+    """How many items count as one: 1 if the values ignore the clusters, up to a cluster's size."""
+    centred = values - values.mean()
+    return max(float((np.bincount(clusters, centred) ** 2).sum() / (centred @ centred or 1)), 1.0)
 
 
 def _variance(influences: Array, weights: Array, clusters: Array) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """A number for each item, such as an age or a severity: regression."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -27,6 +28,8 @@ _STRATA = 5
 ROUNDING = 0.1
 # Weighs an absolute error as the likelihood of a fair model would.
 _USUAL_ERROR = 0.5
+# In mean errors, beyond the mean. Set by simulation.
+_EXTREME_ERROR = 2.5
 _KNOTS, _GROUPS_PER_KNOT = 7, 15
 # Worth so many groups, it holds a line that few groups could not place near the learner's own.
 _PRIOR_GROUPS = 1.0
@@ -69,6 +72,8 @@ class QuantityDecider(Decider):
     window: Curve
     median: float
     """Of the training items."""
+    is_nonnegative: bool = False
+    """Whether all of them were, as ages are, so that no interval should reach below 0."""
 
     def suits(self, width: int) -> bool:
         curves = (self.item, self.window)
@@ -81,7 +86,8 @@ class QuantityDecider(Decider):
     def verdicts(self, names: Sequence[str], outputs: Array, *, pooled: bool) -> Iterator[Verdict]:
         curve = self.item if pooled else self.window
         values = np.interp(outputs, curve.outputs, curve.values)
-        for own, shown in zip(outputs, values + curve.reach * np.array([0, -1, 1]), strict=True):
+        ends = values + curve.reach * np.array([0, -1, 1])
+        for own, shown in zip(outputs, ends.clip(0) if self.is_nonnegative else ends, strict=True):
             yield Verdict(float(shown[0]), shown, own, shown[:1], guess=self.median)
 
     def export(self, graph: Any, outputs: str, width: int) -> dict[str, str]:
@@ -89,7 +95,8 @@ class QuantityDecider(Decider):
         ramps = graph.op("Div", graph.op("Sub", outputs, knots[:-1]), np.diff(knots))
         rise = graph.op("MatMul", graph.op("Clip", ramps, 0.0, 1.0), np.diff(values)[:, None])
         ends = {"value": 0.0, "low": -self.window.reach, "high": self.window.reach}
-        return {name: graph.op("Add", rise, values[0] + step) for name, step in ends.items()}
+        answers = {name: graph.op("Add", rise, values[0] + step) for name, step in ends.items()}
+        return answers | ({"low": graph.op("Relu", answers["low"])} if self.is_nonnegative else {})
 
 
 class QuantityFigures(Figures):
@@ -120,6 +127,7 @@ class Quantity(Target):
 
     headline: ClassVar[str] = "mae"
     metric: ClassVar[str] = "mean absolute error"
+    is_error: ClassVar[bool] = True
     activation = "Identity"
     output: ClassVar[str] = "value"
 
@@ -170,6 +178,12 @@ class Quantity(Target):
     def activate(self, scaled: Array) -> Array:
         return scaled
 
+    def scores_of(self, outputs: Array) -> Array:
+        return (outputs - self.mean) / self.deviation
+
+    def export_scores(self, graph: Any, outputs: str) -> str:
+        return graph.op("Div", graph.op("Sub", outputs, self.mean), self.deviation)
+
     def held_out_loss(self, scores: Array, y: Array, weights: Array) -> float:
         return float(np.average(np.abs(scores - self.regressands(y))[:, 0], weights=weights))
 
@@ -183,7 +197,12 @@ class Quantity(Target):
                 outputs, inner.y, self.weights(inner.y, inner.item), inner.group, usual
             ),
             median=np.median(usual),
+            is_nonnegative=bool(usual.min() >= 0),
         )
+
+    @staticmethod
+    def written(figure: float) -> str:
+        return amount(figure)
 
     def fields(self, verdict: Verdict) -> dict[str, Any]:
         return dict(zip(("value", "low", "high"), verdict.shown.tolist(), strict=True))
@@ -199,14 +218,16 @@ class Quantity(Target):
         return float(np.abs(tested.column("answer") - tested.y).mean())
 
     def figures(self, tested: Tested, mix: Sequence[float] | None = None) -> QuantityFigures:
-        from soundmind.tasks.intervals import mean_with_error
+        from soundmind.tasks.intervals import design_effect, mean_with_error
 
-        def estimate(values: Array) -> tuple[float, float, float]:
-            return mean_with_error(values, tested.clusters, cross_validated=tested.cross_validated)
-
+        estimate = partial(
+            mean_with_error, clusters=tested.clusters, cross_validated=tested.cross_validated
+        )
         y, sure, (values, lows, highs) = tested.y, tested.sure, tested.column("shown").T
         errors, of_guessing = np.abs(values - y), np.abs(tested.column("guess") - y)
-        mae, reach, _ = estimate(errors)
+        # A small sample often lacks the rare extreme case, so allow for one with a large error.
+        extreme = _EXTREME_ERROR * errors.mean() * design_effect(y, tested.clusters) / len(y)
+        mae, reach, _ = estimate(errors, unseen_variance=extreme**2)
         # Errors are skewed, and their logarithm less so.
         ratio = np.exp(min(reach / mae, 10)) if mae else 1.0
         gain, gain_reach, p_value = estimate(of_guessing - errors)

@@ -23,6 +23,8 @@ from soundmind.tasks.target import (
 
 SEPARATOR, NO_TAGS = ";", "none"
 _SURE_FROM = 0.7
+# Nearer to 1, the logit of a float32 probability is too coarse to add to another.
+_LEAST_ADDED = 1e-4
 # From the mean of the windows' logits, for a tag that lasts, to nearly their highest.
 _PEAK_WEIGHTS = (0.01, 0.5, 4.0)
 # Pulls the tags' slopes towards each other, which a few cases of a tag could not tell apart.
@@ -134,7 +136,7 @@ class Tags(Target):
         """Platt's scaling for each tag."""
         from scipy.optimize import minimize
 
-        centre, spread = scores.mean(axis=0), scores.std(axis=0).mean() + 1e-9
+        centre, spread = scores.mean(axis=0), max(scores.std(axis=0).mean(), 1e-3)
         standard, present = (scores - centre) / spread, weights @ y
         # Allow for a mistake that so few cases did not happen to show.
         soft = np.where(y, (present + 1) / (present + 2), 1 / (weights.sum() - present + 2))
@@ -148,14 +150,23 @@ class Tags(Target):
             by_slope = (errors * standard).sum(axis=0) + 2 * _SLOPE_PENALTY * apart
             return value, np.append(by_slope, errors.sum(axis=0) + 2 * _OFFSET_PENALTY * offsets)
 
-        # The least slope still leaves a ranking where the scores are worthless.
-        bounds = np.repeat([(0.02, np.inf), (-np.inf, np.inf)], self.width, axis=0)
+        # Held-out scores understate a slope, most where a tag has few cases. At a slope near 0,
+        # items would be ranked only by the base rates of their folds.
+        least = np.minimum(2 / np.sqrt(1 + present * (1 - present / weights.sum())), 1)
+        bounds = [(own, None) for own in least] + [(None, None)] * self.width
         start = np.repeat([1.0, 0.0], self.width)
         slopes, offsets = minimize(loss, start, jac=True, bounds=bounds).x.reshape(2, -1)
         return slopes / spread, offsets - slopes * centre / spread
 
     def activate(self, scaled: Array) -> Array:
         return _sigmoid(scaled)
+
+    def scores_of(self, outputs: Array) -> Array:
+        return _logit(outputs, _LEAST_ADDED)
+
+    def export_scores(self, graph: Any, outputs: str) -> str:
+        bounded = graph.op("Clip", outputs, _LEAST_ADDED, 1 - _LEAST_ADDED)
+        return graph.op("Log", graph.op("Div", bounded, graph.op("Sub", 1.0, bounded)))
 
     def fit_decider(self, inner: InnerFolds) -> TagDecider:
         items, logits = rows_by(inner.item), _logit(inner.outputs)
@@ -197,18 +208,20 @@ class Tags(Target):
 
     def figures(self, tested: Tested, mix: Sequence[float] | None = None) -> TagFigures:
         from soundmind.tasks.classes.figures import calibration_bins, class_row
-        from soundmind.tasks.intervals import ranking_score
+        from soundmind.tasks.intervals import design_effect, ranking_score
 
         y, given, shares = tested.y > 0, tested.column("answer"), tested.column("shown")
         count, sure, right = len(y), tested.sure, (given == y).all(axis=1)
-        sizes = y.sum(axis=0)[y.any(axis=0)]
+        present = y.T[y.any(axis=0)] if y.any() else ~y.T
+        sizes = present.sum(axis=1)
+        repeats = np.array([design_effect(own, tested.clusters) for own in present])
         # A random order does better than a tag's share, by the luck of the first few places.
         luck = ((1 / np.arange(1, count + 1)).sum() - 1) / max(count - 1, 1)
         headline = ranking_score(
             self.merits(tested)[1],
             tested.clusters,
             chance=float(luck + (1 - luck) * sizes.mean() / count),
-            most=len(sizes) ** 2 / (1 / sizes).sum(),
+            most=len(sizes) ** 2 / (repeats / sizes).sum(),
             cross_validated=tested.cross_validated,
         )
         per_class = [
@@ -234,6 +247,11 @@ class Tags(Target):
             },
         )
 
+    def joined(self, verdicts: Sequence[Verdict]) -> Verdict:
+        shares = np.mean([verdict.shown for verdict in verdicts], axis=0)
+        given = np.mean([verdict.answer for verdict in verdicts], axis=0) >= 0.5
+        return Verdict(given, shares, shares, shares)
+
 
 def _given(tags: Sequence[Any], verdict: Verdict) -> list[Any]:
     """The likeliest first."""
@@ -254,9 +272,9 @@ def _sigmoid(logits: Array) -> Array:
     return np.exp(-np.logaddexp(0, -logits))
 
 
-def _logit(probabilities: Array) -> Array:
+def _logit(probabilities: Array, least: float = 1e-6) -> Array:
     # A graph's float32 cannot tell probabilities apart that lie nearer to 1.
-    bounded = probabilities.astype(float).clip(1e-6, 1 - 1e-6)
+    bounded = probabilities.astype(float).clip(least, 1 - least)
     return log_of(bounded) - log_of(1 - bounded)
 
 

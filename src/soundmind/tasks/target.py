@@ -168,6 +168,8 @@ class Target(Plain, ABC):
     """The key of the figure by which models are judged."""
     metric: ClassVar[str]
     """That figure's name in a sentence."""
+    is_error: ClassVar[bool] = False
+    """Whether that figure is an error in the target's own unit, and not a share to be raised."""
     activation: ClassVar[Literal["Softmax", "Sigmoid", "Identity"]]
     """The ONNX operator from a learner's scaled scores to its outputs."""
     output: ClassVar[str] = "probabilities"
@@ -243,6 +245,14 @@ class Target(Plain, ABC):
     def activate(self, scaled: Array) -> Array:
         """A learner's outputs, from its scaled scores."""
 
+    def scores_of(self, outputs: Array) -> Array:
+        """Scores that `loss` takes, from a learner's outputs, so that learners can be added up."""
+        return log_of(outputs)
+
+    def export_scores(self, graph: Any, outputs: str) -> str:
+        """`scores_of`, written with a `GraphBuilder`."""
+        return graph.op("Log", graph.op("Max", outputs, LEAST_PROBABILITY))
+
     def held_out_loss(self, scores: Array, y: Array, weights: Array) -> float:
         """The mean loss once calibrated, so that mere overconfidence does not count."""
         factor, offset = self.fit_scaling(scores, y, weights)
@@ -252,6 +262,11 @@ class Target(Plain, ABC):
     def fit_decider(self, inner: InnerFolds) -> Decider: ...
 
     # Answering and scoring
+
+    @staticmethod
+    def written(figure: float) -> str:
+        """A value of the headline figure, for people to read."""
+        return f"{figure:.1%}"
 
     @abstractmethod
     def fields(self, verdict: Verdict) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import all_recipes, build_recipe
 from soundmind.recording import Modality
 from soundmind.report import comparing, render_comparison, wording
+from soundmind.tasks import TARGETS
 from soundmind.tasks.target import OperatingPoint
 from soundmind.workflows.preparation import AuditedData, prepare
 from soundmind.workflows.results import Results
@@ -32,14 +33,14 @@ from soundmind.workflows.train import Run, run_recipe, write_run
 
 # A value may hold commas, as `band=4,30` does, so only one before `KEY=` starts a new setting.
 _BEFORE_A_SETTING = re.compile(r",(?=\s*\w+\s*=)")
-_SHARED = ("task", "split", "chance", "items", "classes", "data", "seed", "command")
-_OWN = ("model", "settings", "balanced_accuracy", "p_value", "random_split_balanced_accuracy")
+_SHARED = ("task", "split", "chance", "items", "data", "seed", "command")
 
 
 class ComparisonResults(Results):
     winner: str | None
     contenders: list[str]
-    balanced_accuracy_after_choosing: float
+    after_choosing: float
+    """In the JSON, the headline figure's key comes before it."""
     models: list[dict[str, Any]]
     differences: list[dict[str, Any]]
     chance: float
@@ -47,6 +48,11 @@ class ComparisonResults(Results):
     classes: list[str]
     seed: int
     command: str | None
+
+    def as_dict(self) -> dict[str, Any]:
+        plain = super().as_dict()
+        plain[f"{TARGETS[self.task].headline}_after_choosing"] = plain.pop("after_choosing")
+        return plain
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,6 +118,9 @@ def compare(
         )
         audited = [prepare_once(keep_unlabelled=r.uses_unlabelled) for r in recipes.values()]
         _require_the_same_folds(audited)
+        for recipe in recipes.values():
+            # Only now is it known whether numbers could be split as classes.
+            recipe.require_task(audited[0].plan.dataset.target.task)
 
         runs, rows = {}, []
         for number, (name, own) in enumerate(zip(recipes, audited, strict=True), 1):
@@ -204,10 +213,12 @@ def _save(name: str, run: Run, elapsed_s: float | None, folder: Path) -> dict[st
     """Write a model's own run, and return its row of the results."""
     folder.mkdir()
     write_run(run, folder)
+    figure = TARGETS[run.results["task"]].headline
+    own = ("model", "settings", figure, "p_value", f"random_split_{figure}")
     return {
         "name": name,
-        **{key: run.results[key] for key in _OWN},
-        "expected_calibration_error": run.results["calibration"]["expected_error"],
+        **{key: run.results[key] for key in own},
+        "expected_calibration_error": run.results.get("calibration", {}).get("expected_error"),
         "verdict": dict(zip(("tone", "words"), wording.verdict(run.results), strict=True)),
         "time_s": elapsed_s,
         "model_bytes": sum(path.stat().st_size for path in folder.rglob("*.smind")),
@@ -227,7 +238,8 @@ def _results(
         headline="",
         winner=None if ranking.winner is None else names[ranking.winner],
         contenders=[names[model] for model in ranking.contenders],
-        balanced_accuracy_after_choosing=ranking.after_choosing,
+        after_choosing=abs(ranking.after_choosing),
+        classes=list(leader["data"]["classes"]),
         models=[rows[model] for model in ranking.order],
         differences=[
             asdict(pair) | {"first": names[pair.first], "second": names[pair.second]}
@@ -248,5 +260,6 @@ def _ranking(runs: Sequence[Run], audited: AuditedData, seed: int) -> Ranking:
         np.array(merits),
         tested.clusters,
         cross_validated=tested.cross_validated,
+        are_errors=target.is_error,
         seed=seed,
     )

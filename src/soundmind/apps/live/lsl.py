@@ -17,6 +17,7 @@ from soundmind.io.refusals import naming
 from soundmind.phrases import listed
 from soundmind.recording import Array, Modality
 
+_VALUE_CHANNELS = ("value", "low", "high")
 _TYPES = {"eeg": "EEG", "sound": "Audio"}
 _SEARCH_S = 1.0
 _SILENT_S = 2.0
@@ -114,13 +115,17 @@ def _identity(info: Any) -> tuple[str, str]:
 
 
 class Publisher:
-    """Two outlets: `name` has a channel for each class, and `name-events` the notices."""
+    """Two outlets: `name` has a channel for each class or tag, and `name-events` the notices.
+
+    A regression has no classes, and its channels are value, low and high.
+    """
 
     def __init__(self, name: str, classes: Sequence[str]) -> None:
         pylsl = _pylsl()
-        info = pylsl.StreamInfo(name, "Probabilities", len(classes), source_id=f"soundmind {name}")
-        info.set_channel_labels(list(classes))
-        self._probabilities = pylsl.StreamOutlet(info)
+        kind, channels = ("Probabilities", classes) if classes else ("Values", _VALUE_CHANNELS)
+        info = pylsl.StreamInfo(name, kind, len(channels), source_id=f"soundmind {name}")
+        info.set_channel_labels(list(channels))
+        self._answers = pylsl.StreamOutlet(info)
         events = f"{name}-events"
         self._events = pylsl.StreamOutlet(
             pylsl.StreamInfo(events, "Markers", 1, 0, "string", f"soundmind {events}")
@@ -130,7 +135,8 @@ class Publisher:
         if isinstance(update, Notice):
             self._events.push_sample([f"{update.event}: {update.message}"])
         else:
-            self._probabilities.push_sample(list(update.probabilities.values()))
+            values = [getattr(update, name) for name in _VALUE_CHANNELS]
+            self._answers.push_sample(list(update.probabilities.values()) or values)
 
 
 def _pylsl() -> ModuleType:

@@ -13,7 +13,7 @@ from soundmind.data.discovery.columns import column_key
 from soundmind.data.discovery.items import own_label_column
 from soundmind.data.discovery.listing import Listing, Row
 from soundmind.data.options import DataOptions
-from soundmind.errors import InputError
+from soundmind.errors import InputError, LabelError
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples
 from soundmind.tasks import Classes, Quantity, Tags, Target
@@ -39,7 +39,7 @@ def choose_target(listing: Listing, options: DataOptions) -> None:
         return
     names |= dict.fromkeys(listing.event_columns)
     fix = f"Choose one of: {', '.join(names)}. " if names else ""
-    raise InputError(
+    raise LabelError(
         f"--label {column}: the data has no such column. {fix}"
         "Labels inside a recording are used without --label."
     )
@@ -181,9 +181,10 @@ def _scores(listing: Listing, reader: str) -> dict[str, float]:
     labels = _labels(listing.rows)
     scores = read_numbers(labels)
     if not scores:
-        raise InputError(
+        raise LabelError(
             f"{reader} needs a score, but the labels are {examples(labels) or 'empty'}. "
-            "Name a column of plain numbers with --label."
+            "Name a column of plain numbers with --label.",
+            "cut",
         )
     for row in listing.rows:
         if (text := row.cells.get("label")) and text not in scores:

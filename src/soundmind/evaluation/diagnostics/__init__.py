@@ -6,18 +6,31 @@ from soundmind.evaluation.diagnostics.association import band_association
 from soundmind.evaluation.diagnostics.curves import coverage_curve, roc_curves
 from soundmind.evaluation.diagnostics.identification import identification
 from soundmind.evaluation.diagnostics.learning_curve import learning_curve
-from soundmind.evaluation.diagnostics.mistakes import mistakes
+from soundmind.evaluation.diagnostics.mistakes import largest_errors, mistakes
 from soundmind.evaluation.diagnostics.reliance import swap_reliance
 from soundmind.evaluation.diagnostics.trial_averages import trial_averages
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
 
+_MOST_DOTS = 1000
+
 
 def diagnose(experiment: Experiment, outcome: OutOfFold, *, full: bool) -> dict[str, Any]:
     """Keys for results.json. Those that need refits or a second extraction wait for `full`."""
-    if experiment.plan.dataset.target.task != "classes":
-        return {}
-    tested = outcome.tested
+    tested, task = outcome.tested, experiment.plan.dataset.target.task
+    if task != "classes":
+        rows = slice(None, None, 1 + len(tested.y) // _MOST_DOTS)
+        dots = {
+            "true": tested.y[rows].tolist(),
+            "predicted": tested.column("answer")[rows].tolist(),
+        }
+        return {
+            **({"scatter": dots} if task == "regression" else {}),
+            "largest_errors": largest_errors(experiment, outcome),
+            "association": None,
+            "reliance": None,
+            "learning_curve": learning_curve(experiment, outcome) if full else None,
+        }
     return {
         "roc": roc_curves(experiment.plan.dataset.classes, tested.y, tested.column("outputs")),
         "coverage": coverage_curve(tested.y, tested.column("support")),

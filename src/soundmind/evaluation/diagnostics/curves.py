@@ -13,14 +13,15 @@ _MOST_POINTS = 80
 def roc_curves(classes: Sequence[str], labels: Array, probabilities: Array) -> list[dict[str, Any]]:
     """Each class against the rest. The area is exact, though the curve is thinned."""
     curves = []
-    for number, name in enumerate(classes):
+    # A given test split may lack a class.
+    for number in np.unique(labels):
         taken, hits = _counts_by_threshold(probabilities[:, number], labels == number)
         true_rate = np.append(0, hits / hits[-1])
         false_rate = np.append(0, (taken - hits) / (taken - hits)[-1])
         kept = _spread_along(true_rate + false_rate)
         curves.append(
             {
-                "class": name,
+                "class": classes[number],
                 "auc": float(np.trapezoid(true_rate, false_rate)),
                 "false_positive_rate": false_rate[kept].round(4).tolist(),
                 "true_positive_rate": true_rate[kept].round(4).tolist(),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from soundmind.evaluation.audit import suspect_labels
+from soundmind.evaluation.audit.naming import place
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
 from soundmind.rows import rows_by
@@ -58,6 +59,25 @@ def mistakes(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any]:
         "suspects": [described(row) for row in suspects],
         "typical": typical,
     }
+
+
+def largest_errors(experiment: Experiment, outcome: OutOfFold) -> list[dict[str, Any]]:
+    """For a regression or tags: the wrong answers whose outputs lie furthest from the truth."""
+    dataset, tested = experiment.plan.dataset, outcome.tested
+    y = tested.y.reshape(len(tested.y), -1)
+    is_wrong = (tested.column("answer").reshape(y.shape) != y).any(axis=1)
+    order = np.argsort(-np.abs(tested.column("support") - y).sum(axis=1), kind="stable")
+    rows = _across_groups(order[is_wrong[order]].tolist(), outcome)
+    return [
+        {
+            "place": place(item),
+            "path": item.path,
+            "group": tested.groups[row],
+            "label": item.label,
+            "predicted": dataset.target.cells(tested.verdicts[row])["predicted"],
+        }
+        for row, item in ((row, dataset.items[outcome.items[row]]) for row in rows)
+    ]
 
 
 def _across_groups(wrong: list[int], outcome: OutOfFold) -> list[int]:

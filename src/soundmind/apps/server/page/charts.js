@@ -58,6 +58,7 @@ export function drawSignal(canvas, { channels, low, high, start, duration_s }, s
 
 // A row for each class, in which each window is a bar as high as its probability.
 export function drawTimeline(canvas, classes, windows, span) {
+  if (!classes.length) return drawValues(canvas, windows, span);
   const peak = (name) => windows.reduce((most, each) => Math.max(most, each.probabilities[name]), 0);
   const likely = classes.map((name) => [peak(name), name]).sort((a, b) => b[0] - a[0]);
   const kept = new Set(likely.slice(0, MOST_CLASSES).map(([, name]) => name));
@@ -73,6 +74,26 @@ export function drawTimeline(canvas, classes, windows, span) {
     });
   });
 }
+
+// One row, in which each window is a line at its value, within a band for its interval.
+function drawValues(canvas, windows, span) {
+  const least = windows.reduce((end, each) => Math.min(end, each.low), Infinity);
+  const most = windows.reduce((end, each) => Math.max(end, each.high), -Infinity), height = 120;
+  const { pen, x } = prepare(canvas, ["value"], height, span);
+  const y = (value) => 8 + (most - value) / (most - least || 1) * (height - 16);
+  if (windows.length) for (const end of [least, most]) pen.fillText(amount(end), 0, y(end));
+  windows.forEach((each, index) => {
+    const left = x(Math.max(each.start, windows[index - 1]?.stop ?? 0)), width = x(each.stop) - left;
+    pen.fillStyle = each.sure ? BLUE : AMBER;
+    pen.globalAlpha = 0.2;
+    pen.fillRect(left, y(each.high), width, y(each.low) - y(each.high));
+    pen.globalAlpha = 1;
+    pen.fillRect(left, y(each.value) - 1, width, 2);
+  });
+}
+
+// With three significant digits, as the report has them.
+export const amount = (value) => (Math.abs(value) >= 100 ? Math.round(value).toLocaleString("en") : value.toPrecision(3));
 
 export function timeAt(canvas, offset, [first, last]) {
   return first + (offset - gutter(canvas)) / (canvas.clientWidth - gutter(canvas)) * (last - first);

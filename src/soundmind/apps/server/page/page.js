@@ -1,17 +1,23 @@
 // Labels and file names come from strangers, so they are only ever set as text.
 
-import { drawSignal, drawTimeline, timeAt } from "./charts.js";
+import { amount, drawSignal, drawTimeline, timeAt } from "./charts.js";
 
 const MOST_BARS = 6, LIVE_SPAN_S = 30, COLUMN_SAMPLES = 1024;
 const WATCH_MS = 2000, PATIENCE_MS = 5000, MOST_LAG_S = 3;
 const NO_ANSWER = "The service does not answer. Is it still running?";
 const FIELDS = { "--rate": "“Rate in Hz”", "--channel-names": "“Channels”", "--encoding": "“Text encoding”" };
 const FILLED = ["rate", "channels", "encoding", "text", "face"];
-const KEY = "Each bar is a window, as high as its probability: blue where the model is sure, amber where not.";
+const METRICS = {
+  classes: ["balanced_accuracy", "Balanced accuracy"],
+  regression: ["mae", "Mean absolute error"],
+  tags: ["mean_average_precision", "Mean average precision"],
+};
 const UNSEEN = { subject: "people", block: "parts of the same session" };
 const $ = (id) => document.getElementById(id);
 // Rounded as Python does, so that the page and the report show one number.
 const percent = new Intl.NumberFormat("en", { style: "percent", minimumFractionDigits: 1, roundingMode: "halfEven" }).format;
+const key = () => (model.task === "regression" ? "Each line is a window's value, in its 90% interval" : "Each bar is a window, as high as its probability")
+  + ": blue where the model is sure, amber where not.";
 
 let model, token, view, stopListening, lastFiles = [];
 let turn = 0; // Counts the inputs, so that a slow answer cannot replace a newer one.
@@ -69,12 +75,16 @@ async function watch() {
 
 function describe() {
   const { classes, scores, uploads } = model, isEeg = model.modality === "eeg";
-  const score = scores.balanced_accuracy;
-  $("title").textContent = classes.length > 4 ? `One of ${classes.length} classes` : classes.join(" or ");
+  const [figure, metric] = METRICS[model.task] ?? [], score = scores[figure], isFew = classes.length <= 4;
+  const written = model.task === "regression" ? amount : percent;
+  $("title").textContent = {
+    regression: "A number, with its interval",
+    tags: `Any of ${isFew ? classes.join(", ") : `${classes.length} tags`}`,
+  }[model.task] ?? (isFew ? classes.join(" or ") : `One of ${classes.length} classes`);
   $("about").textContent = `The ${model.model} model for ${isEeg ? `${model.channels.length}-channel EEG` : "sound"}, `
     + `in windows of ${+model.window_s.toFixed(2)} s. `
-    + (score ? `Balanced accuracy ${percent(score.value)} (${percent(score.low)} to ${percent(score.high)}) `
-      + `on unseen ${UNSEEN[scores.split.unseen] ?? `${scores.split.unseen}s`}; chance is ${percent(scores.chance)}.` : "");
+    + (score ? `${metric} ${written(score.value)} (${written(score.low)} to ${written(score.high)}) `
+      + `on unseen ${UNSEEN[scores.split.unseen] ?? `${scores.split.unseen}s`}; chance is ${written(scores.chance)}.` : "");
   $("formats").textContent = `${isEeg ? "EDF, BDF, CSV, NPY or MAT" : "WAV, FLAC, MP3, M4A, Ogg and others"}, `
     + `up to ${uploads.max_mb} MB and ${+(uploads.max_duration_s / 60).toFixed(1)} min.`;
   $("listen").hidden = isEeg || !model.streams;
@@ -90,13 +100,14 @@ function describe() {
 }
 
 // All that the page says of one prediction: its answer, its doubt, and the bars beneath.
-function inWords({ label, probabilities, sure, reason }) {
+function inWords({ label, labels, value, low, high, probabilities = {}, sure, reason }) {
   const doubt = sure ? "sure" : `not sure: ${reason}`;
+  const answer = label ?? (labels ? labels.join("; ") || "no tag" : `${amount(value)} (90% interval ${amount(low)} to ${amount(high)})`);
   return {
-    answer: label,
+    answer,
     doubt,
     bars: Object.entries(probabilities).sort((a, b) => b[1] - a[1]).slice(0, MOST_BARS),
-    brief: `${label} ${percent(probabilities[label])}${sure ? "" : `, ${doubt}`}`,
+    brief: `${answer}${label ? ` ${percent(probabilities[label])}` : ""}${sure ? "" : `, ${doubt}`}`,
   };
 }
 
@@ -120,7 +131,7 @@ function showVerdict(prediction) {
 function draw() {
   $("result").hidden = !view;
   if (!view) return;
-  $("reading").textContent = KEY;
+  $("reading").textContent = key();
   drawSignal($("signal"), view.signal, view.span);
   drawTimeline($("timeline"), model.classes, view.windows, view.span);
 }
@@ -289,7 +300,7 @@ async function listen() {
 $("timeline").onpointermove = ({ offsetX }) => {
   const time = timeAt($("timeline"), offsetX, view.span);
   const found = view.windows.find((each) => each.start <= time && time < each.stop);
-  $("reading").textContent = !found ? KEY : `${found.start.toFixed(1)} to ${found.stop.toFixed(1)} s: ${inWords(found).brief}`;
+  $("reading").textContent = !found ? key() : `${found.start.toFixed(1)} to ${found.stop.toFixed(1)} s: ${inWords(found).brief}`;
 };
 $("unlock").onsubmit = (event) => {
   event.preventDefault();
