@@ -14,6 +14,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
+# On Windows it reports through the system's event tracing, which that variable does not stop.
+onnxruntime.disable_telemetry_events()
+
 
 class Graph:
     """A loaded graph, which several threads may call at once."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from operator import call
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from soundmind.storage import file_digest
 
 # Torch, its exporter and the activations of the largest network here.
 _PROCESS_BYTES = 2.5e9
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch")
+_LIBRARIES = ("numpy", "scipy", "scikit-learn")
 
 
 class CheckpointNames:
@@ -46,7 +47,8 @@ class CheckpointNames:
 
 @cache
 def _code() -> str:
-    return digest_of(source_digest(), *map(version, _LIBRARIES))
+    libraries = [*_LIBRARIES, *(["torch"] if find_spec("torch") else [])]
+    return digest_of(source_digest(), *map(version, libraries))
 
 
 def run_fits(experiment: Experiment, fits: Sequence[Fit], description: str) -> dict[Fit, Fitted]:

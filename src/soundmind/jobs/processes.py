@@ -97,11 +97,15 @@ class _Team(Generic[R]):
 
 
 def _become_helper(parent: int, preload: Sequence[str]) -> None:
+    import psutil
     from tqdm import tqdm
 
     def end_with_the_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # Watching `os.getppid` would not do: on Windows it goes on naming a parent that has ended.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     Thread(target=end_with_the_parent, daemon=True).start()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
 
 from soundmind.data.dataset import Dataset
-from soundmind.errors import InputError
+from soundmind.errors import InputError, import_extra
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
 from soundmind.recipes.network import EegNetworkRecipe, NetworkRecipe
@@ -30,6 +30,7 @@ def recipe_for(
     `build` makes a new module from (windows, channels, samples) to logits. The windows reach it
     standardised, unless it is a `Network`, which does its own scaling.
     """
+    import_extra("torch", "networks")
     from torch import nn
 
     from soundmind.nets.blocks import Standardise

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from soundmind.errors import InputError
+from soundmind.errors import InputError, import_extra
+from soundmind.learn.networks.training import Training
 from soundmind.recipes.recipe import Recipe
 from soundmind.recording import Modality
 
@@ -61,13 +62,18 @@ def build_recipe(
             )
         values[field] = None if isinstance(value, str) and value.lower() == "none" else value
     try:
-        return kind(**values)
+        recipe = kind(**values)
     except ValidationError as error:
         problem = error.errors()[0]
         field = str(problem["loc"][0]) if problem["loc"] else None
         where = f"{field} cannot be {values[field]}" if field else "The settings do not fit"
         hint = kind.model_fields[field].description if field else None
         raise InputError(f"{where}: {problem['msg']}. {hint or ''}".strip()) from error
+    # Every paper's system has a network in it. Better to say so now than after the audit.
+    if isinstance(recipe, Training) or kind.__module__.startswith("soundmind.papers."):
+        import_extra("torch", "networks")
+        import_extra("onnxscript", "networks")
+    return recipe
 
 
 def _find(name: str, modality: Modality) -> type[Recipe]:
