@@ -24,7 +24,7 @@ MOST_CLASSES = 100
 _MOST_ROWS, _MOST_VALUES, _FEWEST_ROWS = 4000, 2**24, 6
 _MOST_FEATURES, _DIRECTIONS, _DIRECTION_ROWS = 1024, 8, 192
 # A few people understate how far off the next one, or the next session, may be.
-_LEAST_OFFSET_VARIANCE = 1.5
+_OFFSET_INFLATION, _LEAST_OFFSET_VARIANCE = 2.5, 0.02
 _LEAST_WITHIN_SHARE = 0.1
 _LEAST_SLOPE = 1e-3
 
@@ -62,14 +62,16 @@ def measure_variation(learner: Learner, windows: Windows) -> Variation | None:
     means, offsets = ((each - each.mean(axis=0)) @ axes for each in (means, offsets))
     offset_variance = (means * offsets).sum(axis=0).clip(0) / max(len(means) - 1, 1)
     level_variance = ((means**2).sum(axis=0) / max(len(means) - 1, 1) - offset_variance).clip(0)
-    pooled = (offset_variance + offset_variance.mean()) / 2
+    # Some of that comes of the few windows that each person's mean is taken from.
+    offset_variance = (offset_variance - np.mean(1 / np.bincount(people))).clip(0)
+    pooled = (offset_variance + offset_variance.sum() / max(target.width - 1, 1)) / 2
 
     table, usual_share = _features(learner, labelled)
     statistics = ScoreVariation(
         mean=scores.mean(axis=0).tolist(),
         axes=axes.tolist(),
         class_variance=(ratios - 1).clip(0).tolist(),
-        offset_variance=pooled.clip(_LEAST_OFFSET_VARIANCE).tolist(),
+        offset_variance=(_OFFSET_INFLATION * pooled).clip(_LEAST_OFFSET_VARIANCE).tolist(),
         level_variance=(is_quantity * level_variance).tolist(),
         truth_mean=truth.mean(axis=0).tolist(),
         truth_variance=truth_variance / len(held),

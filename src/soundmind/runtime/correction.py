@@ -15,12 +15,18 @@ MOST_Z = 4.0
 FEWEST_WINDOWS = 2
 
 # A sample's variety is the spread of its labels as a share of the usual: 0 for a single class.
-_VARIETIES = np.array([0, 0.25, 0.5, 0.75, 1])
-_VARIETY_PRIOR = np.array([0.1, 0.02, 0.03, 0.05, 0.8])
-# Another microphone or site can lie much further off than the people of training did.
-_OFFSET_FACTORS, _OFFSET_PRIOR = np.array([1, 8]), np.array([0.9, 0.1])
+# The last case is the usual mix, with classes that lie closer together, as they may far off.
+_VARIETIES = np.array([0, 0.25, 0.5, 0.75, 1, 1])
+_CLASS_SPREADS = np.array([0, 0.25, 0.5, 0.75, 1, 0.3])
+_NEAR_PRIOR, _FAR_PRIOR = np.array([[10, 2, 3, 5, 80, 1], [10, 2, 3, 5, 70, 10]])
+# The further one class lies from the mean, the more it costs to take it for the usual mix. So at
+# these variances of that distance, a single class is suspected so many times more readily.
+_COSTLY_VARIANCES, _SUSPICIONS = (0.5, 1.5), (1, 8)
+# Another microphone or site can lie much further off than the people of training did. The
+# distance of its features, in standard deviations, gives the chance of that.
+_FAR_DISTANCES, _FAR_CHANCES, _FAR_FACTOR = (1.0, 1.5), (0.02, 0.7), 2
 # The prior on a person's own spread is worth so many windows.
-_SPREAD_PRIOR = 4
+_SPREAD_PRIOR = 8
 # The share of the variance that belongs to one person's way of showing one class.
 _OWN_MANNER = 0.25
 _SELF_TRAINING = 0.75
@@ -128,14 +134,17 @@ class Variation:
         """The correction for this sample's person, or None if the sample is not of their kind."""
         known = target.known(sample.y)
         labelled, unlabelled = sample.take(known), sample.take(~known)
-        if self._is_foreign(sample) and not _follows_labels(target, labelled):
+        centre, (mean, overall, within) = sample.features.mean(axis=0), self.table[1:4]
+        distance = np.sqrt(np.mean(((centre - mean) / overall) ** 2))
+        if self._is_foreign(sample, distance) and not _follows_labels(target, labelled):
             return None
-        offset, labelled_variety, unlabelled_variety = self._offset(target, labelled, unlabelled)
+        far_chance = float(np.interp(distance, _FAR_DISTANCES, _FAR_CHANCES))
+        offset, labelled_variety, unlabelled_variety = self._offset(
+            target, labelled, unlabelled, far_chance
+        )
         nothing = np.zeros((len(self.columns), target.width), np.float32)
         variety = max(labelled_variety, unlabelled_variety)
-        found = Correction(
-            sample.features.mean(axis=0), 1 / self.table[3], nothing, -offset, variety
-        )
+        found = Correction(centre, 1 / within, nothing, -offset, variety)
         slope = self.scores.slope
         if len(labelled) >= FEWEST_WINDOWS:
             errors = truth_of(target, labelled.y) / slope - found(labelled)
@@ -151,32 +160,31 @@ class Variation:
             found = self._with_fit(found, unlabelled, unlabelled_variety * errors, weights)
         return found
 
-    def _is_foreign(self, sample: Sample) -> bool:
+    def _is_foreign(self, sample: Sample, distance: float) -> bool:
         """Whether it lies far from training and does not vary as people do, which noise does not.
 
         Distance alone would not tell, because another microphone or reference lies as far off.
         """
-        (mean, overall, within), directions = self.table[1:4], self.table[5:]
-        centre = sample.features.mean(axis=0)
-        distance = np.sqrt(np.mean(((centre - mean) / overall) ** 2))
-        share = share_along(directions, (sample.features - centre) / within)
+        deviations = (sample.features - sample.features.mean(axis=0)) / self.table[3]
+        share = share_along(self.table[5:], deviations)
         usual = self.scores.usual_share
         return any(distance > far and share < need * usual for far, need in _LEAST_LIKENESS.items())
 
     def _offset(
-        self, target: Target, labelled: Sample, unlabelled: Sample
+        self, target: Target, labelled: Sample, unlabelled: Sample, far_chance: float
     ) -> tuple[Array, float, float]:
         """The posterior mean of the person's offset, and the variety of both samples.
 
         The mean of an unlabelled sample is the offset plus the effect of its mix of classes. The
         narrower its scores, the likelier is a lopsided mix, and the less its mean is believed.
-        Arrays here are (offset factors, varieties, axes).
+        Arrays here are (near or far, varieties, axes).
         """
         usual = self.scores
         axes, classes = np.array(usual.axes), np.array(usual.class_variance)
         offset = np.zeros(target.width)
-        variance = _OFFSET_FACTORS[:, None, None] * np.array(usual.offset_variance)
-        evidence = np.log(np.outer(_OFFSET_PRIOR, _VARIETY_PRIOR))
+        near = np.array(usual.offset_variance)
+        variance = np.array([[near], [near + _FAR_FACTOR * (1 + classes)]])
+        evidence = np.log([(1 - far_chance) * _NEAR_PRIOR, far_chance * _FAR_PRIOR])
         readings, variety = [], 0.0
         if len(labelled):
             mean, count, variety = self._labelled_mean(target, labelled)
@@ -185,8 +193,12 @@ class Variation:
             weights = _unit_weights(unlabelled)
             count, mean = weights.sum(), np.average(unlabelled.scores, 0, weights)
             squares = weights @ ((unlabelled.scores - mean) @ axes) ** 2
-            spread = 1 + _VARIETIES[:, None] * classes
-            of_mix = (1 - _VARIETIES[:, None]) * classes + usual.level_variance
+            spread = 1 + _CLASS_SPREADS[:, None] * classes
+            # A rare class adds little to the usual variance, but lies far from the usual mean.
+            apart = (np.eye(target.width) - usual.truth_mean) @ np.array(usual.response) @ axes
+            lopsided = np.maximum(classes, (apart**2).mean(axis=0)) if target.classes else classes
+            evidence[:, 0] += np.log(np.interp(lopsided.max(), _COSTLY_VARIANCES, _SUSPICIONS))
+            of_mix = (1 - _VARIETIES[:, None]) * lopsided + usual.level_variance
             readings.append((mean - usual.mean, spread / count + of_mix))
             # The likelihood of the squares, under an inverse-gamma prior on their variance.
             misfit = (_SPREAD_PRIOR + count - 1) * np.log(_SPREAD_PRIOR * spread + squares)
