@@ -104,6 +104,9 @@ def stream(
     repeat: Annotated[
         float | None, Option(metavar="S", help="Alert again this often while it lasts.")
     ] = None,
+    calibrate: Annotated[
+        float | None, Option(metavar="SECONDS", help="Adapt the model to the stream's start.")
+    ] = None,
     publish: Annotated[
         str | None, Option(metavar="NAME", help="Send the results to an LSL outlet.")
     ] = None,
@@ -118,7 +121,7 @@ def stream(
     from soundmind.apps.live.streaming import stream
 
     options |= {"lsl": lsl, "device": device, "file": file, "speed": speed, "publish": publish}
-    options |= {"alert": alert, "hold_s": hold, "repeat_s": repeat}
+    options |= {"alert": alert, "hold_s": hold, "repeat_s": repeat, "calibrate_s": calibrate}
     updates = stream(model, every_s=every, channels=channels, **options)
     with suppress(KeyboardInterrupt):
         for update in updates:

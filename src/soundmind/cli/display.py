@@ -22,7 +22,7 @@ def show_json(content: object) -> None:
 
 
 def show_results(results: Mapping[str, Any]) -> None:
-    from soundmind.report import targets, wording
+    from soundmind.report import adapting, targets, wording
 
     say(results["headline"])
     if known := results.get("trained_on"):
@@ -54,6 +54,8 @@ def show_results(results: Mapping[str, Any]) -> None:
         say("All items are of one person or recording, so the interval can say nothing of others.")
     p_value = "< 0.001" if results["p_value"] < 0.001 else f"= {results['p_value']:.3f}"
     say(f"{results['items']:,} items tested; p {p_value}.")
+    if results.get("adaptation"):
+        say(adapting.sentence(results))
     if rows := results.get("per_class"):
         columns = [
             key for key in ("average_precision", "precision", "recall", "f1") if key in rows[0]

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from soundmind.data.dataset import Dataset
 from soundmind.phrases import counted, encodable
 from soundmind.report import (
+    adapting,
     averages,
     bars,
     charts,
@@ -56,6 +57,7 @@ def environment() -> Environment:
     style = files(__package__).joinpath("templates/style.css").read_text(encoding="utf-8")
     jinja.globals.update(
         averages=averages,
+        adapting=adapting,
         bars=bars,
         charts=charts,
         relevance=relevance,

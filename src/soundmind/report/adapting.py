@@ -1,0 +1,93 @@
+"""The sentence and the picture on what adapting to a new person would gain."""
+
+from typing import Any
+
+import numpy as np
+
+from soundmind.phrases import counted
+from soundmind.report.charts import Chart
+from soundmind.report.colours import BLUE, GREY, ORANGE
+from soundmind.report.svg import Axes, round_ticks
+from soundmind.report.wording import Results, written
+from soundmind.tasks import TARGETS
+
+Point = dict[str, Any]
+
+_USUAL_UNLABELLED = 15
+
+
+def sentence(results: Results) -> str:
+    """For the unlabelled sample that is nearest to the usual size, and the least labelled one."""
+    measured = results["adaptation"]
+    unlabelled, labelled = _series(results)
+    unlabelled = sorted(unlabelled, key=lambda point: abs(point["count"] - _USUAL_UNLABELLED))
+    clauses = [
+        f"from {written(results, point['before'])} to {written(results, point['after'])} with "
+        f"{_sample(results, point)}"
+        for point in (*unlabelled[:1], *labelled[:1])
+    ]
+    who = "person" if results["split"]["unseen"] == "subject" else "group"
+    where = (
+        "the start of a new recording, and tested on the rest of that same recording"
+        if measured["same_recording"]
+        else f"a new {who}, and tested on other recordings of that {who}"
+    )
+    metric = TARGETS[results["task"]].metric
+    return f"Adapted to {where}, the {metric} goes {', and '.join(clauses)}."
+
+
+def chart(results: Results) -> Chart:
+    """Each point is drawn as its change, added to the headline, since each has its own items."""
+    start, points = (
+        results[results["adaptation"]["metric"]]["value"],
+        results["adaptation"]["points"],
+    )
+    ends = [start + point["change"][end] for point in points for end in ("low", "high")]
+    top = 1 if results["task"] == "classes" else np.inf
+    y_ticks = round_ticks(max(min(start, *ends), 0), min(max(start, *ends), top))
+    x_ticks = round_ticks(0, max(_items(results, point) for point in points), least_step=1)
+    axes = Axes(
+        "Items adapted to",
+        {tick: f"{tick:g}" for tick in x_ticks},
+        TARGETS[results["task"]].metric.capitalize(),
+        {tick: f"{100 * tick:g}%" if top == 1 else f"{tick:,g}" for tick in y_ticks},
+        height=220,
+    )
+    axes.line((0, x_ticks[-1]), (start, start), GREY, "guide")
+    legend = []
+    for colour, name, own in zip(
+        (BLUE, ORANGE), ("unlabelled", "labelled"), _series(results), strict=True
+    ):
+        if not own:
+            continue
+        legend.append((colour, name))
+        counts = [0, *(_items(results, point) for point in own)]
+        values, lows, highs = (
+            [start, *(start + point["change"][key] for point in own)]
+            for key in ("value", "low", "high")
+        )
+        axes.area(counts + counts[::-1], lows + highs[::-1], colour, 0.14)
+        axes.line(counts, values, colour)
+        for point, count, value in zip(own, counts[1:], values[1:], strict=True):
+            axes.dot(count, value, colour, f"{_sample(results, point)}: {written(results, value)}")
+    caption = (
+        "The dashed line is the headline, with no adapting. Each dot adds the change that was "
+        "measured on the items that were not adapted to, and the band is its 95% interval."
+    )
+    return Chart("", axes.draw("The score after adapting to a few items"), caption, legend)
+
+
+def _series(results: Results) -> tuple[list[Point], list[Point]]:
+    points = results["adaptation"]["points"]
+    return [p for p in points if not p["labelled"]], [p for p in points if p["labelled"]]
+
+
+def _items(results: Results, point: Point) -> int:
+    return point["count"] * (len(results["data"]["classes"]) or 1 if point["labelled"] else 1)
+
+
+def _sample(results: Results, point: Point) -> str:
+    if not point["labelled"]:
+        return counted(point["count"], "unlabelled item")
+    each = " for each class" if results["task"] == "classes" else ""
+    return counted(point["count"], "labelled item") + each
