@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from soundmind import read
+from soundmind.data.dataset import Item
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault, survey
@@ -103,6 +104,18 @@ def test_no_window_spans_a_gap():
     assert len(starts) > 10
     assert all(batch.samples.shape[-1] == 256 for batch in batches)
     assert not any(((starts < high) & (starts + 256 > low)).any() for low, high in gaps)
+
+
+def test_a_bundle_of_short_items_gives_what_each_gives_alone():
+    extractor = Extractor(EEG, {})
+    items = [Item("", read(signal(EEG, s), **NAMED), None) for s in (2, 1.5, 5, 2, 200, 2)]
+    bundles = extractor.bundled(items)
+    assert list(map(len, bundles)) == [4, 1, 1]
+    for item, batches in zip(bundles[0], extractor.extract_bundle(bundles[0]), strict=True):
+        for together, alone in zip(batches, extractor.extract(item), strict=True):
+            assert together.keys() == alone.keys()
+            for name, array in alone.items():
+                np.testing.assert_allclose(together[name], array, atol=1e-4)
 
 
 def test_the_baseline_of_a_window_is_zero():

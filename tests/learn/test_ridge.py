@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from soundmind.frontend.windows import Windows
+from soundmind.graphs import Graph
 from soundmind.learn.calibration import CalibratedLearner
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.learn.learner import Scaling
@@ -156,7 +157,8 @@ def test_a_view_that_only_knows_the_groups_gets_no_weight():
     )
     views = [View(("telling",), (0.2,)), View(("personal",), (0.003,), gamma=1.5)]
     learner = RidgeEnsemble(views).fit(windows)
-    assert learner.details()["view_weights"]["telling (linear)"] > 0.7
+    assert learner.details()["view_weights"] == {"telling (linear)": 1, "personal (kernel)": 0}
+    assert Graph(learner.export()).inputs == ("telling",)
 
 
 def test_the_kernel_learns_what_no_line_can_with_fewer_landmarks_than_rows():

@@ -26,7 +26,7 @@ def whitened(x: Array) -> Array:
     Their power at a frequency, summed over the channels, is in proportion to the sum of the squared
     canonical correlations with a sine and a cosine of that frequency (Lin et al. 2007).
     """
-    return sphered(np.diff(x), shrinkage=1e-3).astype(np.float32)
+    return sphered(np.diff(x).astype(np.float32), shrinkage=1e-3)
 
 
 def smoothly_resampled(x: Array, count: int) -> Array:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -125,7 +126,8 @@ def _extracted(
     """Short spans share the free cores. A long one does so by itself, a batch at a time."""
     if max(span.recording.duration_s for span in spans) > _SHORT_SPAN_S:
         return map(extractor.extract, spans)
-    return working_ahead(lambda span: list(extractor.extract(span)), iter(spans))
+    bundles = iter(extractor.bundled(spans))
+    return chain.from_iterable(working_ahead(extractor.extract_bundle, bundles))
 
 
 def _is_whole(path: Path, record: np.dtype[np.void], spans: int) -> bool:

@@ -1,8 +1,11 @@
 """Runs a front end: a recording in, one record of named arrays for each window out."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +23,9 @@ from soundmind.recording import Array, Recording
 
 # The encoders halve time up to five times, and need something left.
 SHORTEST_ENCODED_S = 0.4
+_BUNDLE_VALUES = 2**16
+
+AnySource = TypeVar("AnySource", bound=Source)
 
 
 def takes_text_alone(front_end: FrontEnd) -> bool:
@@ -64,7 +70,10 @@ class Extractor:
 
     def arrays(self, batch: Batch) -> dict[str, Array]:
         """`describe`, with each window's `start_s`, `stop_s`, `fault` and so on."""
-        return self.describe(batch.samples) | {
+        return self.describe(batch.samples) | self._about(batch)
+
+    def _about(self, batch: Batch) -> dict[str, Array]:
+        return {
             "start_s": batch.start_s,
             "stop_s": batch.start_s + batch.samples.shape[-1] / self.front_end.rate,
             "fault": batch.fault,
@@ -75,6 +84,40 @@ class Extractor:
     def extract(self, source: Source) -> Iterator[dict[str, Array]]:
         """`arrays` for batch after batch of the source's windows, with those of the companions."""
         return (arrays for _, arrays in self.extract_batches(source))
+
+    def bundled(self, sources: Sequence[AnySource]) -> list[Sequence[AnySource]]:
+        """The sources in order, with short ones in bundles that `extract_bundle` does quickly.
+
+        For a single trial, the steps spend most of their time in being called.
+        """
+        if self.front_end.encoders or self._companions:
+            return [[source] for source in sources]
+        bundles: list[list[AnySource]] = []
+        room = 0.0
+        for source in sources:
+            values = source.recording.duration_s * self.front_end.rate * self.front_end.width
+            if values > room:
+                bundles.append([])
+                room = _BUNDLE_VALUES
+            bundles[-1].append(source)
+            room -= values
+        return list(bundles)
+
+    def extract_bundle(self, sources: Sequence[Source]) -> list[list[dict[str, Array]]]:
+        """What `extract` gives for each source of one of the `bundled`."""
+        if len(sources) == 1:
+            return [list(self.extract(sources[0]))]
+        cut = [list(self._cut(source.recording, ())) for source in sources]
+        extracted = [[self._about(batch) for batch in batches] for batches in cut]
+        by_length = defaultdict(list)
+        for batch, arrays in zip(chain(*cut), chain(*extracted), strict=True):
+            by_length[batch.samples.shape[-1]].append((batch.samples, arrays))
+        for alike in by_length.values():
+            described, done = self.describe(np.concatenate([own for own, _ in alike])), 0
+            for own, arrays in alike:
+                arrays |= {name: array[done : done + len(own)] for name, array in described.items()}
+                done += len(own)
+        return extracted
 
     def extract_batches(
         self, source: Source, *, hops_s: Sequence[float] = ()

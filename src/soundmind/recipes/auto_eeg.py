@@ -29,6 +29,8 @@ _LINK_VIEWS = (
 )
 # Trials have covariances of their own, to which the links between so few channels add nothing.
 _MOST_CHANNELS_WITHOUT_LINKS = 4
+# A small waveform can also be fitted whole, which is linear discriminant analysis with shrinkage.
+_MOST_CHANNEL_SECONDS_UNSCREENED = 10
 # The links between channels are measured better in a longer window.
 _HIGH_WINDOW_S, _HIGH_OVERLAP = 8.0, 0.5
 
@@ -84,6 +86,8 @@ class AutoEeg(EegRecipe):
             View(("bank",), (10.0,), screened=True),
             View(("course",), (1.0,), gamma=0.5, landmarks=200),
         ]
+        if front_end.width * front_end.window_s <= _MOST_CHANNEL_SECONDS_UNSCREENED:
+            views.append(View(("evoked",), (30.0,)))
         views = [view for view in views if set(view.arrays) <= front_end.steps.keys()]
         return RidgeEnsemble(views, watched=("rhythms",), seed=seed)
 

@@ -19,7 +19,7 @@ _STRETCHES = 8
 
 
 def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
-    """Log-Euclidean covariances, then each band's log power over time, less its own mean.
+    """Log-Euclidean covariances, then how each band's log power changes more here than elsewhere.
 
     The covariances leave out the first stretch, since rhythms take a moment to answer a cue. All
     bands are scaled by one factor, so that their levels can be compared.
@@ -36,6 +36,7 @@ def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Ar
     bands = band_spectra(spectra[:, channels], front_end.rate, knots)
     power = power_courses(bands, filled_share(windows, spectra), _STRETCHES)
     changes = _centred_logs(power.astype(float))
+    changes -= changes.mean(axis=1, keepdims=True)
     return np.hstack([part.reshape(len(windows), -1) for part in (logarithms, changes)])
 
 

@@ -22,7 +22,8 @@ _STATISTICS = ("skew", "log_kurtosis", "log_mean_size", "log_crossing_rate")
 def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
     """Means over the channels, and then the bands' levels, as angles like that of `rhythms`."""
     channels = front_end.spread_channels(_MOST_CHANNELS)
-    power = np.abs(spectra[:, channels]) ** 2
+    chosen = spectra[:, channels]
+    power = chosen.real**2 + chosen.imag**2
     power += 1e-9 * power.mean(axis=(1, 2), keepdims=True) + 1e-300
     shares = band_powers(frequencies, power, front_end.bands_within(_SHARE_EDGES_HZ))
     shares = np.log(shares / shares.sum(axis=-1, keepdims=True))
@@ -59,9 +60,12 @@ def _statistics(windows: Array) -> Array:
     # A flat channel holds only rounding errors, which must not be scaled up like a signal.
     spreads = np.sqrt(np.vecdot(rows, rows) / length) + 1e-6
     rows *= 1 / spreads[..., None]
-    squares, is_positive = rows * rows, rows > 1e-4
-    crossings = np.count_nonzero(is_positive[..., 1:] != is_positive[..., :-1], axis=-1)
-    sums = [np.vecdot(squares, squares), np.abs(rows).sum(axis=-1), crossings]
-    skews = np.arcsinh(3 * np.vecdot(squares, rows) / length)
+    is_positive = rows > 1e-4
+    crossings = (is_positive[..., 1:] != is_positive[..., :-1]).sum(axis=-1, dtype=np.int32)
+    powers = np.abs(rows)
+    sizes = powers @ np.ones(length, np.float32)
+    powers *= powers
+    sums = [np.vecdot(powers, powers), sizes, crossings]
+    skews = np.arcsinh(3 * np.vecdot(powers, rows) / length)
     logs = np.log(np.concatenate(sums, axis=-1) / length + 0.01)
     return np.concatenate([skews, logs, np.diff(np.log(spreads[..., :3]))], axis=-1)
