@@ -27,8 +27,8 @@ def _export_second(weights: Weights) -> bytes:
     return SecondConvNeXtEmbedding(weights.tensors()).export()
 
 
-CONVNEXT = Encoder("convnext", (_ATTO, _TINY), _export, version=3, outputs=("convnext",))
+CONVNEXT = Encoder("convnext", (_ATTO, _TINY), _export, version=4, outputs=("convnext",))
 SECOND_CONVNEXT = Encoder(
-    "second_convnext", (_TINY, _ATTO), _export_second, version=3, outputs=("second_convnext",)
+    "second_convnext", (_TINY, _ATTO), _export_second, version=4, outputs=("second_convnext",)
 )
 ENCODERS = (CONVNEXT, SECOND_CONVNEXT)

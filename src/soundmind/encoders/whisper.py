@@ -22,14 +22,9 @@ def _export_deep(weights: Weights) -> bytes:
     return DeepWhisperEmbedding(weights.tensors(DeepWhisperEmbedding.prefixes)).export()
 
 
-WHISPER = Encoder(
-    "whisper", _PUBLISHED, _export, version=3, outputs=("whisper_early", "whisper_middle")
-)
+_OUTPUTS = (*(f"whisper_neurons_{n}" for n in (4, 5, 6)), "whisper_early", "whisper_middle")
+WHISPER = Encoder("whisper", _PUBLISHED, _export, version=4, outputs=_OUTPUTS)
 DEEP_WHISPER = Encoder(
-    "deep_whisper",
-    _PUBLISHED,
-    _export_deep,
-    version=3,
-    outputs=(*WHISPER.outputs, "whisper_late", *(f"whisper_neurons_{n}" for n in (4, 5, 6))),
+    "deep_whisper", _PUBLISHED, _export_deep, version=4, outputs=(*_OUTPUTS, "whisper_late")
 )
 ENCODERS = (WHISPER, DEEP_WHISPER)

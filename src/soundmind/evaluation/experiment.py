@@ -11,9 +11,10 @@ from soundmind.data.splitting.groups import labels_are_people
 from soundmind.data.splitting.splits import Fold, FoldAssignment, SplitPlan
 from soundmind.errors import InputError
 from soundmind.findings import Finding
+from soundmind.frontend.augmentation import pair_rows
 from soundmind.frontend.cache import extract_all
 from soundmind.frontend.companions import companions_of
-from soundmind.frontend.extractor import Extractor
+from soundmind.frontend.extractor import Extractor, takes_text_alone
 from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.windows import FoldWindows, Windows, read_rows
 from soundmind.jobs.checkpoints import Checkpoints
@@ -38,7 +39,7 @@ class Experiment:
     windows: Windows
     """Those that count. The arrays also hold the flat and rejected ones."""
     owners: Array
-    """The item of every row of the arrays."""
+    """The item of every row of the arrays, up to those of the degraded copies."""
     seed: int
     cluster: Cluster | None = None
     checkpoints: Checkpoints | None = None
@@ -55,14 +56,21 @@ class Experiment:
         cluster: Cluster | None = None,
         checkpoints: Checkpoints | None = None,
     ) -> Self:
-        front_end = recipe.front_end(plan.dataset)
-        encoders = recipe.encoders() if plan.dataset.has_signals else Encoders()
+        front_end, items, copies = recipe.front_end(plan.dataset), plan.dataset.items, []
+        encoders = recipe.encoders().at(front_end.rate) if plan.dataset.has_signals else Encoders()
         front_end = front_end.model_copy(update={"encoders": encoders.digests})
         extractor = Extractor(front_end, encoders.graphs)
-        arrays, owners = extract_all(extractor, plan.dataset.items, cluster)
+        if (augmentation := recipe.augmentation(plan.dataset)) and not takes_text_alone(front_end):
+            tested = np.unique(np.concatenate([fold.test for fold in split.folds]))
+            copies = augmentation.make(items, front_end, tested, plan.strata[tested], seed)
+        arrays, owners = extract_all(extractor, [*items, *copies], cluster)
+        pairs = pair_rows(copies, owners, arrays["start_s"])
+        owners = owners[owners < len(items)]
         rows = np.flatnonzero(usable(read_rows(arrays["fault"], np.arange(len(owners))), owners))
         item = owners[rows]
-        windows = Windows(arrays, rows, item, split.groups[item], plan.y[item], plan.dataset.target)
+        windows = Windows(
+            arrays, rows, item, split.groups[item], plan.y[item], plan.dataset.target, pairs
+        )
         return cls(
             plan, split, recipe, encoders, extractor, windows, owners, seed, cluster, checkpoints
         )

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from soundmind.evaluation.experiment import Experiment
+from soundmind.frontend.augmentation import CONDITIONS
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.jobs.checkpoints import Record
@@ -25,7 +26,7 @@ from soundmind.tasks.target import Decider
 
 FEWEST_ITEMS_TO_ADAPT = 8
 """With fewer in a group, there are not enough both to adapt to and to test on."""
-_ABLATED = "ablated:"
+_ABLATED, _DEGRADED = "ablated:", "degraded:"
 _MOST_ADAPTED_ROWS = 6000
 
 
@@ -74,6 +75,9 @@ class Fit:
             record["outputs"], record["novelties"] = calibrated.predict(test)
             for name, rows in self.ablations.items():
                 record[_ABLATED + name] = learner.predict(_showing(test, rows))
+            for condition in CONDITIONS:
+                if copies := test.copied(condition):
+                    record[_DEGRADED + condition] = learner.predict(copies)
         if test is None or np.bincount(test.one_per_item().group).max() >= FEWEST_ITEMS_TO_ADAPT:
             record |= _variation(learner, self.train, test)
         if self.probes:
@@ -110,6 +114,10 @@ class Fitted:
         """The outputs under each of `Fit.ablations`."""
         names = (name for name in self.record if name.startswith(_ABLATED))
         return {name.removeprefix(_ABLATED): self.record[name] for name in names}
+
+    def degraded(self, condition: str) -> Array:
+        """The outputs for the test windows' copies of that kind."""
+        return self.record[_DEGRADED + condition]
 
     @property
     def calibration(self) -> Calibration:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 from soundmind.recording import Modality
 from soundmind.signal.filters import Section
 
+MOST_RATE_HZ = 384_000
 Seconds = Annotated[float, Field(gt=0, le=600)]
 
 
@@ -22,7 +23,7 @@ class FrontEnd(BaseModel):
     """How many channels a file must have, where they are known by position and not by name."""
     repairs: bool = False
     """Whether spikes are removed, and dead, railed or missing channels are interpolated."""
-    rate: Annotated[float, Field(ge=1, le=192_000)]
+    rate: Annotated[float, Field(ge=1, le=MOST_RATE_HZ)]
     least_rate: float = 0.0
     """A recording at a lower rate lacks frequencies that the model was trained on."""
     reference: tuple[str, ...] = ()

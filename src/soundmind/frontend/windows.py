@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Self, TypeAlias
 
@@ -10,6 +10,9 @@ import numpy as np
 
 from soundmind.recording import Array
 from soundmind.tasks.target import Target
+
+TRAINING = "training"
+"""The kind of the copies that are trained on."""
 
 _BATCH_BYTES = 2**24
 # Mapped pages count as a process's memory until it lets go of them.
@@ -33,6 +36,8 @@ class Windows:
     y: Array
     """The truth, as the target encodes it. See `known`."""
     target: Target
+    copies: Mapping[str, Array] = field(default_factory=dict)
+    """For each kind of degraded copy, (copies, 2): the row of a window, and that of its copy."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -70,6 +75,27 @@ class Windows:
 
     def with_target(self, target: Target) -> Self:
         return replace(self, target=target)
+
+    def has_copy(self, kind: str) -> Array:
+        return np.isin(self.rows, self.copies[kind][:, 0] if kind in self.copies else [])
+
+    def copied(self, kind: str) -> Self:
+        """The copies of these windows, in their order and with their items, groups and labels."""
+        pairs, order = self.copies.get(kind, np.empty((0, 2), int)), np.argsort(self.rows)
+        originals, copies = pairs[np.isin(pairs[:, 0], self.rows)].T
+        places = order[np.searchsorted(self.rows, originals, sorter=order)]
+        return replace(self.take(np.sort(places)), rows=copies[np.argsort(places, kind="stable")])
+
+    def with_copies(self) -> Self:
+        """These windows, and then their training copies. Those of an item count as one more."""
+        copies = self.copied(TRAINING)
+        return replace(
+            self,
+            rows=np.concatenate([self.rows, copies.rows]),
+            item=np.concatenate([self.item, self.item.max() + 1 + copies.item]),
+            group=np.concatenate([self.group, copies.group]),
+            y=np.concatenate([self.y, copies.y]),
+        )
 
     def batches(self) -> Iterator[Self]:
         """Consecutive parts, each small enough to read into memory."""

@@ -46,6 +46,9 @@ class Learner(ABC):
     fits_in_threads: ClassVar[bool] = True
     """Whether several may be fitted at once in one process. Networks may not."""
 
+    trained_on_copies: bool = False
+    """Set by `fit`, if it took the windows' degraded copies. Sound like theirs is then familiar."""
+
     held_out: HeldOut
     """Set by `fit`. Pooling and the limits of `sure` are calibrated on it."""
 

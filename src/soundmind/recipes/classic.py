@@ -7,7 +7,7 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
 from soundmind.recipes.eeg import EegRecipe
 from soundmind.recipes.recipe import Recipe
-from soundmind.recipes.sound import SoundRecipe
+from soundmind.recipes.sound import RobustRecipe
 
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
@@ -18,10 +18,11 @@ class _Classic(Recipe):
 
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
         from soundmind.learn.ensemble import RidgeEnsemble, View
+        from soundmind.learn.robust import RobustEnsemble
 
         arrays = tuple(front_end.steps)
         views = [View(arrays, penalties=(0.2, 2.0)), View(arrays, penalties=(0.03,), gamma=0.7)]
-        return RidgeEnsemble(views, seed=seed)
+        return (RobustEnsemble if self.modality == "sound" else RidgeEnsemble)(views, seed=seed)
 
 
 class ClassicEeg(_Classic, EegRecipe):
@@ -31,7 +32,7 @@ class ClassicEeg(_Classic, EegRecipe):
         return self.conditioning(dataset, steps=versions("rhythms"))
 
 
-class ClassicSound(_Classic, SoundRecipe):
+class ClassicSound(_Classic, RobustRecipe):
     """MFCC, spectral and pitch statistics, into linear and kernel ridge regression."""
 
     def front_end(self, dataset: Dataset) -> FrontEnd:

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
 from pydantic import BeforeValidator, PlainSerializer
 
 from soundmind.data.dataset import Dataset
+from soundmind.encoders.adapters import resampling
 from soundmind.errors import InputError
+from soundmind.frontend.augmentation import Augmentation
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import FoldWindows
 from soundmind.learn.settings import Settings
@@ -50,6 +52,15 @@ class Encoders:
 
     graphs: Mapping[str, bytes] = field(default_factory=dict)
     credits: tuple[Credit, ...] = ()
+    rates: Mapping[str, float] = field(default_factory=dict)
+    """Of the sound that each takes, if that may differ from the front end's."""
+
+    def at(self, rate: float) -> "Encoders":
+        """The same for a front end at that rate."""
+        resampled = {
+            name: resampling(self.graphs[name], rate, own) for name, own in self.rates.items()
+        }
+        return Encoders({**self.graphs, **resampled}, self.credits)
 
     @property
     def digests(self) -> dict[str, str]:
@@ -99,6 +110,10 @@ class Recipe(Settings):
 
     def encoders(self) -> Encoders:
         return Encoders()
+
+    def augmentation(self, dataset: Dataset) -> Augmentation | None:
+        """How its windows are degraded, to train on and to test on."""
+        return None
 
     @abstractmethod
     def front_end(self, dataset: Dataset) -> FrontEnd:

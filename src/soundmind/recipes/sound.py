@@ -4,8 +4,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from soundmind.data.dataset import Dataset
+from soundmind.frontend.augmentation import Augmentation, Backgrounds
 from soundmind.frontend.description import FrontEnd
-from soundmind.recipes.recipe import Recipe
+from soundmind.recipes.recipe import Recipe, WeightsName
 from soundmind.recording import Modality
 
 
@@ -16,8 +18,29 @@ class SoundRecipe(Recipe):
     """A shorter clip is one window of its own length."""
     overlap: Annotated[float, Field(ge=0, le=0.9)] = 0.0
     """The share of a window that the next one repeats."""
+    background: WeightsName | None = None
+    """A folder of the noise where the model will be used, to train and to test in."""
+    robustness: bool = True
+    """Whether to score held-out clips in noise, in a room and over a phone too."""
+
+    @property
+    def backgrounds(self) -> Backgrounds | None:
+        return Backgrounds.read(self.background) if self.background else None
+
+    def augmentation(self, dataset: Dataset) -> Augmentation:
+        return Augmentation(0, self.robustness, self.backgrounds)
 
     def conditioning(self, *, rate: float = 16_000, **more: Any) -> FrontEnd:
         """The front end that these settings describe, with `more` of its fields filled in."""
         hop_s = self.window_s * (1 - self.overlap)
         return FrontEnd(modality="sound", rate=rate, window_s=self.window_s, hop_s=hop_s, **more)
+
+
+class RobustRecipe(SoundRecipe):
+    """For those whose learner is a `RobustEnsemble`."""
+
+    copies: Annotated[int, Field(ge=0)] = 800
+    """The most copies in noise, rooms and narrow channels to train on. With 0 it is quickest."""
+
+    def augmentation(self, dataset: Dataset) -> Augmentation:
+        return Augmentation(self.copies, self.robustness, self.backgrounds)

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from soundmind.recording import Array
-from soundmind.signal.noises import background, fast_length, unit_rms
+from soundmind.signal.noises import background, coloured_noise, fast_length, unit_rms
+from soundmind.signal.resampling import resample
 
+PHONE_RATE = 8000
 _FRAME_S, _ACTIVE_RANGE_DB = 0.02, 25
 _PLACES = (
     *("noise", "channel", "room", "noise", "room noise"),
@@ -94,3 +96,35 @@ def degrade(
             # A lower sampling rate leaves nothing at all above the band.
             sound = band_limit(sound, rate, (0, 1.1 * top_hz), order=40)
     return sound.astype(np.float32)
+
+
+# The tests of a model. Each is made by other means than those of `degrade`, on which it trains.
+
+
+def in_noise(sound: Array, rate: float, rng: Generator, noise: Array | None = None) -> Array:
+    """The sound 10 dB above a `noise`, or else above a steady one between pink and brown."""
+    if noise is None:
+        noise = coloured_noise(len(sound), rate, rng, slope_db=rng.uniform(-6, -3))
+    return mix(sound, noise, rate, snr_db=10)
+
+
+def in_a_room(sound: Array, rate: float, rng: Generator) -> Array:
+    """The sound with single reflections, ever denser, that are as strong as it and last 0.6 s."""
+    times = np.arange(1, round(0.6 * rate)) / rate
+    # Their number in a second grows with the square of the time, as a room's mirror images do.
+    shares = np.minimum((200 + 4e5 * times**2) / rate, 1)
+    signs = rng.choice([-1, 1], len(times)) * (rng.random(len(times)) < shares)
+    return reverberate(sound, signs / np.sqrt(shares) * 10 ** (-3 * times / 0.6), direct_db=0)
+
+
+def over_a_phone(sound: Array, rate: float) -> Array:
+    """The sound from 300 to 3,400 Hz, through 8 kHz and the 8 bits of a telephone's mu-law."""
+    # The tail lets the shortest sound be resampled, and keeps the filter from wrapping round.
+    narrow = resample(np.pad(sound, (0, round(0.02 * rate))), rate, PHONE_RATE)
+    hz = np.fft.rfftfreq(length := fast_length(len(narrow)), 1 / PHONE_RATE)
+    gains = 10 ** (np.interp(hz, [0, 200, 300, 3400, 4000], [-50, -18, 0, 0, -25]) / 20)
+    narrow = np.fft.irfft(np.fft.rfft(narrow, length) * gains, length)
+    peak = np.abs(narrow).max() or 1
+    codes = np.round(127 * np.log1p(255 * np.abs(narrow) / peak) / np.log(256))
+    decoded = np.sign(narrow) * peak * (256 ** (codes / 127) - 1) / 255
+    return resample(decoded, PHONE_RATE, rate)[: len(sound)]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from itertools import compress
 from typing import Any
 
@@ -32,7 +33,7 @@ _LIBRARIES = ("numpy", "scipy", "onnxruntime", "torch")
 
 @cache
 def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in _LIBRARIES}
+    libraries = {name: version(name) for name in _LIBRARIES if find_spec(name)}
     return {"soundmind": __version__, "python": platform.python_version(), **libraries}
 
 
@@ -98,6 +99,8 @@ class RunResults(ModelResults):
     fold_details: list[dict[str, Any]]
     seed: int
     command: str | None = None
+    robustness: dict[str, Any] | None = None
+    """Of a sound model: its scores in noise, in a room and over a phone, and what it hears."""
     tables: list[dict[str, Any]] = []
     diagnostics: dict[str, Any] = {}
     """What the report shows beyond the score. It is spread out too."""

@@ -25,6 +25,7 @@ from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.evaluation.folds import CrossValidation, OutOfFold
 from soundmind.evaluation.random_split import RandomSplit
+from soundmind.evaluation.robustness import hearing_findings, robustness, shipped_front_end
 from soundmind.evaluation.scheduling import recipe_tables, run_fits
 from soundmind.findings import Finding
 from soundmind.jobs.checkpoints import Checkpoints, resumable
@@ -93,6 +94,7 @@ def train(
     subjects: Iterable[object] | None = None,
     model: str | Recipe = "auto",
     preset: str | None = None,
+    background: str | PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     unseen: str | None = None,
@@ -110,6 +112,7 @@ def train(
     `data` is a folder, a table, a recording, or arrays or MNE objects with `labels` and
     `subjects`. `options` are those of `DataOptions`, such as `rate` and `pattern`. `cluster` is
     the address of a Dask scheduler. `command` is quoted in the report as the way to repeat the run.
+    `background` is a folder of the noise in which a sound model will be used.
     """
     data_options = DataOptions.of(options)
     if not isinstance(output, str | PathLike | None):
@@ -117,6 +120,7 @@ def train(
     folder = nullcontext() if output is None else staged_run(Path(output).expanduser(), force=force)
     with resumable() as checkpoints, folder as staging, connect(cluster) as workers:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
+        settings = {**(settings or {}), **({"background": background} if background else {})}
         recipe = build_recipe(model, dataset.modality, preset=preset, settings=settings)
         audited = prepare(
             dataset,
@@ -177,13 +181,16 @@ def run_recipe(
         experiment, [*refits.values(), *folds.fits, *shuffled.fits], "Fitting and testing"
     )
     outcome = folds.outcome(done)
-    first = done[next(iter(refits.values()))].calibration
+    saved = [done[fit] for fit in refits.values()]
+    first = saved[0].calibration
+    audited = replace(audited, findings=(*audited.findings, *hearing_findings(experiment, saved)))
     results = run_results(
         audited,
         experiment,
         outcome,
         first.decider.at(experiment.plan.dataset.classes, point),
         random_split=shuffled.score(done),
+        robustness=robustness(experiment, outcome, saved),
         tables=recipe_tables(experiment, folds.windows),
         diagnostics=diagnose(experiment, outcome, full=full_report)
         | {"adaptation": adaptation(experiment, outcome, full=full_report)},
@@ -242,7 +249,7 @@ def _model_file(
     dataset, cohort = experiment.plan.dataset, experiment.plan.cohorts[person]
     items = [dataset.items[item] for item in cohort]
     lowest_rate = min(item.recording.rate for item in items)
-    front_end = fitted.front_end.trained_down_to(lowest_rate)
+    front_end, encoders = shipped_front_end(experiment, fitted, lowest_rate, results["robustness"])
     digests = {short_digest(audited.profiles[item]) for item in cohort}
     earlier = experiment.recipe.starts_from()
     digests.update(earlier.training_digests.split() if earlier else ())
@@ -279,7 +286,7 @@ def _model_file(
         ),
     )
     table = variation.table if variation else None
-    return ModelFile(manifest, fitted.graph, experiment.encoders.graphs, fitted.novelty, table)
+    return ModelFile(manifest, fitted.graph, encoders.graphs, fitted.novelty, table)
 
 
 def _has_one_label_each(items: list[Item]) -> bool:

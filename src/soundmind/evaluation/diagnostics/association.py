@@ -17,6 +17,8 @@ from soundmind.recording import Array
 from soundmind.tasks.target import log_of
 
 _MOST_WINDOWS = 20_000
+# Of a window's power. Resampling and rounding to 16 bits leave less than this in an empty band.
+_LEAST_SHARE = 1e-5
 
 
 def passed_bands(front_end: FrontEnd) -> dict[int, tuple[float, float]]:
@@ -28,6 +30,22 @@ def passed_bands(front_end: FrontEnd) -> dict[int, tuple[float, float]]:
     return {number: band for number, band in bands if band[0] < high and band[1] > low}
 
 
+def recorded_bands(experiment: Experiment) -> dict[int, tuple[float, float]]:
+    """`passed_bands`, less what sound recordings lack by their rate or by an earlier one."""
+    front_end, windows = experiment.extractor.front_end, experiment.windows
+    bands = passed_bands(front_end)
+    if front_end.modality != "sound":
+        return bands
+    top_hz = max(item.recording.rate for item in experiment.plan.dataset.items) / 2
+    spread = windows.take(slice(None, None, 1 + len(windows) // _MOST_WINDOWS))
+    is_present = spread["spectrum"].max(axis=(0, 1)) > np.log(_LEAST_SHARE)
+    return {
+        number: (low, min(high, top_hz))
+        for number, (low, high) in bands.items()
+        if low < top_hz and is_present[number]
+    }
+
+
 def band_association(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any] | None:
     """Correlations over held-out windows between log shares of power and class scores.
 
@@ -35,7 +53,7 @@ def band_association(experiment: Experiment, outcome: OutOfFold) -> dict[str, An
     bands): with two classes for the second, and with more the root mean square over the classes.
     """
     front_end = experiment.extractor.front_end
-    if not (bands := passed_bands(front_end)):
+    if not (bands := recorded_bands(experiment)):
         return None
     stride = 1 + len(experiment.windows) // _MOST_WINDOWS
     tests = [result.test.take(slice(None, None, stride)) for result in outcome.folds]

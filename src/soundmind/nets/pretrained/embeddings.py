@@ -1,6 +1,6 @@
 """Frozen networks as sound embeddings: 16 kHz samples (1, samples) in, pooled states out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
 import torch
@@ -11,7 +11,7 @@ from soundmind.graphs import quantised
 from soundmind.nets.export import to_onnx
 from soundmind.nets.pretrained.convnext import ConvNeXt
 from soundmind.nets.pretrained.weights import load_published
-from soundmind.nets.pretrained.whisper import LayerOutput, WhisperEncoder
+from soundmind.nets.pretrained.whisper import WhisperEncoder
 from soundmind.nets.spectrogram import LogMel, Power, full_scale, to_bels
 
 RATE = 16_000
@@ -35,9 +35,15 @@ def _whisper_prefixes(depth: int) -> tuple[str, ...]:
 
 
 class WhisperEmbedding(SoundEmbedding):
-    """The mean and deviation over time of layers 1-3 and 4-6. Later ones turn towards words."""
+    """Each hidden unit's mean in layers 4, 5 and 6, and the moments of layers 1-3 and 4-6.
 
-    outputs: ClassVar[tuple[str, ...]] = ("whisper_early", "whisper_middle")
+    The moments are the mean and deviation over time. Later layers turn towards words.
+    """
+
+    outputs: ClassVar[tuple[str, ...]] = (
+        *(f"whisper_neurons_{number}" for number in (4, 5, 6)),
+        *("whisper_early", "whisper_middle"),
+    )
     depth = 6
     prefixes = _whisper_prefixes(depth)
 
@@ -56,27 +62,18 @@ class WhisperEmbedding(SoundEmbedding):
         layers = self.encoder(bels)
         # The last layer of a shallower Whisper stands in for those that it lacks.
         layers += layers[-1:] * (self.depth - len(layers))
-        return self.pooled(layers, _shares(_audible(bels)[..., ::2]))
-
-    def pooled(self, layers: Sequence[LayerOutput], shares: Tensor) -> list[Tensor]:
+        shares = _shares(_audible(bels)[..., ::2])
+        neurons = [(shares @ layer.neurons)[:, 0] for layer in layers[3:6]]
         moments = [_moments(layer.states, shares) for layer in layers]
-        return [torch.cat(moments[first : first + 3], dim=1) for first in range(0, self.depth, 3)]
+        return neurons + [torch.cat(moments[n : n + 3], dim=1) for n in range(0, self.depth, 3)]
 
 
 class DeepWhisperEmbedding(WhisperEmbedding):
-    """Adds layers 7-9, and the mean of each hidden unit of layers 4, 5 and 6."""
+    """Adds the moments of layers 7-9."""
 
-    outputs = (
-        *WhisperEmbedding.outputs,
-        "whisper_late",
-        *(f"whisper_neurons_{number}" for number in (4, 5, 6)),
-    )
+    outputs = (*WhisperEmbedding.outputs, "whisper_late")
     depth = 9
     prefixes = _whisper_prefixes(depth)
-
-    def pooled(self, layers: Sequence[LayerOutput], shares: Tensor) -> list[Tensor]:
-        neurons = [(shares @ layer.neurons)[:, 0] for layer in layers[3:6]]
-        return super().pooled(layers, shares) + neurons
 
 
 class ConvNeXtEmbedding(SoundEmbedding):
@@ -115,9 +112,18 @@ class SecondConvNeXtEmbedding(ConvNeXtEmbedding):
 
 
 def _audible(bels: Tensor) -> Tensor:
-    """(1, 1, frames), fading from 1 to 0 between 40 and 50 dB below the loudest frame."""
-    level = bels.amax(dim=1, keepdim=True)
-    return (level - level.amax(dim=2, keepdim=True) + 5).clamp(0, 1)
+    """(1, 1, frames): 0 for silence and for mere background, and 1 for the sound itself.
+
+    It fades out from 40 to 50 dB below the loudest frame, and from 12 to 4 dB above the quietest
+    0.15 s. A steady sound is its own background, so the loudest 8 dB always count.
+    """
+    peaks = bels.amax(dim=1, keepdim=True)
+    above_silence = (peaks - peaks.amax(dim=2, keepdim=True) + 5).clamp(0, 1)
+    level = (10**bels).sum(dim=1, keepdim=True).log10()
+    floor = nn.functional.avg_pool1d(level, 15, stride=1).amin(dim=2, keepdim=True)
+    level = nn.functional.max_pool1d(level, 5, stride=1, padding=2)
+    least = torch.minimum(floor + 0.4, level.amax(dim=2, keepdim=True) - 0.8)
+    return above_silence * ((level - least) / 0.8).clamp(0, 1)
 
 
 def _shares(audible: Tensor) -> Tensor:

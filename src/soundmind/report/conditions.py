@@ -1,0 +1,74 @@
+"""Words for a sound model's scores in noise, in a room and over a phone."""
+
+from soundmind.report.wording import Results, percent
+from soundmind.tasks import TARGETS
+
+_NAMES = {
+    "clean": "As recorded",
+    "noise": "In noise, 10 dB below the sound",
+    "room": "In a room with 0.6 s of decay",
+    "phone": "Over a phone, 300 to 3,400 Hz",
+}
+
+
+def metric(results: Results) -> str:
+    return TARGETS[results["task"]].metric
+
+
+def rows(results: Results) -> list[tuple[str, str, str]]:
+    shown = "{:.3g}".format if results["task"] == "regression" else percent
+    scores = ((name, results["robustness"][key]) for key, name in _NAMES.items())
+    return [
+        (name, shown(s["value"]), f"{shown(s['low'])} to {shown(s['high'])}") for name, s in scores
+    ]
+
+
+def summary(results: Results) -> str:
+    """One sentence, for the terminal."""
+    found, (clean, noise, room, phone) = results["robustness"], (row[1] for row in rows(results))
+    return (
+        f"On {found['clips']} of the clips, it goes from {clean} to {noise} in "
+        f"{'simulated' if found['noise_is_simulated'] else 'your'} noise, {room} in a simulated "
+        f"room and {phone} over a simulated phone."
+    )
+
+
+def explanation(results: Results) -> str:
+    found = results["robustness"]
+    origin = (
+        "The noise, the room and the phone are simulated, by other means than any training copy. "
+        "To train and test in the noise of your own site, pass --background FOLDER."
+        if found["noise_is_simulated"]
+        else "The noise is from the last third of your background files, which training never "
+        "heard. The room and the phone are simulated, by other means than any training copy."
+    )
+    if found["trained_on_copies"]:
+        origin += f" The model was also trained on {found['copies_made']:,} degraded copies."
+    elif found["copies_made"]:
+        origin += (
+            " The model was trained without degraded copies, which did harm on inner folds: noise, "
+            "the room or the channel may be part of what tells the labels apart."
+        )
+    phone = (
+        "holds up over a phone, so it may"
+        if found["holds_over_a_phone"]
+        else "does not hold up over a phone, so it will not"
+    )
+    if found["recorded_top_hz"] <= 4000:
+        return f"Each clip is one window. {origin}"
+    return f"Each clip is one window. {origin} It {phone} be sure of a recording at 8 kHz."
+
+
+def hearing(results: Results) -> str:
+    found = results["robustness"]
+    text = f"The model hears up to {found['top_hz'] / 1000:.3g} kHz"
+    if found["top_hz"] < 0.99 * found["recorded_top_hz"]:
+        text += f", of the {found['recorded_top_hz'] / 1000:.3g} kHz that the recordings reach"
+        if (
+            "fullband" in results["front_end"]["steps"]
+            and found["top_hz"] < results["front_end"]["rate"] / 2
+        ):
+            text += ": the rest did not clearly help on inner folds"
+        elif results["settings"].get("full_band"):
+            text += ": some of them have a lower rate, and all are heard alike"
+    return text + (". It uses their loudness." if found["uses_level"] else ".")
