@@ -16,7 +16,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from soundmind.learn.classifier import Classifier
 
 import soundmind
 from soundmind.apps.gallery.embedder import Embedder, UnusableError, default_front_end
@@ -29,6 +28,7 @@ from soundmind.data.discovery.sheets import write_table
 from soundmind.data.loading import load_dataset
 from soundmind.evaluation.diagnostics.identification import equal_error_rate, normalised
 from soundmind.evaluation.experiment import Experiment
+from soundmind.learn.calibration import CalibratedLearner
 from soundmind.learn.matching import thinned
 from soundmind.recipes.registry import build_recipe
 from soundmind.workflows.preparation import prepare
@@ -348,10 +348,10 @@ def branch(initial_weights="keras"):
     study = Experiment.prepare(prepared.plan, prepared.split, preset, 0)
     train, test = study.fold_windows(study.split.folds[0])
     start = time.process_time()
-    classifier = Classifier.fit(study.new_learner(), study.with_inner_groups(train))
+    classifier = CalibratedLearner.fit(study.new_learner(), study.with_inner_groups(train))
     print(f"Fitted on {len(train)} trials in {time.process_time() - start:.0f} s of CPU")
     for name, own in (("training", train), ("another session", test)):
-        right = classifier.predict(own)[0].argmax(axis=1) == own.label
+        right = classifier.predict(own)[0].argmax(axis=1) == own.y
         print(f"  {name}: rank-1 {right.mean():.3f} of {len(own)}")
     for name, losses in classifier.learner.details()["loss"].items():
         print(f"  {name} loss by epoch:", *(f"{loss:.2f}" for loss in losses))

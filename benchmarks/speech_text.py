@@ -65,7 +65,7 @@ def text(model, settings, seed):
     )
     outcome, labels, cost = timed(study)
     # `balance=false` fits the same halves, and adds the log of the classes' shares.
-    shares = np.bincount(study.fold_windows(study.split.folds[0])[0].label)
+    shares = np.bincount(study.fold_windows(study.split.folds[0])[0].y)
     natural = (log_of(outcome.tested.column("outputs")) + np.log(shares)).argmax(axis=1)
     for name, predicted in (
         ("balance=true", outcome.tested.column("answer")),

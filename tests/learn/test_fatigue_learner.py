@@ -103,7 +103,8 @@ def test_regions_follow_the_paper_and_unnamed_channels_are_one():
 
 
 def study_of(train, test):
-    return RegionStudy(QUICK, {"frontal": [0], "occipital": [1]}, [(train, test)], seed=0)
+    people = [f"p{item // 10}" for item in range(test.item.max() + 1)]
+    return RegionStudy(QUICK, {"frontal": [0], "occipital": [1]}, [(train, test)], people, seed=0)
 
 
 def test_the_study_finds_the_planted_region_and_feature():
@@ -115,8 +116,19 @@ def test_the_study_finds_the_planted_region_and_feature():
     assert table["column_names"][column].endswith("FE")
     assert table["picked_balanced_accuracy"] == table["values"][row][column] == 1
     assert np.mean(table["values"][:3]) < 0.6
-    frontal, occipital = study.crbm_table()["values"]
+    by_classifier, by_person = study.crbm_tables()
+    assert by_person["row_names"] == sorted(set(study.people))
+    assert np.mean(by_person["values"], axis=0).argmax() == 1
+    frontal, occipital = by_classifier["values"]
     assert max(frontal) < 0.75 < min(occipital)
+
+
+def test_the_heat_map_holds_the_correlations_of_the_training_windows():
+    train = windows_of(20, planted=np.s_[:2, :], strength=4)
+    table = study_of(train, windows_of(20, seed=1)).correlations_table()
+    channels = train["fatigue"].reshape(len(train), -1, len(FATIGUE_FEATURES)).swapaxes(0, 1)
+    expected = np.mean([np.corrcoef(channel.T) for channel in channels], axis=0)
+    np.testing.assert_allclose(table["values"], expected, atol=1e-5)
 
 
 def test_the_test_side_has_no_say_in_the_pick():

@@ -3,9 +3,8 @@ import pytest
 import torch
 from torch.nn.functional import conv2d
 
-from soundmind.nets.speech.augmentation import vary_voice
 from soundmind.papers.speech_text.attention import CBAM, ODConv
-from soundmind.papers.speech_text.network import TokenVectors
+from soundmind.papers.speech_text.network import TokenVectors, vary_voice
 
 
 @pytest.mark.parametrize("size", [(3, 3), (1, 5), (5, 3)])
@@ -47,7 +46,7 @@ def test_cbam_is_a_gate_by_channel_times_a_gate_by_place(add_maps):
 def test_every_known_token_finds_its_vector_and_others_get_zeros(count):
     numbers = 2 * np.arange(count + 1) * 2**50
     vectors = np.arange(1, count + 2, dtype=np.float32)[:, None]
-    look_up = TokenVectors(numbers, vectors, frozen=True).eval()
+    look_up = TokenVectors(numbers, vectors, frozen=True, augment=True).eval()
     known, unknown = look_up(torch.tensor(np.stack([numbers, numbers + 1])))[..., 0]
     assert known.tolist() == [0, *range(2, count + 2)]
     assert not unknown.any()

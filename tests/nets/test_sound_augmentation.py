@@ -36,6 +36,11 @@ def test_no_crop_misses_a_brief_sound_and_it_lies_anywhere_in_them():
     assert crops.argmax(dim=1).float().std() > RATE / 5
 
 
+def test_without_a_crop_a_sound_stays_in_its_place():
+    waves = torch.randn(4, 1, RATE, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(VarySound(None, 0, (1,), 0, (10, 50), 0)(waves), waves)
+
+
 def test_an_interruption_keeps_a_stretch_of_the_sound():
     waves = TONES + 2
     kept = (interrupt(waves, 0.5) == waves).float().mean(dim=2)

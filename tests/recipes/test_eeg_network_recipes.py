@@ -85,7 +85,8 @@ def test_an_own_module_trained_on_shared_channels_scores_on_another_data_set():
     )
     assert run.results["model"] == "mine"
     assert run.balanced_accuracy >= 0.9
-    assert len(run.results["fold_details"][0]["loss"]["train"]) == 8
+    fold = run.results["fold_details"][0]
+    assert len(fold["loss"]["train"]) == len(fold["accuracy"]["validation"]) == 8
 
     # Other people, at another rate, in volts, on a cap that shares two electrodes.
     rng, labels = np.random.default_rng(1), list(simulated.CLASSES) * 5

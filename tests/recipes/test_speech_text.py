@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import spoken
+import torch
 from fitting import classifier_of, first_fold
 from recipes.quick import auto
 
@@ -73,6 +74,18 @@ def test_shared_sentences_matter_only_to_a_model_that_reads_them(tmp_path):
     (finding,) = study_of(table).companion_findings()
     assert (finding.kind, len(finding.files)) == ("confound", len(pd.read_csv(table)))
     assert not any(study_of(table, halves="sound").companion_findings())
+
+
+def test_the_papers_network_draws_nothing_at_random_and_its_weights_decay(tmp_path):
+    table, learnt = spoken.write_study(tmp_path, "telling"), []
+    for decay in {}, {"weight_decay": 0}:
+        study = study_of(table, preset="paper", epochs=1, **decay)
+        learner = study.new_learner().fit(study.windows)
+        learnt.append(learner.networks[0].head[1].weight)
+    assert not learnt[0].equal(learnt[1])
+    network = learner.networks[0].train()
+    inputs = [torch.from_numpy(study.windows[name]) for name in ("mels", "words")]
+    assert network(*inputs).equal(network(*inputs))
 
 
 def test_inner_folds_give_no_weight_to_sentences_that_could_be_memorised():

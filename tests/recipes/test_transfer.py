@@ -1,3 +1,6 @@
+from pathlib import Path
+from types import SimpleNamespace
+
 import pytest
 import simulated
 import torch
@@ -9,6 +12,7 @@ from soundmind.errors import InputError, WeightsError
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.nets.network import Shape
 from soundmind.recipes.registry import build_recipe
+from soundmind.recipes.transfer import EarlierModel
 from soundmind.workflows.preparation import prepare
 from soundmind.workflows.transfer import refuse_inherited_items
 
@@ -64,6 +68,31 @@ def test_the_new_model_inherits_items_and_credits_but_no_path(earlier):
     assert set(new.training_digests.split()) > set(old.training_digests.split())
     assert new.pretrained[:-1] == old.pretrained
     assert str(earlier[0]) not in new.model_dump_json()
+
+
+@pytest.mark.parametrize("blocks", ["convnext", "residual"])
+def test_feca_takes_over_a_plain_convnext_unchanged(blocks, tmp_path):
+    settings = QUICKEST | {"weights": convnext_weights(tmp_path), "blocks": blocks, "channels": 2}
+    plain = network("convnext", settings)
+    with pytest.MonkeyPatch.context() as patch:
+        stored = {name: tensor + 0.1 for name, tensor in plain.body.state_dict().items()}
+        plain.body.load_state_dict(stored)
+        file = SimpleNamespace(manifest=SimpleNamespace(model="convnext"))
+        patch.setattr("soundmind.recipes.transfer.model_path", Path)
+        patch.setattr("soundmind.recipes.transfer.read_model_file", lambda _: file)
+        patch.setattr(
+            EarlierModel,
+            "tensors",
+            lambda _, prefix="": {n.removeprefix(prefix): t for n, t in stored.items()},
+        )
+        feca = network("convnext-feca", settings | {"start_from": "plain.smind"})
+    waves = torch.randn(2, 1, 3200, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(feca.embed(waves), plain.embed(waves))
+    assert (
+        len(feca.body.pretrained)
+        == len([*plain.body.parameters()])
+        < len([*feca.body.parameters()])
+    )
 
 
 def test_another_recipe_or_shape_is_refused(earlier):

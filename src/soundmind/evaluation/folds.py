@@ -16,7 +16,7 @@ from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.recording import Array
 from soundmind.rows import rows_by
 from soundmind.runtime.decisions import Tolerance
-from soundmind.tasks.target import Tested, Verdict
+from soundmind.tasks.target import Tested, Verdict, log_of
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,15 @@ class FoldResult:
     fitted: Fitted
     verdicts: Mapping[int, Verdict]
     """By item number."""
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """The test loss is worked out here, after the fit, so that it can choose nothing."""
+        details, test = {"fold": self.fold.name, **self.fitted.details}, self.test.labelled()
+        if test.target.task == "classes":
+            shares = self.fitted.outputs[self.test.known, test.y]
+            details["test_loss"] = float(np.average(-log_of(shares), weights=test.weights()))
+        return details
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class OutOfFold:
 
     @property
     def details(self) -> list[dict[str, Any]]:
-        return [{"fold": result.fold.name, **result.fitted.details} for result in self.folds]
+        return [result.details for result in self.folds]
 
 
 class CrossValidation:

@@ -86,14 +86,14 @@ def run_fits(experiment: Experiment, fits: Sequence[Fit], description: str) -> d
 
 
 def recipe_tables(experiment: Experiment, folds: Sequence[FoldWindows]) -> list[dict[str, Any]]:
-    def work() -> Record:
-        return {
-            "tables": experiment.recipe.tables(
-                experiment.extractor.front_end, folds, experiment.seed
-            )
-        }
+    split, front_end = experiment.split, experiment.extractor.front_end
+    pairs = zip(experiment.plan.dataset.items, split.groups, strict=True)
+    people = [item.subject or split.group_names[group] for item, group in pairs]
 
-    path = CheckpointNames(experiment).path([part for pair in folds for part in pair], "tables")
+    def work() -> Record:
+        return {"tables": experiment.recipe.tables(front_end, folds, people, experiment.seed)}
+
+    path = CheckpointNames(experiment).path([part for pair in folds for part in pair], *people)
     return remembered(work, path)["tables"]
 
 

@@ -104,6 +104,11 @@ class Recipe(Settings):
                 "--model auto, classic or a network."
             )
 
+    def unused(self, dataset: Dataset) -> set[str]:
+        longest_s = max(item.recording.duration_s for item in dataset.items)
+        has_one_window = longest_s <= self.front_end(dataset).window_s
+        return super().unused(dataset) | ({"overlap"} if has_one_window else set())
+
     def starts_from(self) -> Manifest | None:
         """An earlier model whose weights, and so whose training data, are in this one."""
         return None
@@ -123,10 +128,11 @@ class Recipe(Settings):
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner": ...
 
     def tables(
-        self, front_end: FrontEnd, folds: Sequence[FoldWindows], seed: int
+        self, front_end: FrontEnd, folds: Sequence[FoldWindows], people: Sequence[str], seed: int
     ) -> list[dict[str, Any]]:
         """Studies of its own on each fold's training and test windows, for the report.
 
-        Each has `title`, `note`, `row_names`, `column_names`, `values` and `highlight`.
+        `people` says whom each item is from. A table has `title`, `note`, `row_names`,
+        `column_names`, `highlight` and `values`, which are shares unless it sets `correlations`.
         """
         return []

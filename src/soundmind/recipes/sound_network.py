@@ -18,7 +18,7 @@ from soundmind.recipes.transfer import EarlierModel
 from soundmind.runtime.model_file import Manifest
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
     from soundmind.learn.networks.trainer import Trainer
     from soundmind.nets.network import Shape
@@ -46,6 +46,8 @@ PAPER_TRAINING: Mapping[str, Any] = {
     "epochs": 60,
     "batch_size": 32,
     "learning_rate": 1e-3,
+    "optimiser": "adam",
+    "weight_decay": 1e-5,
     "schedule": "constant",
     "label_smoothing": 0,
     "crop_s": None,
@@ -54,11 +56,14 @@ PAPER_TRAINING: Mapping[str, Any] = {
     "dropout": 0,
     "decoys": 0,
 }
-"""How Zhu 2025 trains every network of its first table."""
+"""How Zhu 2025 trains every network of its first table. It does not say how much weight decay."""
+_AUGMENTATIONS = ("crop_s", "interrupted_share", "speeds", "snr_db", "noisy_share", "decoys")
 
 
 class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"paper": PAPER_TRAINING}
+    extends: ClassVar[tuple[str, ...]] = ()
+    """Other recipes whose models it can start from."""
 
     batch_size: BatchSize = 16
     label_smoothing: Smoothing = 0.1
@@ -112,7 +117,34 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
 
     @cached_property
     def earlier(self) -> EarlierModel | None:
-        return EarlierModel.read(self.start_from, self.name) if self.start_from else None
+        return (
+            EarlierModel.read(self.start_from, self.name, *self.extends)
+            if self.start_from
+            else None
+        )
+
+    @property
+    def is_pretrained(self) -> bool:
+        return bool(self.start_from)
+
+    def inherited(self, body: "Body") -> dict[str, "Tensor"]:
+        """The body's weights that the earlier model must supply."""
+        return body.state_dict(keep_vars=True)
+
+    def unused(self, dataset: Dataset) -> set[str]:
+        # The picture is standardised, which cancels any gain.
+        unused = super().unused(dataset) | {"gain_db"}
+        if "mfcc" not in self.features:
+            unused |= {"coefficients"} if "mel" in self.features else {"coefficients", "bands"}
+        if not self.is_pretrained:
+            unused.add("pretrained_rate")
+        if not self.augment:
+            unused.update(_AUGMENTATIONS)
+        if not self.noisy_share:
+            unused.add("snr_db")
+        if dataset.target.task != "classes":
+            unused.add("decoys")
+        return unused
 
     def starts_from(self) -> Manifest | None:
         return self.earlier.file.manifest if self.earlier else None
@@ -137,8 +169,9 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
         )
         body = self.body(picture.rows)
         if self.earlier:
-            self.earlier.load_into(body, self.model_dump(mode="json"))
-            body.pretrained = list(body.parameters())
+            inherited = self.inherited(body)
+            self.earlier.load_into(inherited, self.model_dump(mode="json"))
+            body.pretrained = [own for name, own in body.named_parameters() if name in inherited]
         decoys = self.decoys if self.augment else 0
         return SoundNetwork(picture, body, shape.classes, dropout=self.dropout, decoys=decoys)
 
@@ -146,7 +179,7 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
         from soundmind.learn.networks.trainer import Trainer
         from soundmind.nets.sound.augmentation import VarySound
 
-        length = round(min(self.crop_s or self.window_s, self.window_s) * front_end.rate)
+        length = round(min(self.crop_s, self.window_s) * front_end.rate) if self.crop_s else None
         vary = VarySound(
             length, self.interrupted_share, self.speeds, self.gain_db, self.snr_db, self.noisy_share
         )

@@ -9,7 +9,7 @@ from soundmind.errors import WeightsError
 from soundmind.runtime.model_file import Credit, ModelFile, damaged, model_path, read_model_file
 
 if TYPE_CHECKING:
-    from torch import Tensor, nn
+    from torch import Tensor
 
 # Where `NetworkLearner` keeps the first member's body, in its graph.
 _BODY = "networks.0.body."
@@ -21,14 +21,14 @@ class EarlierModel:
     file: ModelFile
 
     @classmethod
-    def read(cls, source: str, recipe: str) -> Self:
-        """`source` is a model file or a run's folder, which `recipe` must have made."""
+    def read(cls, source: str, recipe: str, *others: str) -> Self:
+        """`source` is a model file or a run's folder, made by `recipe` or one of `others`."""
         path = model_path(source)
         file = read_model_file(path)
-        if file.manifest.model != recipe:
+        if file.manifest.model not in (recipe, *others):
             raise WeightsError(
                 f"{path} holds a model of {file.manifest.model}, so {recipe} cannot start from it. "
-                f"Give start_from a model of {recipe}."
+                f"Give start_from a model of {' or '.join((recipe, *others))}."
             )
         return cls(path, file)
 
@@ -57,11 +57,11 @@ class EarlierModel:
             if tensor.name.startswith(_BODY + prefix)
         }
 
-    def load_into(self, body: "nn.Module", settings: dict[str, Any]) -> None:
+    def load_into(self, weights: dict[str, "Tensor"], settings: dict[str, Any]) -> None:
         """`settings` are the new recipe's, for the message if the two bodies differ."""
         stored = self.tensors()
         # A graph has no use for a batch norm's count of steps.
-        own = {name: t for name, t in body.state_dict().items() if t.is_floating_point()}
+        own = {name: t for name, t in weights.items() if t.is_floating_point()}
         if any(name not in stored or stored[name].shape != t.shape for name, t in own.items()):
             earlier = self.file.manifest.settings
             changed = [
@@ -73,4 +73,5 @@ class EarlierModel:
                 f"The network in {self.path} is of another shape than this one. Its settings "
                 f"differ in {' '.join(changed) or 'nothing'}. Give those of its layers to --set."
             )
-        body.load_state_dict({name: stored[name] for name in own}, strict=False)
+        for name, tensor in own.items():
+            tensor.detach().copy_(stored[name])

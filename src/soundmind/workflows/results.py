@@ -146,7 +146,9 @@ def run_results(
             *doubted,
         ),
         data=describe_data(dataset) | {"windows": len(experiment.windows)},
-        settings=experiment.recipe.model_dump(mode="json"),
+        settings=experiment.recipe.model_dump(
+            mode="json", exclude=experiment.recipe.unused(dataset)
+        ),
         front_end=experiment.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
         pretrained=[credit.model_dump() for credit in experiment.encoders.credits],
         fold_details=outcome.details,

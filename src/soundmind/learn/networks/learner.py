@@ -100,6 +100,7 @@ class NetworkLearner(Learner):
         first = self._histories[0]
         return {
             "loss": {"train": first.train, "validation": first.validation},
+            "accuracy": {"train": first.train_accuracy, "validation": first.validation_accuracy},
             "best_epoch": first.best_epoch,
             "parameters": sum(p.numel() for net in self.networks for p in net.parameters()),
             "device": self._device.type,

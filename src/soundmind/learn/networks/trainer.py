@@ -37,6 +37,8 @@ Augmentation: TypeAlias = Callable[[Tensor], Tensor]
 _WARM_UP = 0.1
 _FEWEST_STEPS, _SMALL_BATCH = 8, 8
 _LONGEST_GRADIENT = 5.0
+# Accuracy in training is only shown, so a few evenly spaced windows will do.
+_ACCURACY_ROWS = 64
 _TIMED_AFTER_S, _WORTH_ANNOUNCING_S = 2.0, 15.0
 
 
@@ -71,7 +73,8 @@ class Trainer:
         network.to(device)
         if network.suits_channels_last and device.type != "mps":
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        optimiser = torch.optim.AdamW(self._parameter_groups(network), fused=True)
+        kind = torch.optim.Adam if self.training.optimiser == "adam" else torch.optim.AdamW
+        optimiser = kind(self._parameter_groups(network), fused=True)
         path = stage_path(partial(self._identity, network, train, validation, seed, device))
         with repeatable(seed, device):
             state = TrainingState(network, optimiser, seed, path)
@@ -80,7 +83,7 @@ class Trainer:
             for loss in losses:
                 history.train.append(loss)
                 epoch = len(history.train)
-                history.validation.append(self._validation_loss(network, validation, epoch))
+                self._validate(network, train, validation, history)
                 if patience is None or history.validation[-1] <= min(history.validation):
                     state.keep_as_best()
                     if checkpoint:
@@ -180,20 +183,28 @@ class Trainer:
         for parameter in network.parameters():
             if parameter.requires_grad:
                 share = self.pretrained_rate if parameter in pretrained else 1
-                decay = self.training.weight_decay if parameter.ndim > 1 else 0
+                decays = parameter.ndim > 1 or self.training.optimiser == "adam"
+                decay = self.training.weight_decay if decays else 0
                 groups.setdefault((share, decay), []).append(parameter)
         return [
             {"params": own, "peak": share * self.training.learning_rate, "weight_decay": decay}
             for (share, decay), own in groups.items()
         ]
 
-    def _validation_loss(self, network: Network, validation: Windows, epoch: int) -> float:
-        """The model will be calibrated, so mere overconfidence is no reason to stop."""
+    def _validate(
+        self, network: Network, train: Windows, validation: Windows, history: History
+    ) -> None:
+        """The loss is calibrated, as the model will be: overconfidence is no reason to stop."""
         logits, _ = self.outputs(network, validation)
         broken = np.flatnonzero(~np.isfinite(logits.sum(axis=1)))
         if len(broken):
-            raise self._not_finite(validation.take(broken), epoch, untrained=False)
-        return float(validation.target.held_out_loss(logits, validation.y, validation.weights()))
+            raise self._not_finite(validation.take(broken), len(history.train), untrained=False)
+        loss = validation.target.held_out_loss(logits, validation.y, validation.weights())
+        history.validation.append(float(loss))
+        if isinstance(train.target, Classes):
+            sample = train.take(slice(None, None, math.ceil(len(train) / _ACCURACY_ROWS)))
+            history.train_accuracy.append(_accuracy(self.outputs(network, sample)[0], sample))
+            history.validation_accuracy.append(_accuracy(logits, validation))
 
     def _not_finite(self, batch: Windows, epoch: int, *, untrained: bool) -> InputError:
         if spoilt := [name for name in self.inputs if not np.isfinite(batch[name]).all()]:
@@ -215,6 +226,10 @@ def draw_rows(weights: Array, rng: np.random.Generator) -> Array:
     edges = np.cumsum(weights[order]) * (len(weights) / weights.sum())
     drawn = np.searchsorted(edges[:-1], np.arange(len(weights)) + rng.random())
     return rng.permutation(order[drawn])
+
+
+def _accuracy(logits: Array, windows: Windows) -> float:
+    return float(np.average(logits.argmax(axis=1) == windows.y, weights=windows.weights()))
 
 
 def _on_device(array: Array, device: torch.device) -> Tensor:

@@ -4,13 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from soundmind.data.dataset import Dataset
 from soundmind.learn.settings import Settings
+
+# A weight that shrinks by a smaller share stays as it is in float32.
+_LEAST_STEP = 2**-25
 
 # Named, so that a recipe can change a default and keep the limits and the help.
 Epochs = Annotated[int, Field(ge=1, description="The most passes over the training windows.")]
 BatchSize = Annotated[int, Field(ge=2, description="The most windows in a step.")]
-LearningRate = Annotated[float, Field(gt=0, description="AdamW's rate, at the schedule's peak.")]
-WeightDecay = Annotated[float, Field(ge=0, description="AdamW's, on all but biases and norms.")]
+LearningRate = Annotated[float, Field(gt=0, description="The rate at the schedule's peak.")]
+WeightDecay = Annotated[float, Field(ge=0, description="Applied in the optimiser's own way.")]
 Patience = Annotated[
     int | None,
     Field(ge=1, description="Stop after so many epochs with no gain. With none, keep the last."),
@@ -33,6 +37,8 @@ class Training(Settings):
     epochs: Epochs = 30
     batch_size: BatchSize = 32
     learning_rate: LearningRate = 1e-3
+    optimiser: Literal["adamw", "adam"] = "adamw"
+    """adamw shrinks all weights but biases and norms; adam adds the decay to every gradient."""
     schedule: Literal["cosine", "constant"] = "cosine"
     """cosine warms up for a tenth of the steps and then falls to zero; or constant."""
     weight_decay: WeightDecay = 0.01
@@ -48,6 +54,16 @@ class Training(Settings):
     """auto, cpu, cuda, cuda:N or mps. auto takes a GPU if there is one."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """auto trains in bfloat16 where the hardware has it and the network gains. Or either name."""
+
+    def unused(self, dataset: Dataset) -> set[str]:
+        unused = super().unused(dataset)
+        if self.optimiser == "adamw" and 0 < self.learning_rate * self.weight_decay < _LEAST_STEP:
+            unused.add("weight_decay")
+        if self.inner_folds < self.members:
+            unused.add("inner_folds")
+        if dataset.target.task == "regression":
+            unused.add("label_smoothing")
+        return unused
 
     @property
     def inner_fold_count(self) -> int:

@@ -21,6 +21,9 @@ class History:
 
     train: list[float] = field(default_factory=list)
     validation: list[float] = field(default_factory=list)
+    train_accuracy: list[float] = field(default_factory=list)
+    validation_accuracy: list[float] = field(default_factory=list)
+    """Balanced, and by window. Both stay empty unless the target is classes."""
     best_epoch: int = 0
     """The one whose weights were kept, counted from 1."""
 

@@ -15,8 +15,8 @@ _SPARED = 0.2
 class VarySound:
     """A crop and an interruption, with the speed, gain and noise of Zhu 2025."""
 
-    length: int
-    """The samples that are kept."""
+    length: int | None
+    """The samples that a crop keeps. With None, every sound stays whole and in its place."""
     interrupted_share: float
     speeds: tuple[float, ...]
     gain_db: float
@@ -24,12 +24,12 @@ class VarySound:
     noisy_share: float
 
     def __call__(self, waves: Tensor) -> Tensor:
-        varied = waves.new_empty(len(waves), 1, self.length)
+        length, cut = (self.length, crop) if self.length else (waves.shape[-1], _opening)
+        varied = waves.new_empty(len(waves), 1, length)
         # Dealt out in turn, since picking rows by a draw would make a GPU wait for the host.
         for first, index in enumerate(torch.randperm(len(self.speeds)).tolist()[: len(waves)]):
             rows = slice(first, None, len(self.speeds))
-            crops = crop(waves[rows], round(self.length * self.speeds[index]))
-            varied[rows] = resample(crops, self.length)
+            varied[rows] = resample(cut(waves[rows], round(length * self.speeds[index])), length)
         varied = interrupt(varied, self.interrupted_share)
         gains = _amplitude(_uniform(varied, -self.gain_db, self.gain_db))
         noise_levels = _rms(varied) / _amplitude(_uniform(varied, *self.snr_db))
@@ -46,6 +46,10 @@ def crop(waves: Tensor, length: int) -> Tensor:
     starts = (moments - torch.randint_like(moments, length - _LOUDNESS_STEP)) % samples
     places = starts + torch.arange(length, device=waves.device)
     return waves.repeat(1, 1, 2 + length // samples).gather(2, places)
+
+
+def _opening(waves: Tensor, length: int) -> Tensor:
+    return waves.repeat(1, 1, 1 + length // waves.shape[-1])[..., :length]
 
 
 def interrupt(waves: Tensor, share: float) -> Tensor:

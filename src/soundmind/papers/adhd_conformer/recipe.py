@@ -60,6 +60,9 @@ class AdhdConformer(EegNetworkRecipe):
     whiten: bool = True
     """Even out the power over frequencies and channels. Otherwise only z-score, as in the paper."""
 
+    def unused(self, dataset: Dataset) -> set[str]:
+        return super().unused(dataset) | ({"layers"} if self.branches == "local" else set())
+
     def front_end(self, dataset: Dataset) -> FrontEnd:
         rate = {"rate": self.resample_hz} if self.resample_hz else {}
         high_hz = (self.band_hz or self.usual_band_hz)[1]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from soundmind.data.dataset import Dataset
 from soundmind.encoders.encoder import Weights
 from soundmind.errors import WeightsError
 from soundmind.learn.networks.training import Epochs
@@ -20,7 +21,7 @@ from soundmind.recipes.sound_network import (
 )
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
     from soundmind.nets.pretrained.convnext import ConvNeXt
     from soundmind.nets.sound.network import Body
@@ -59,6 +60,15 @@ class ConvNeXtRecipe(SoundNetworkRecipe):
         from torch import nn
 
         return nn.Identity()
+
+    @property
+    def is_pretrained(self) -> bool:
+        return super().is_pretrained or (self.blocks == "convnext" and bool(self.weights))
+
+    def unused(self, dataset: Dataset) -> set[str]:
+        if self.blocks == "residual":
+            return super().unused(dataset) | {"weights", "frozen_stages"}
+        return super().unused(dataset) | {"channels", *([] if self.weights else ["frozen_stages"])}
 
     def encoders(self) -> Encoders:
         if self.earlier or self.blocks == "residual" or not self.weights:
@@ -104,6 +114,7 @@ class ConvNeXtFeca(ConvNeXtRecipe):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": _PAPER | {"features": ("spectrogram", "mfcc")}
     }
+    extends: ClassVar[tuple[str, ...]] = ("convnext",)
 
     scales: Annotated[
         tuple[Annotated[int, Field(ge=1, le=15), AfterValidator(_odd)], ...],
@@ -118,6 +129,16 @@ class ConvNeXtFeca(ConvNeXtRecipe):
         from soundmind.papers.convnext_feca.network import Feca
 
         return Feca(channels, scales=self.scales, phase=self.phase, shrink=shrink)
+
+    def inherited(self, body: "Body") -> dict[str, "Tensor"]:
+        """After a plain ConvNeXt, FECA starts as the identity and learns at the full rate."""
+        from soundmind.papers.convnext_feca.network import Feca
+
+        weights = super().inherited(body)
+        if self.earlier and self.earlier.file.manifest.model == self.name:
+            return weights
+        new = tuple(f"{name}." for name, part in body.named_modules() if isinstance(part, Feca))
+        return {name: tensor for name, tensor in weights.items() if not name.startswith(new)}
 
 
 RECIPES = (ConvNeXtFeca, ConvNeXtRecipe)

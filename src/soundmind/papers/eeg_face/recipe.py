@@ -86,6 +86,10 @@ class EegFaceRecipe(Training, EegRecipe):
     mobilenet: WeightsName = MOBILENET.default
     """Or a folder with model.safetensors."""
 
+    def unused(self, dataset: Dataset) -> set[str]:
+        has_faces = any(item.face for item in dataset.items)
+        return super().unused(dataset) | (set() if has_faces else {"find_faces", "mobilenet"})
+
     def encoders(self) -> Encoders:
         weights = Weights(self.mobilenet, "mobilenet")
         graph = frozen_encoder(MOBILENET, weights)

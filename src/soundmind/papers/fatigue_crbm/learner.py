@@ -131,14 +131,19 @@ class FatigueMaps:
         width = windows.arrays[ARRAY].shape[1]
         # The C-RBM wants each feature, not each row, to have a variance of 1.
         self._gain = np.sqrt(width)
-        self._selector = PearsonPcaSelector(settings.features, per_channel=len(FATIGUE_FEATURES))
-        self._columns = self._selector.fit(self._standardised(windows)).get_support(indices=True)
-        self.shape = (1, width // len(FATIGUE_FEATURES), settings.features)
+        count = len(FATIGUE_FEATURES)
+        if isinstance(settings.features, int):
+            selector = PearsonPcaSelector(settings.features, per_channel=count)
+            self._kept = selector.fit(self._standardised(windows)).kept_.tolist()
+        else:
+            self._kept = [FATIGUE_FEATURES.index(name) for name in settings.features]
+        self._columns = np.flatnonzero(np.isin(np.arange(width) % count, self._kept))
+        self.shape = (1, width // count, len(self._kept))
         self.crbm = None
         if settings.crbm_filters:
             self.crbm = ConvolutionalRBM(
                 settings.crbm_filters,
-                columns=settings.features,
+                columns=len(self._kept),
                 kernel=settings.crbm_kernel,
                 epochs=settings.crbm_epochs,
                 # Few windows would otherwise give too few steps to learn anything.
@@ -162,7 +167,7 @@ class FatigueMaps:
         return graph.cast(self.crbm.export(graph, maps) if self.crbm else maps, np.float32)
 
     def details(self) -> dict[str, Any]:
-        kept = [FATIGUE_FEATURES[number] for number in self._selector.kept_]
+        kept = [FATIGUE_FEATURES[number] for number in self._kept]
         return {"kept_features": kept, "crbm_errors": self.crbm.errors_ if self.crbm else None}
 
 

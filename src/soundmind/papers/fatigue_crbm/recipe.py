@@ -3,25 +3,60 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from soundmind.data.dataset import Dataset
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
-from soundmind.frontend.windows import Windows
+from soundmind.frontend.windows import FoldWindows
 from soundmind.learn.networks.training import Epochs, LearningRate
 from soundmind.learn.settings import Settings
+from soundmind.phrases import listed
 from soundmind.recipes.eeg import EegRecipe
 
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
 
 CLEANING_OPENING_S = 30.0
+# The paper writes PE for fuzzy entropy.
+ABBREVIATIONS = {
+    "HA": "hjorth_activity",
+    "HM": "hjorth_mobility",
+    "HC": "hjorth_complexity",
+    "PSD": "welch_power",
+    "AE": "approximate_entropy",
+    "SE": "sample_entropy",
+    "FE": "fuzzy_entropy",
+    "PE": "fuzzy_entropy",
+    "WE": "wavelet_entropy",
+}
+_PAPER_FEATURES = "HA,HM,PSD,delta_energy,theta_energy,alpha_energy,beta_energy,AE,SE,FE,WE"
+_CLASSIFIER_SETTINGS = {
+    "svm": {"svm_c", "svm_gamma"},
+    "forest": {"trees", "depth"},
+    "knn": {"neighbours"},
+}
+
+
+def _count_or_names(value: Any) -> int | tuple[str, ...]:
+    """Names are put in the order of the map's columns."""
+    # Not at the top, since listing the recipes must not load Numba.
+    from soundmind.features.fatigue import FATIGUE_FEATURES
+
+    if str(value).strip().isdecimal():
+        if not 1 <= int(value) <= len(FATIGUE_FEATURES):
+            raise ValueError(f"there are 1 to {len(FATIGUE_FEATURES)} features to keep")
+        return int(value)
+    given = value if isinstance(value, list | tuple) else listed(str(value).replace("+", ","))
+    names = {ABBREVIATIONS.get(str(name).upper(), str(name).lower()) for name in given or ()}
+    if not names or names - set(FATIGUE_FEATURES):
+        raise ValueError(f"the features are {', '.join(FATIGUE_FEATURES)}")
+    return tuple(name for name in FATIGUE_FEATURES if name in names)
 
 
 class FatigueSettings(Settings):
-    features: Annotated[int, Field(ge=1, le=13)] = 11
-    """How many of a channel's 13 features the selection keeps."""
+    features: Annotated[int | tuple[str, ...], BeforeValidator(_count_or_names)] = 11
+    """How many of a channel's 13 features the selection keeps. Or their names, as in HM,PSD,FE."""
     crbm_filters: Annotated[int, Field(ge=0, le=256)] = 16
     """The C-RBM's filters. With 0 there is no C-RBM."""
     crbm_kernel: Annotated[int, Field(ge=1, le=13)] = 5
@@ -61,6 +96,7 @@ class FatigueCrbm(FatigueSettings, EegRecipe):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": {
             "clean": True,
+            "features": _PAPER_FEATURES,
             "hide_labels": 0.7,
             "adopt": "windows",
             "svm_c": 10,
@@ -73,6 +109,20 @@ class FatigueCrbm(FatigueSettings, EegRecipe):
     study: bool = True
     """Compare regions, feature sets and classifiers in the report. That takes most of the time."""
 
+    def unused(self, dataset: Dataset) -> set[str]:
+        unused = super().unused(dataset)
+        if not self.crbm_filters:
+            unused |= {"crbm_kernel", "crbm_epochs"}
+        has_pool = self.hide_labels or any(item.label is None for item in dataset.items)
+        if not (has_pool and self.rounds):
+            unused |= {"confidence", "adopt"} if has_pool else {"confidence", "adopt", "rounds"}
+            if self.classifier != "cnn" and not (self.study and self.crbm_filters):
+                unused |= {"epochs", "learning_rate"}
+        if not self.study:
+            others = (own for name, own in _CLASSIFIER_SETTINGS.items() if name != self.classifier)
+            unused.update(*others)
+        return unused
+
     def front_end(self, dataset: Dataset) -> FrontEnd:
         opening_s = CLEANING_OPENING_S if self.clean else None
         return self.conditioning(dataset, steps=versions("fatigue"), cleaning_opening_s=opening_s)
@@ -83,14 +133,14 @@ class FatigueCrbm(FatigueSettings, EegRecipe):
         return FatigueLearner(self, seed=seed)
 
     def tables(
-        self, front_end: FrontEnd, folds: Sequence[tuple[Windows, Windows]], seed: int
+        self, front_end: FrontEnd, folds: Sequence[FoldWindows], people: Sequence[str], seed: int
     ) -> list[dict[str, Any]]:
         if not self.study:
             return []
         from soundmind.papers.fatigue_crbm.study import RegionStudy, regions_of
 
-        study = RegionStudy(self, regions_of(front_end.channels), folds, seed)
-        return [study.features_table(), *([study.crbm_table()] if self.crbm_filters else [])]
+        study = RegionStudy(self, regions_of(front_end.channels), folds, people, seed)
+        return [study.features_table(), *study.crbm_tables(), study.correlations_table()]
 
 
 RECIPES = (FatigueCrbm,)

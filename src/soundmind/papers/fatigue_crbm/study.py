@@ -11,6 +11,7 @@ import numpy as np
 from soundmind.errors import InputError
 from soundmind.features.fatigue import FATIGUE_FEATURES
 from soundmind.frontend.windows import FoldWindows, Windows
+from soundmind.learn.estimators.selection import PearsonPcaSelector
 from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.ridge.feature_maps import Standardised
 from soundmind.papers.fatigue_crbm.learner import (
@@ -20,23 +21,16 @@ from soundmind.papers.fatigue_crbm.learner import (
     new_shallow,
     thin,
 )
-from soundmind.papers.fatigue_crbm.recipe import FatigueSettings
+from soundmind.papers.fatigue_crbm.recipe import ABBREVIATIONS, FatigueSettings
 from soundmind.progress import in_parallel
 from soundmind.recording import Array
 from soundmind.rows import mean_by
 from soundmind.signal.electrodes import REGIONS, select
-from soundmind.tasks.target import log_of
+from soundmind.tasks.target import log_of, rows_of_groups
 
-_HJORTH = {"HA": "hjorth_activity", "HM": "hjorth_mobility"}
-_ENTROPIES = {
-    "AE": "approximate_entropy",
-    "SE": "sample_entropy",
-    "FE": "fuzzy_entropy",
-    "WE": "wavelet_entropy",
-}
 FEATURE_SETS = {
-    f"{first}+PSD+{last}": (_HJORTH[first], "welch_power", _ENTROPIES[last])
-    for first, last in product(_HJORTH, _ENTROPIES)
+    "+".join(names): tuple(ABBREVIATIONS[name] for name in names)
+    for names in product(["HA", "HM"], ["PSD"], ["AE", "SE", "FE", "WE"])
 }
 _CLASSIFIERS = {"SVM": "svm", "forest": "forest", "k-NN": "knn"}
 _ON_THE_CRBM = {"C-RBM + CNN": "cnn", "C-RBM + SVM": "svm"}
@@ -61,6 +55,8 @@ class RegionStudy:
     settings: FatigueSettings
     regions: Mapping[str, Sequence[int]]
     folds: Sequence[FoldWindows]
+    people: Sequence[str]
+    """Whom each item is from."""
     seed: int
 
     def features_table(self) -> dict[str, Any]:
@@ -87,18 +83,56 @@ class RegionStudy:
             "picked_balanced_accuracy": float(picked),
         }
 
-    def crbm_table(self) -> dict[str, Any]:
-        """The whole learner on each region alone, ending in the CNN or in the SVM."""
-        jobs = list(product(self.folds, self.regions.values(), _ON_THE_CRBM.values()))
-        counts = np.array(list(in_parallel(self._learner_cell, jobs, "Comparing regions")))
-        pooled = counts.reshape(len(self.folds), len(self.regions), -1, *counts.shape[1:]).sum(0)
+    def crbm_tables(self) -> list[dict[str, Any]]:
+        """The whole learner on each region alone: by final classifier, and by person."""
+        if not self.settings.crbm_filters:
+            return []
+        jobs = list(product(self.regions.values(), _ON_THE_CRBM.values(), self.folds))
+        scores = in_parallel(self._learner_scores, jobs, "Comparing regions")
+        counts: dict[str, Array] = {}
+        shape = (len(self.regions), len(_ON_THE_CRBM), len(self.folds))
+        for (*cell, fold), own in zip(np.ndindex(shape), scores, strict=True):
+            _, test = self.folds[fold]
+            for person, rows in rows_of_groups([self.people[item] for item in test.item]).items():
+                counts.setdefault(person, np.zeros((*shape[:2], 2, test.target.width)))
+                counts[person][tuple(cell)] += _counts(test.take(np.array(rows)), own[rows])
+        people = sorted(counts)
+        by_person = np.array([counts[person] for person in people])
+        return [
+            {
+                "title": "C-RBM with the CNN and with the SVM",
+                "note": "The whole learner, refitted on one region's channels. No cell is picked.",
+                "row_names": list(self.regions),
+                "column_names": list(_ON_THE_CRBM),
+                "values": _accuracy(by_person.sum(axis=0)).tolist(),
+                "highlight": None,
+            },
+            {
+                "title": "People by region",
+                "note": "C-RBM + CNN on each person's tested items. Few items give a coarse score.",
+                "row_names": people,
+                "column_names": list(self.regions),
+                "values": _accuracy(by_person[:, :, 0]).tolist(),
+                "highlight": None,
+            },
+        ]
+
+    def correlations_table(self) -> dict[str, Any]:
+        selector = PearsonPcaSelector(per_channel=len(FATIGUE_FEATURES))
+        samples = (thin(train, _MOST_WINDOWS, seed=self.seed) for train, _ in self.folds)
+        matrices = [selector.fit(sample[ARRAY]).correlations_ for sample in samples]
+        names = [name.replace("_", " ") for name in FATIGUE_FEATURES]
         return {
-            "title": "C-RBM with the CNN and with the SVM",
-            "note": "The whole learner, refitted on the channels of one region. No cell is picked.",
-            "row_names": list(self.regions),
-            "column_names": list(_ON_THE_CRBM),
-            "values": _accuracy(pooled).tolist(),
+            "title": "Correlations between the features",
+            "note": (
+                "Pearson's r over all channels, as the mean over the folds' training windows. "
+                "Powers enter as logarithms, and the four rhythms as shares of Welch power."
+            ),
+            "row_names": names,
+            "column_names": names,
+            "values": np.mean(matrices, axis=0).tolist(),
             "highlight": None,
+            "correlations": True,
         }
 
     def _feature_cells(self, job: tuple[FoldWindows, Sequence[int]]) -> Array:
@@ -121,13 +155,13 @@ class RegionStudy:
         shallow.fit(standardised(train) * gain, train.y, train.weights())
         return _counts(test, shallow.scores(standardised(test) * gain))
 
-    def _learner_cell(self, job: tuple[FoldWindows, Sequence[int], str]) -> Array:
-        (train, test), channels, classifier = job
+    def _learner_scores(self, job: tuple[Sequence[int], str, FoldWindows]) -> Array:
+        channels, classifier, (train, test) = job
         train = thin(train, _MOST_WINDOWS, seed=self.seed)
         train, test = (_narrowed(side, channels, FATIGUE_FEATURES) for side in (train, test))
         settings = self.settings.model_copy(update={"classifier": classifier})
         learner = FatigueLearner(settings, seed=self.seed).fit(train)
-        return _counts(test, log_of(learner.predict(test.without_labels())))
+        return log_of(learner.predict(test.without_labels()))
 
 
 def _narrowed(windows: Windows, channels: Sequence[int], features: Sequence[str]) -> Windows:

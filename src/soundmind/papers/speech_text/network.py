@@ -1,5 +1,6 @@
 """The network of Wei and Sun (2025): MFCCs through ODConv and CBAM, text through Text-CNN."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import ClassVar, Literal
@@ -16,23 +17,26 @@ from soundmind.recording import Array
 _WIDTHS = (16, 32, 64, 64)
 _MOST_MASKED = 0.15
 _LEAST_VARIANCE = 1e-4
-_SOUND_DROPOUT, _TEXT_DROPOUT = 0.3, 0.5
 # A joint network must have seen clips that come with no text.
 _TEXT_WITHHELD = 0.1
 _TOKEN_DROPOUT, _VECTOR_DROPOUT = 0.1, 0.1
+_CROP, _TEMPO = 0.8, 0.1
+_WARP, _SHIFT = 0.08, 0.02
 
 
 class TokenVectors(nn.Module):
     """(batch, tokens) hashes to (batch, tokens, width). Padding and unknown tokens give zeros.
 
-    `numbers` is the vocabulary, in rising order, and `vectors` has a row for each.
+    `numbers` is the vocabulary, in rising order, and `vectors` has a row for each. With
+    `augment`, training drops some tokens and some of their vectors' entries.
     """
 
     numbers: Tensor
     vectors: Tensor
 
-    def __init__(self, numbers: Array, vectors: Array, *, frozen: bool) -> None:
+    def __init__(self, numbers: Array, vectors: Array, *, frozen: bool, augment: bool) -> None:
         super().__init__()
+        self.augment = augment
         self.register_buffer("numbers", torch.from_numpy(numbers), persistent=False)
         if frozen:
             self.register_buffer("vectors", torch.from_numpy(vectors), persistent=False)
@@ -46,9 +50,11 @@ class TokenVectors(nn.Module):
             ahead = rows + size // 2
             rows, size = torch.where(self.numbers[ahead] <= tokens, ahead, rows), size - size // 2
         known = (self.numbers[rows] == tokens) & (tokens != 0)
-        if self.training:
+        varies = self.training and self.augment
+        if varies:
             known &= torch.rand(tokens.shape, device=tokens.device) > _TOKEN_DROPOUT
-        return nn.functional.embedding(rows, self.vectors) * known[..., None]
+        vectors = nn.functional.embedding(rows, self.vectors) * known[..., None]
+        return nn.functional.dropout(vectors, _VECTOR_DROPOUT, varies)
 
 
 class TextCNN(nn.Module):
@@ -57,7 +63,6 @@ class TextCNN(nn.Module):
     def __init__(self, vectors: TokenVectors, *, spans: Sequence[int], filters: int) -> None:
         super().__init__()
         self.vectors = vectors
-        self.dropout = nn.Dropout(_VECTOR_DROPOUT)
         depth = vectors.vectors.shape[1]
         self.convolutions = nn.ModuleList(
             nn.Conv1d(depth, filters, span, padding=span // 2) for span in spans
@@ -65,7 +70,7 @@ class TextCNN(nn.Module):
         self.width = len(spans) * filters
 
     def forward(self, tokens: Tensor) -> Tensor:
-        sequence = self.dropout(self.vectors(tokens)).mT
+        sequence = self.vectors(tokens).mT
         peaks = [convolve(sequence).max(dim=2).values for convolve in self.convolutions]
         return torch.cat(peaks, dim=1).relu()
 
@@ -133,16 +138,24 @@ class SpeechTextNetwork(Network):
     suits_bfloat16: ClassVar[bool] = True
     suits_channels_last: ClassVar[bool] = True
 
-    def __init__(self, sound: SoundBranch | None, texts: Sequence[TextCNN], classes: int) -> None:
+    def __init__(
+        self,
+        sound: SoundBranch | None,
+        texts: Sequence[TextCNN],
+        classes: int,
+        *,
+        dropout: float,
+        augment: bool,
+    ) -> None:
         super().__init__()
         self.sound, self.texts = sound, nn.ModuleList(texts)
         width = (sound.width if sound else 0) + sum(text.width for text in texts)
-        dropout = nn.Dropout(_SOUND_DROPOUT if sound else _TEXT_DROPOUT)
-        self.head = nn.Sequential(dropout, nn.Linear(width, classes))
+        self.augment = augment
+        self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, classes))
 
     def embed(self, *inputs: Tensor) -> Tensor:
         parts, tokens = ([self.sound(inputs[0])], inputs[1:]) if self.sound else ([], inputs)
-        if self.training and self.sound and tokens:
+        if self.training and self.augment and self.sound and tokens:
             shown = torch.rand(len(inputs[0]), 1, device=inputs[0].device) > _TEXT_WITHHELD
             tokens = tuple(each * shown for each in tokens)
         parts += [text(each) for text, each in zip(self.texts, tokens, strict=True)]
@@ -152,3 +165,25 @@ class SpeechTextNetwork(Network):
         for module in self.modules():
             if isinstance(module, ODConv):
                 module.anneal(progress)
+
+
+def vary_voice(mels: Tensor) -> Tensor:
+    """A part of each (bands, frames), a little faster or slower, and higher or lower.
+
+    Nothing is interpolated linearly. That blurs, and the network then fails on sharp input.
+    """
+    count, bands, frames = mels.shape
+    start, *signed = torch.rand(4, count, 1, device=mels.device)
+    tempo, warp, shift = (2 * each - 1 for each in signed)
+
+    span = _CROP * (1 + _TEMPO * tempo)
+    steps = torch.linspace(0, 1, math.ceil(_CROP * frames), device=mels.device)
+    times = ((start * (1 - span) + span * steps) * (frames - 1)).round().long()
+    part = mels.gather(2, times[:, None].expand(-1, bands, -1))
+
+    # The spectrum is a series of cosines, which has a value between the bands too.
+    numbers = torch.arange(bands, device=mels.device)
+    places = (numbers * (1 + _WARP * warp) + _SHIFT * bands * shift).clamp(0, bands - 1)
+    waves = torch.cos(math.pi / bands * (places[..., None] + 0.5) * numbers)
+    basis = mels.new_tensor(cosine_basis(bands, bands))
+    return waves * (torch.where(numbers > 0, 2, 1) / bands).sqrt() @ basis @ part

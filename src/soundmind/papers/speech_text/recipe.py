@@ -15,6 +15,7 @@ from soundmind.frontend.steps import versions
 from soundmind.frontend.steps.mels import BANDS
 from soundmind.learn.networks.training import (
     BatchSize,
+    Dropout,
     Epochs,
     InnerFolds,
     LearningRate,
@@ -37,6 +38,13 @@ if TYPE_CHECKING:
 View = Literal["cepstrum", "spectrum"]
 
 _PAPER_TRAINING = {"epochs": 50, "learning_rate": 1e-5, "weight_decay": 1e-3}
+# Each has a twin, `text_...`, for a Text-CNN that is trained by itself.
+_TRAINED_APART = ("epochs", "batch_size", "learning_rate", "weight_decay", "dropout")
+_SOUND_SETTINGS = (
+    *SoundRecipe.model_fields,
+    *("label_smoothing", "coefficients", "views", "odconv", "cbam"),
+)
+_TEXT_SETTINGS = ("vectors", "vector_width", "max_words", "spans", "filters", "characters")
 
 
 class SpeechText(Training, SoundRecipe):
@@ -48,6 +56,9 @@ class SpeechText(Training, SoundRecipe):
         "paper": {
             **_PAPER_TRAINING,
             **{f"text_{name}": value for name, value in _PAPER_TRAINING.items()},
+            "optimiser": "adam",
+            "dropout": 0,
+            "text_dropout": 0,
             "schedule": "constant",
             "label_smoothing": 0,
             "balance": False,
@@ -68,7 +79,7 @@ class SpeechText(Training, SoundRecipe):
     halves: Literal["both", "sound", "text"] = "both"
     """both takes whichever the data has. Or sound, or text, alone."""
     fusion: Literal["weighted", "joint"] = "weighted"
-    """weighted trains each half by itself and weights the text on inner folds. Or joint."""
+    """weighted trains sound and text apart, and weights the text on inner folds. Or joint."""
 
     epochs: Epochs = 90
     learning_rate: LearningRate = 6e-3
@@ -77,12 +88,14 @@ class SpeechText(Training, SoundRecipe):
     patience: Patience = None
     inner_folds: InnerFolds = 8
     members: Members = 2
+    dropout: Dropout = 0.3
+    """Before the last layer of a network that takes sound."""
     coefficients: Annotated[int, Field(ge=2, le=BANDS)] = 40
     """MFCCs in a frame."""
     views: Annotated[tuple[View, ...], Listed, Field(min_length=1)] = ("cepstrum", "spectrum")
     """How the members see the MFCCs, in turn: as a cepstrum, or turned back into a spectrum."""
     odconv: bool = True
-    """With false, and cbam=none, the sound half is a plain CNN."""
+    """With false, and cbam=none, the sound branch is a plain CNN."""
     cbam: Literal["stacked", "added"] | None = "stacked"
     """How CBAM joins its two spatial maps: stacked or added. none leaves CBAM out."""
 
@@ -90,6 +103,8 @@ class SpeechText(Training, SoundRecipe):
     text_batch_size: BatchSize = 64
     text_learning_rate: LearningRate = 2e-3
     text_weight_decay: WeightDecay = 0.05
+    text_dropout: Dropout = 0.5
+    """Before the last layer of a network that takes text alone."""
     vectors: WeightsName | None = None
     """A word2vec file, text or binary. With none, vectors are trained on each training fold."""
     vocabulary: PositiveInt = 50_000
@@ -107,9 +122,35 @@ class SpeechText(Training, SoundRecipe):
     ngrams: bool = True
     """A regression on n-grams, which needs less text, is weighted in beside Text-CNN."""
 
+    def unused(self, dataset: Dataset) -> set[str]:
+        unused, (listens, reads) = super().unused(dataset), self._modalities(dataset)
+        if not listens:
+            unused |= {"fusion", *_SOUND_SETTINGS, *_TRAINED_APART}
+        if not reads:
+            unused |= {"fusion", *_TEXT_SETTINGS}
+        if not reads or (listens and self.fusion == "joint"):
+            unused |= {"ngrams", *(f"text_{name}" for name in _TRAINED_APART)}
+        if not (reads and self.vectors):
+            unused.add("vocabulary")
+        elif not self.characters:
+            unused.add("vector_width")
+        if "weight_decay" in Training.unused(self._text_training(), dataset):
+            unused.add("text_weight_decay")
+        return unused
+
+    def _modalities(self, dataset: Dataset) -> tuple[bool, bool]:
+        """Whether it takes the sound, and whether the text."""
+        return (
+            self.halves != "text" and dataset.has_signals,
+            self.halves != "sound" and dataset.has_text,
+        )
+
+    def _text_training(self) -> "SpeechText":
+        own = {name: getattr(self, f"text_{name}") for name in _TRAINED_APART}
+        return self.model_copy(update=own | {"balance": True, "label_smoothing": 0})
+
     def front_end(self, dataset: Dataset) -> FrontEnd:
-        listens = self.halves != "text" and dataset.has_signals
-        reads = self.halves != "sound" and dataset.has_text
+        listens, reads = self._modalities(dataset)
         if not (listens or reads):
             raise InputError(
                 f"{dataset.name} has no text. Add a text column or a .txt beside each clip, or "
@@ -133,15 +174,11 @@ class SpeechText(Training, SoundRecipe):
         if sound and self.fusion == "joint":
             return JointLearner(*self._parts((*sound, *text), self, seed), seed=seed)
 
-        # The halves learn from even classes, and the fusion puts the true shares back.
+        # Both branches learn from even classes, and the fusion puts the true shares back.
         even = self.model_copy(update={"balance": True})
-        own = ("epochs", "batch_size", "learning_rate", "weight_decay")
-        reading = even.model_copy(
-            update={name: getattr(self, f"text_{name}") for name in own} | {"label_smoothing": 0}
-        )
         folds = self.inner_fold_count
         texts: dict[str, Learner] = {
-            "Text-CNN": TextLearner(*self._parts(text, reading, seed), seed=seed)
+            "Text-CNN": TextLearner(*self._parts(text, self._text_training(), seed), seed=seed)
         }
         if self.ngrams:
             texts["n-grams"] = NgramRidge(folds=folds, seed=seed)
@@ -149,12 +186,11 @@ class SpeechText(Training, SoundRecipe):
         return TextFusion(listener, texts, folds=folds, seed=seed, balance=self.balance)
 
     def _parts(
-        self, inputs: tuple[str, ...], training: Training, seed: int
+        self, inputs: tuple[str, ...], training: "SpeechText", seed: int
     ) -> tuple[Callable[["Windows"], "SpeechTextNetwork"], "Trainer"]:
         """What builds member after member for these arrays, and what trains them."""
         from soundmind.learn.networks.trainer import Trainer
-        from soundmind.nets.speech.augmentation import vary_voice
-        from soundmind.papers.speech_text.network import SoundBranch, SpeechTextNetwork
+        from soundmind.papers.speech_text.network import SoundBranch, SpeechTextNetwork, vary_voice
 
         views = cycle(self.views)
 
@@ -170,7 +206,9 @@ class SpeechText(Training, SoundRecipe):
                     masks=self.augment,
                 )
             texts = [self._text_cnn(train, name, seed) for name in inputs if name != "mels"]
-            return SpeechTextNetwork(sound, texts, train.target.width)
+            return SpeechTextNetwork(
+                sound, texts, train.target.width, dropout=training.dropout, augment=self.augment
+            )
 
         return build, Trainer(training, inputs, {"mels": vary_voice})
 
@@ -185,7 +223,9 @@ class SpeechText(Training, SoundRecipe):
             else train_vectors(train.one_per_item()[array], self.vector_width, seed=seed)
         )
         # Training would move the user's words that it sees away from those that it does not.
-        vectors = TokenVectors(known.numbers, known.vectors, frozen=bool(file))
+        vectors = TokenVectors(
+            known.numbers, known.vectors, frozen=bool(file), augment=self.augment
+        )
         return TextCNN(vectors, spans=self.spans, filters=self.filters)
 
 

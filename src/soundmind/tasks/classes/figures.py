@@ -22,6 +22,8 @@ class ClassFigures(Figures):
     classes: list[str]
     confusion: list[list[int]]
     per_class: list[dict[str, Any]]
+    averages: dict[str, dict[str, float]]
+    """Of `per_class`: `macro` counts classes alike, and `weighted` by their items."""
     calibration: dict[str, Any]
 
     @classmethod
@@ -33,6 +35,7 @@ class ClassFigures(Figures):
         np.add.at(confusion, (labels, predicted), 1)
         confidence = tested.column("shown")[np.arange(len(labels)), predicted]
         weights = item_weights(labels) * np.array(mix)[labels] if mix else np.ones(len(labels))
+        per_class = _per_class(classes, confusion)
         return cls(
             balanced_accuracy=headline.interval,
             chance=headline.chance,
@@ -43,7 +46,8 @@ class ClassFigures(Figures):
             items=len(labels),
             classes=list(classes),
             confusion=confusion.tolist(),
-            per_class=_per_class(classes, confusion),
+            per_class=per_class,
+            averages=class_averages(per_class),
             per_group=[
                 {
                     "group": name,
@@ -132,6 +136,18 @@ def _kappa(tested: Tested, predicted: Array, confusion: Array) -> Interval:
 def _per_class(classes: Sequence[str], confusion: Array) -> list[dict[str, Any]]:
     counts = zip(np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0), strict=True)
     return [class_row(name, *own) for name, own in zip(classes, counts, strict=True)]
+
+
+def class_averages(rows: Sequence[dict[str, Any]]) -> dict[str, dict[str, float]]:
+    """Over the classes that were tested. One that was never predicted has a precision of 0."""
+    items = np.array([row["items"] for row in rows])
+    return {
+        name: {
+            key: float(np.average([row[key] or 0 for row in rows], weights=weights))
+            for key in ("precision", "recall", "f1")
+        }
+        for name, weights in {"macro": items > 0, "weighted": items}.items()
+    }
 
 
 def class_row(name: str, hits: int, true: int, claimed: int) -> dict[str, Any]:

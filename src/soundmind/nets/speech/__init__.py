@@ -1,1 +1,0 @@
-"""The network of `speech-text`, and its parts."""
