@@ -20,9 +20,9 @@ from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.features.text import units
 from soundmind.frontend.companions import transcriber
+from soundmind.frontend.companions.transcriber import Transcriber
 from soundmind.io import read
 from soundmind.recipes.registry import build_recipe
-from soundmind.recipes.text import named_transcriber
 from soundmind.rows import mean_by
 from soundmind.tasks.intervals import balanced_accuracy
 from soundmind.tasks.target import log_of
@@ -158,7 +158,7 @@ def whisper(sizes):
         return sum(map(edit_distance, letters, truths)) / sum(map(len, truths))
 
     for size in sizes or transcriber.SIZES:
-        transcribe = named_transcriber(f"openai/whisper-{size}")
+        transcribe = Transcriber.of_mark(f"openai/whisper-{size}")
         texts = [transcribe(read(clips[0]))]
         start = time.process_time()
         texts += [transcribe(read(clip)) for clip in clips[1:]]

@@ -1,12 +1,18 @@
+import copy
+import json
+
 import numpy as np
 import pytest
 import torch
 
+from soundmind.frontend.companions.transcriber import _load
 from soundmind.frontend.companions.whisper import Whisper
 
 transformers = pytest.importorskip("transformers")
 
 END, START, CHINESE, GERMAN, TRANSCRIBE, SILENCE, NO_TIMES = range(50, 57)
+NAMES = ("endoftext", "startoftranscript", "zh", "de", "transcribe", "nospeech", "notimestamps")
+NUMBERS = {f"<|{name}|>": number for number, name in enumerate(NAMES, END)}
 CLIP = 0.1 * np.random.default_rng(0).standard_normal(20_000).astype(np.float32)
 
 
@@ -30,7 +36,7 @@ def both(tmp_path_factory):
         **tokens,
     )
     original.save_pretrained(folder := tmp_path_factory.mktemp("whisper"))
-    return original, Whisper(folder)
+    return original, Whisper(folder, NUMBERS)
 
 
 def probabilities(original, tokens):
@@ -49,6 +55,20 @@ def test_each_token_is_the_one_that_transformers_finds_likeliest(both):
     assert len(set(tokens)) > 2
     expected = probabilities(original, [START, GERMAN, TRANSCRIBE, NO_TIMES, *tokens])
     assert expected[3:-1, :END].argmax(-1).tolist() == tokens
+
+
+def test_a_tuned_checkpoint_may_be_in_shards_of_bfloat16_with_no_settings(both, tmp_path):
+    pytest.importorskip("tokenizers")
+    tuned = copy.deepcopy(both[0]).bfloat16()
+    tuned.save_pretrained(tmp_path, max_shard_size="300KB")
+    (tmp_path / "generation_config.json").unlink()
+    (tmp_path / "vocab.json").write_text(json.dumps({chr(65 + n): n for n in range(END)}))
+    (tmp_path / "added_tokens.json").write_text(json.dumps(NUMBERS))
+    ours, tokenizer = _load(tmp_path)
+    tokens = ours.tokens(CLIP, "zh", most=6, no_speech=1)
+    expected = probabilities(tuned.float(), [START, CHINESE, TRANSCRIBE, NO_TIMES, *tokens])
+    assert tokens == expected[3:-1, :END].argmax(-1).tolist() != []
+    assert tokenizer.decode(tokens) == "".join(chr(65 + token) for token in tokens)
 
 
 def test_the_first_step_tells_silence_and_the_language(both):

@@ -34,7 +34,7 @@ def heard(monkeypatch):
         pitch_hz = np.abs(np.fft.rfft(clip)).argmax() * RATE / len(clip)
         return spoken.sentence(rng, "tense" if pitch_hz > 700 else "calm")
 
-    monkeypatch.delenv(transcriber.FOLDER_VARIABLE, raising=False)
+    monkeypatch.delenv(transcriber.VARIABLE, raising=False)
     monkeypatch.setattr(Transcriber, "_decode", decode)
     return calls
 
@@ -168,12 +168,50 @@ def test_traditional_characters_are_simplified_but_japanese_is_left():
     assert simplified("電車です") == "電車です"
 
 
-@pytest.mark.parametrize("name", ["local", "someone/whisper-tiny", "openai/whisper-tiny", "."])
-def test_only_a_pinned_whisper_is_loaded_by_name(name, monkeypatch):
-    monkeypatch.delenv(transcriber.FOLDER_VARIABLE, raising=False)
+@pytest.fixture
+def fetched(monkeypatch, tmp_path):
+    """A stand-in for the hub and its cache. Lists what was asked for over the network."""
+    names, folder = [], tmp_path / ("a" * 40)
+
+    def snapshot(name, *, local_files_only=False, **_):
+        if not local_files_only:
+            names.append(name)
+        elif name not in names:
+            raise FileNotFoundError(name)
+        return folder
+
+    monkeypatch.delenv(transcriber.VARIABLE, raising=False)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda name, *_, **__: 1 / 0)
+    transcriber._downloaded.cache_clear()
+    yield names
+    transcriber._downloaded.cache_clear()
+
+
+@pytest.mark.parametrize("name", ["local", "someone/tuned", "openai/whisper-tiny", ".", "../x"])
+def test_a_model_file_makes_us_fetch_nothing_of_its_own_choosing(name, fetched):
     clip = read(syllables(np.random.default_rng(0), "calm"), rate=RATE, modality="sound")
     with pytest.raises(WeightsError, match="SOUNDMIND_WHISPER"):
         Transcriber(name, "0" * 40)(clip)
+    assert not fetched
+
+
+def test_the_users_own_checkpoint_is_fetched_pinned_and_found_again(clips, fetched, heard):
+    table = transcribe(clips, clips.with_name("text.csv"), whisper="someone/tuned").table
+    mark = f"someone/tuned@{'a' * 40}"
+    assert {row["transcriber"] for row in rows_of(table)} == {"", mark}
+    assert transcribe(clips, table).kept == 24
+    assert Transcriber.of_mark(mark)._folder().name == "a" * 40
+    assert fetched == ["someone/tuned"]
+
+
+def test_a_folder_is_used_and_its_path_is_not_written(clips, fetched, heard):
+    table = transcribe(clips, clips.with_name("text.csv"), whisper=clips.parent).table
+    assert {row["transcriber"] for row in rows_of(table)} == {"", "local"}
+    assert heard[0]._folder() == clips.parent
+    with pytest.raises(InputError, match="no folder"):
+        transcribe(clips, clips.with_name("other.csv"), whisper=clips.parent / "mistyped")
+    assert not fetched
 
 
 def test_real_whisper_writes_simplified_mandarin(real_data, monkeypatch):
@@ -181,11 +219,9 @@ def test_real_whisper_writes_simplified_mandarin(real_data, monkeypatch):
     pytest.importorskip("tokenizers")
     from huggingface_hub import try_to_load_from_cache
 
-    from soundmind.recipes.text import named_transcriber
-
-    whisper = named_transcriber("openai/whisper-tiny")
+    whisper = Transcriber.of_mark("openai/whisper-tiny")
     if not try_to_load_from_cache(whisper.name, "tokenizer.json", revision=whisper.revision):
         pytest.skip("needs openai/whisper-tiny: run `soundmind transcribe --size tiny` once")
-    monkeypatch.delenv(transcriber.FOLDER_VARIABLE, raising=False)
+    monkeypatch.delenv(transcriber.VARIABLE, raising=False)
     text = whisper(read(real_data / "mandarin-speech" / "BAC009S0150W0131.wav"))
     assert "经济" in text

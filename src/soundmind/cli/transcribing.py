@@ -19,8 +19,12 @@ def transcribe(
         Path, Option("--output", "-o", metavar="TABLE", help="The CSV file to write or go on with.")
     ],
     size: Annotated[
-        str, Option(metavar="NAME", help="Whisper's size: tiny, base or small.")
-    ] = "small",
+        str | None, Option(metavar="NAME", help="Whisper's size: tiny, base or small (default).")
+    ] = None,
+    whisper: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Any other Whisper: a folder, or a name on huggingface.co."),
+    ] = None,
     language: Annotated[
         str | None, Option(metavar="CODE", help="Such as zh. By default it is guessed.")
     ] = None,
@@ -29,7 +33,9 @@ def transcribe(
     """Write what is said in each clip to a table that you can correct and train on."""
     from soundmind.workflows import transcribe as workflow
 
-    done = workflow.transcribe(data, output, size=size, language=language, **options)
+    done = workflow.transcribe(
+        data, output, size=size, whisper=whisper, language=language, **options
+    )
     display.say(
         f"Wrote {done.table}: {done.transcribed:,} transcribed, {done.silent:,} with no speech, "
         f"{done.kept:,} kept as they were."

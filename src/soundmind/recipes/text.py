@@ -3,20 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from soundmind.data.dataset import Dataset, Item
+from soundmind.data.dataset import Dataset
 from soundmind.frontend.companions import versions
-from soundmind.frontend.companions.transcriber import LOCAL, REVISIONS, Transcriber
-
-
-def named_transcriber(mark: str) -> Transcriber:
-    """The one that a cell of the `transcriber` column names, as `openai/whisper-small zh` does."""
-    name, _, language = mark.partition(" ")
-    return Transcriber(name, REVISIONS.get(name, ""), language)
-
-
-def is_automatic(item: Item) -> bool:
-    """People's own tables may have a `transcriber` column too, which names a person."""
-    return (item.transcriber or "").partition(" ")[0] in (LOCAL, *REVISIONS)
+from soundmind.frontend.companions.transcriber import Transcriber, is_automatic
 
 
 def text_fields(dataset: Dataset, **settings: int) -> dict[str, Any]:
@@ -24,7 +13,7 @@ def text_fields(dataset: Dataset, **settings: int) -> dict[str, Any]:
     marks = Counter(item.transcriber or "" for item in dataset.items if is_automatic(item))
     described: dict[str, int | str] = dict(settings)
     if marks:
-        transcriber = named_transcriber(marks.most_common(1)[0][0])
+        transcriber = Transcriber.of_mark(marks.most_common(1)[0][0])
         described |= {
             "transcriber": transcriber.name,
             "transcriber_revision": transcriber.revision,

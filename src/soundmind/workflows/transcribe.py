@@ -15,9 +15,8 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.screening.profiles import screen_readable
 from soundmind.errors import InputError
-from soundmind.frontend.companions.transcriber import FOLDER_VARIABLE, LOCAL, SIZES
+from soundmind.frontend.companions.transcriber import SIZES, VARIABLE, Transcriber, is_automatic
 from soundmind.progress import announce, track
-from soundmind.recipes.text import is_automatic, named_transcriber
 from soundmind.storage import atomically
 
 _SAVE_EVERY_S = 5.0
@@ -38,18 +37,26 @@ def transcribe(
     data: Any,
     output: str | PathLike[str],
     *,
-    size: str = "small",
+    size: str | None = None,
+    whisper: str | PathLike[str] | None = None,
     language: str | None = None,
     **options: Any,
 ) -> Transcription:
     """Write the clips of `data`, a folder or a table, to the table `output` with their text.
 
     Text that is there already stays, whether in `data`, in a .txt beside a clip or in `output`.
-    So a second call goes on where the first stopped, and keeps corrections. `language` is a code
-    such as zh; without it, Whisper guesses for each clip. `options` are those of `DataOptions`.
+    So a second call goes on where the first stopped, and keeps corrections.
+
+    `size` is tiny, base or, by default, small. `whisper` is any other checkpoint: a folder, or a
+    name on huggingface.co, which is downloaded. `language` is a code such as zh; without it,
+    Whisper guesses for each clip. `options` are those of `DataOptions`.
+
+        soundmind.transcribe("clips", "clips.csv", whisper="whisper-sichuan", language="zh")
     """
     table = Path(output).expanduser()
-    if size not in SIZES:
+    if size and whisper:
+        raise InputError("--size and --whisper both choose the Whisper. Leave one out.")
+    if size and size not in SIZES:
         raise InputError(f"--size takes {', '.join(SIZES)}, not {size!r}.")
     if table.suffix.lower() != ".csv":
         raise InputError(f"The table is written as CSV, so name it {table.stem}.csv.")
@@ -64,14 +71,15 @@ def transcribe(
             announce(finding.message)
     sheet = _Sheet(table, dataset.items)
     waiting = [key for key, item in sheet.items.items() if not _is_done(item)]
-    name = LOCAL if os.environ.get(FOLDER_VARIABLE) else f"openai/whisper-{size}"
-    mark = f"{name} {(language or '').lower()}".strip()
-    transcriber, saved_at = named_transcriber(mark), time.monotonic()
+    checkpoint = str(whisper or os.environ.get(VARIABLE) or f"openai/whisper-{size or 'small'}")
+    saved_at = time.monotonic()
     table.parent.mkdir(parents=True, exist_ok=True)
     try:
         for key in track(waiting, "Transcribing"):
             if not _is_done(item := sheet.items[key]):
-                sheet.items[key] = replace(item, text=transcriber(item.recording), transcriber=mark)
+                transcriber = Transcriber.chosen(checkpoint, (language or "").lower())
+                text = transcriber(item.recording)
+                sheet.items[key] = replace(item, text=text, transcriber=transcriber.mark)
             if time.monotonic() - saved_at > _SAVE_EVERY_S:
                 sheet.save()
                 saved_at = time.monotonic()

@@ -1,18 +1,22 @@
 """Speech to text with Whisper (Radford et al. 2022). It loads nothing until it hears something."""
 
+import json
 import math
 import os
 import re
 import threading
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from soundmind.cache import download_options
+from soundmind.data.dataset import Item
 from soundmind.errors import InputError, WeightsError, import_extra
 from soundmind.progress import announce
 from soundmind.recording import Array, Recording
@@ -21,7 +25,7 @@ from soundmind.signal.resampling import RunningResampler
 if TYPE_CHECKING:
     from soundmind.frontend.companions.whisper import Whisper
 
-# A name may come from a stranger's model file, so nothing but these is ever fetched.
+# A name may come from a stranger's model file, so nothing else is fetched unless the user asks.
 REVISIONS = {
     "openai/whisper-tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
     "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
@@ -29,8 +33,9 @@ REVISIONS = {
 }
 SIZES = {"tiny": "150 MB", "base": "290 MB", "small": "970 MB"}
 LOCAL = "local"
-"""The name of a Whisper that is in the folder which `FOLDER_VARIABLE` names."""
-FOLDER_VARIABLE = "SOUNDMIND_WHISPER"
+"""Stands for a Whisper in a folder, since a model file holds no path."""
+VARIABLE = "SOUNDMIND_WHISPER"
+"""In the environment: a folder or a name, to use in place of the Whisper that a model names."""
 
 _RATE, _LONGEST_S = 16_000, 30
 _FRAME = 480
@@ -39,6 +44,9 @@ _NO_SPEECH = 0.6
 # Nobody speaks faster, so more tokens than these are a phrase that Whisper is stuck on.
 _MOST_TOKENS_PER_S, _SPARE_TOKENS = 14, 10
 _FILES = ("generation_config.json", "tokenizer.json", "model.safetensors")
+_OTHER_FILES = (*_FILES, "model-*.safetensors", "vocab.json", "added_tokens.json")
+_REPOSITORY = r"\w[\w.-]*/\w[\w.-]*"
+_PINNED = re.compile(f"{_REPOSITORY}@[0-9a-f]{{40}}")
 _KANA = re.compile("[\u3040-\u30ff]")
 # One clip is spread over all cores, and the first call loads the weights.
 _ONE_AT_A_TIME = threading.Lock()
@@ -51,6 +59,29 @@ class Transcriber:
     revision: str = ""
     language: str = ""
     """A code such as zh. If it is empty, Whisper guesses it for each clip."""
+    source: str = field(default="", compare=False)
+    """The folder or the name that the user gave for it, if any."""
+
+    @classmethod
+    def chosen(cls, checkpoint: str, language: str = "") -> Self:
+        """The one that the user names, as a folder or a repository. It may be downloaded now."""
+        if Path(checkpoint).expanduser().is_dir():
+            return cls(LOCAL, "", language, checkpoint)
+        revision = REVISIONS.get(checkpoint) or _downloaded(checkpoint).name
+        return cls(checkpoint.partition("@")[0], revision, language, checkpoint)
+
+    @classmethod
+    def of_mark(cls, mark: str) -> Self:
+        """The reverse of `mark`."""
+        checkpoint, _, language = mark.partition(" ")
+        name, _, revision = checkpoint.partition("@")
+        return cls(name, revision or REVISIONS.get(name, ""), language)
+
+    @property
+    def mark(self) -> str:
+        """What a table's `transcriber` column says of it, such as `openai/whisper-small zh`."""
+        is_known = self.revision == REVISIONS.get(self.name, "")
+        return f"{self.name}{'' if is_known else '@' + self.revision} {self.language}".strip()
 
     def __call__(self, recording: Recording) -> str:
         """What is said, with Chinese in simplified characters. Empty if nobody speaks."""
@@ -65,15 +96,42 @@ class Transcriber:
         return " ".join(filter(None, texts))
 
     def _decode(self, clip: Array) -> str:
-        whisper, tokenizer = _load(os.environ.get(FOLDER_VARIABLE) or self.name, self.revision)
-        if self.language and self.language not in whisper.languages:
+        whisper, tokenizer = _load(self._folder())
+        languages = whisper.languages or ["en"]
+        if self.language and self.language not in languages:
             raise InputError(
-                f"Whisper has no language {self.language}. Give one of: "
-                f"{', '.join(whisper.languages)}."
+                f"Whisper has no language {self.language}. Give one of: {', '.join(languages)}."
             )
         most = round(_MOST_TOKENS_PER_S * len(clip) / _RATE) + _SPARE_TOKENS
         tokens = whisper.tokens(clip, self.language, most=most, no_speech=_NO_SPEECH)
         return simplified(tokenizer.decode(tokens).strip())
+
+    def _folder(self) -> Path:
+        """The name may be a stranger's choice, so only `REVISIONS` are downloaded for it."""
+        if own := self.source or os.environ.get(VARIABLE):
+            if (folder := Path(own).expanduser()).is_dir():
+                return folder.absolute()
+            return _published(own) if own in REVISIONS else _downloaded(own)
+        if REVISIONS.get(self.name) == self.revision:
+            return _published(self.name)
+        if not _PINNED.fullmatch(f"{self.name}@{self.revision}"):
+            raise WeightsError(
+                f"The training text came from a Whisper that is not to be found. Set {VARIABLE} "
+                "to its folder, or supply the text yourself."
+            )
+        try:
+            return _snapshot(self.name, revision=self.revision, local_files_only=True)
+        except (OSError, ValueError) as error:
+            raise WeightsError(
+                f"The training text came from {self.name}, which is only downloaded if you ask. "
+                f"If you trust it, set {VARIABLE}={self.name}. Or supply the text yourself."
+            ) from error
+
+
+def is_automatic(item: Item) -> bool:
+    """People's own tables may have a `transcriber` column too, which names a person."""
+    checkpoint = (item.transcriber or "").partition(" ")[0]
+    return checkpoint in (LOCAL, *REVISIONS) or bool(_PINNED.fullmatch(checkpoint))
 
 
 def may_be_speech(clip: Array) -> bool:
@@ -102,42 +160,72 @@ def _mono(recording: Recording, start: int, stop: int) -> Array:
     return RunningResampler(recording.rate, _RATE, 1, np.float32).push(mixed, last=True)[0]
 
 
-def _fetched(name: str, revision: str) -> Path:
-    """The folder of a published Whisper, which is downloaded if it is not in the hub's cache."""
+def _hub() -> Any:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import huggingface_hub as hub
+    import huggingface_hub
 
+    return huggingface_hub
+
+
+def _snapshot(name: str, **choice: Any) -> Path:
+    options = download_options() | choice
+    return Path(_hub().snapshot_download(name, allow_patterns=list(_OTHER_FILES), **options))
+
+
+@contextmanager
+def _explained(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Those of the hub's client and of the loaders share no base.
+        raise WeightsError(
+            f"{failure} ({type(error).__name__}). Give --whisper or {VARIABLE} a folder with a "
+            "Whisper as transformers saves it, with its tokenizer and its weights as safetensors. "
+            "Or supply the text yourself."
+        ) from error
+
+
+@cache
+def _published(name: str) -> Path:
+    """The folder of one of `REVISIONS`, which is downloaded if it is not in the hub's cache."""
+    hub, revision = _hub(), REVISIONS[name]
     # `auto` fetches the weights alone, so they say nothing about the rest.
     paths = [hub.try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
     if not all(isinstance(path, str) for path in paths):
         size = SIZES[name.rpartition("-")[2]]
         announce(f"Downloading {name} ({size}) from huggingface.co. This is done once.")
         place = {"revision": revision, **download_options()}
-        paths = [hub.hf_hub_download(name, file, **place) for file in _FILES]
-    return Path(str(paths[0])).parent
+        with _explained(f"{name} could not be downloaded from huggingface.co"):
+            paths = [hub.hf_hub_download(name, file, **place) for file in _FILES]
+    return Path(paths[0]).parent
 
 
 @cache
-def _load(source: str, revision: str) -> tuple["Whisper", Any]:
-    is_local = source == os.environ.get(FOLDER_VARIABLE)
-    advice = (
-        f"Set {FOLDER_VARIABLE} to a folder with a multilingual Whisper as transformers saves it, "
-        "or supply the text yourself."
-    )
-    if not (Path(source).is_dir() if is_local else REVISIONS.get(source) == revision):
-        raise WeightsError(f"The transcriber {source} is not to be found. {advice}")
+def _downloaded(checkpoint: str) -> Path:
+    """The folder of `owner/name` or `owner/name@revision`, which is named for its commit."""
+    name, _, revision = checkpoint.partition("@")
+    if not re.fullmatch(_REPOSITORY, name):
+        raise InputError(
+            f"There is no folder {checkpoint}. Give a folder with a Whisper, or its name on "
+            "huggingface.co, such as openai/whisper-medium."
+        )
+    announce(f"Fetching {name} from huggingface.co, unless it is here already.")
+    with _explained(f"{checkpoint} is no folder, and could not be downloaded from huggingface.co"):
+        return _snapshot(name, revision=revision or None)
+
+
+@cache
+def _load(folder: Path) -> tuple["Whisper", Any]:
     tokenizers = import_extra("tokenizers", "speech")
     from soundmind.frontend.companions.whisper import Whisper
 
-    try:
-        folder = Path(source) if is_local else _fetched(source, revision)
-        whisper = Whisper(folder)
-        tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    except Exception as error:  # Those of the hub's client and of the loaders share no base.
-        verb = "read" if is_local else "downloaded from huggingface.co"
-        raise WeightsError(
-            f"{source} could not be {verb} ({type(error).__name__}). {advice}"
-        ) from error
-    if not whisper.languages:
-        raise WeightsError(f"{source} knows only English. {advice}")
-    return whisper, tokenizer
+    with _explained(f"The Whisper in {folder} could not be read"):
+        if (folder / "tokenizer.json").exists():
+            tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+            numbers = tokenizer.get_vocab()
+        else:
+            numbers = json.loads((folder / "vocab.json").read_bytes())
+            # Decoding needs no merges.
+            tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(numbers, []))
+            tokenizer.decoder = tokenizers.decoders.ByteLevel()
+            numbers |= json.loads((folder / "added_tokens.json").read_bytes())
+        return Whisper(folder, numbers), tokenizer

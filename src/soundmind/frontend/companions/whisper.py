@@ -5,7 +5,9 @@ that cost time are tiny ONNX graphs, which get their weights as inputs, and the 
 """
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,8 @@ from soundmind.recording import Array
 
 _RATE, _FRAME, _HOP, _FRAMES = 16_000, 400, 160, 3000
 _HEAD_WIDTH = 64
+_ENGLISH_ONLY_TOKENS = 51_864
+_LANGUAGE = re.compile(r"<\|[a-z]{2,3}\|>")
 _GRAPH = """
 <ir_version: 9, opset_import: ["": 20, "com.microsoft": 1]>
 operation ({inputs}) => (float[] y) {{ {body} }}
@@ -26,20 +30,31 @@ operation ({inputs}) => (float[] y) {{ {body} }}
 
 
 class Whisper:
-    """The weights and the generation settings in a folder that transformers has saved."""
+    """The weights in a folder that transformers has saved. `numbers` are the tokenizer's.
 
-    def __init__(self, folder: Path) -> None:
-        self._settings = json.loads((folder / "generation_config.json").read_bytes())
+    Tuned checkpoints often lack generation settings, so tokens are found by their names.
+    """
+
+    def __init__(self, folder: Path, numbers: Mapping[str, int]) -> None:
+        file, self._numbers = folder / "generation_config.json", numbers
+        self._settings = json.loads(file.read_bytes()) if file.exists() else {}
+        # Some repositories hold a second copy of the weights, in another precision.
+        files = [*folder.glob("model.safetensors")] or folder.glob("*.safetensors")
         self._weights = {
             name.removeprefix("model."): weights.astype(np.float32, copy=False)
-            for file in folder.glob("*.safetensors")
+            for file in files
             for name, weights in load_file(file).items()
         }
         self._vocabulary = self._weights["decoder.embed_tokens.weight"]
-        self.languages: dict[str, int] = {
+        self.languages = {
             token.strip("<|>"): number
-            for token, number in self._settings.get("lang_to_id", {}).items()
+            for token, number in sorted(numbers.items(), key=itemgetter(1))
+            if _LANGUAGE.fullmatch(token) and len(self._vocabulary) != _ENGLISH_ONLY_TOKENS
         }
+        """Empty if it knows only English."""
+        self._start, self._end, self._no_times = (
+            numbers[f"<|{name}|>"] for name in ("startoftranscript", "endoftext", "notimestamps")
+        )
         heads = self._vocabulary.shape[1] // _HEAD_WIDTH
         self._product = _Operation("x w b", "y = Gemm<transB = 1>(x, w, b)")
         self._normalised = _Operation("x w b", "y = LayerNormalization(x, w, b)")
@@ -56,23 +71,26 @@ class Whisper:
         """
         settings, heard = self._settings, self._encoded(clip)
         said: dict[str, Array] = {}
-        states = self._decoded(settings["decoder_start_token_id"], heard, said)
+        states = self._decoded(self._start, heard, said)
         # The first token is either a language or the mark that nobody speaks.
         first = self._logits(states)
         odds = np.exp(first - first.max())
-        if odds[settings["no_timestamps_token_id"] - 1] > no_speech * odds.sum():
+        if odds[self._no_times - 1] > no_speech * odds.sum():
             return []
-        language = language or max(self.languages, key=lambda code: first[self.languages[code]])
-        task = settings["task_to_id"]["transcribe"], settings["no_timestamps_token_id"]
-        for token in self.languages[language], *task:
+        prompt = [self._no_times]
+        if self.languages:
+            language = language or max(self.languages, key=lambda code: first[self.languages[code]])
+            prompt = [self.languages[language], self._numbers["<|transcribe|>"], *prompt]
+        for token in prompt:
             states = self._decoded(token, heard, said)
         tokens: list[int] = []
         while len(tokens) < most:
             logits = self._logits(states)
             logits[settings.get("suppress_tokens") or []] = -np.inf
+            logits[self._end + 1 :] = -np.inf  # The tokens that are not text.
             if not tokens:
                 logits[settings.get("begin_suppress_tokens") or []] = -np.inf
-            if (token := int(logits.argmax())) == settings["eos_token_id"]:
+            if (token := int(logits.argmax())) == self._end:
                 break
             tokens.append(token)
             states = self._decoded(token, heard, said)
