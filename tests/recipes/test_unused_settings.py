@@ -23,9 +23,9 @@ from soundmind.recipes.registry import all_recipes, build_recipe
 from soundmind.recipes.sound_network import SoundNetworkRecipe
 
 QUICK = Path(__file__).parent / "quick"
-# These act on other hardware, on other files, or on longer runs than a test can make.
+# These act on other hardware, on other files, on faulty signals, or in longer runs.
 UNTRIED = {"device", "precision", "patience", "start_from", "vectors", "mobilenet", "encoder"}
-UNTRIED |= {"whisper", "convnext", "reject_uv", "baseline_s", "study"}
+UNTRIED |= {"whisper", "convnext", "reject_uv", "baseline_s", "study", "repair", "clean", "adopt"}
 ALL, OWN = "all", "own"
 SOUND_NETWORK = SoundNetworkRecipe.model_fields.keys() - Training.model_fields.keys() - UNTRIED
 # Another value for each setting whose type does not suggest one.
@@ -47,6 +47,7 @@ OTHER = {
     "overlap": [0.8],
     "hide_labels": [0.5, 0],
     "confidence": [0.01, 0.999],
+    "frozen_stages": [0],
     "rounds": [0, 1],
     "depth": [1, 4],
     "decoys": [0, 0.5],
@@ -127,7 +128,7 @@ def planned(tmp_path_factory):
             return plan_split(load(table))
         shape = {"seconds": 10, "strength": 0.3} if kind == "eeg" else {"seconds": 0.5}
         study = simulated.study(kind, people=6, **shape)
-        study["labels"][0] = study["labels"][1]
+        study["labels"][::4] = study["labels"][1::4]
         return plan_split(load(**study))
 
     return plan_of
