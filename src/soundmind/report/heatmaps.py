@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from soundmind.recording import Array
-from soundmind.report.colours import SHARES, Scale
+from soundmind.report.colours import SHARES, SIGNED, Scale
 from soundmind.report.svg import breakable, element, picture, round_ticks
 from soundmind.report.wording import MINUS, Results, percent, short_names
 
@@ -105,6 +105,8 @@ def correlations(
 def recipe_table(table: dict[str, Any]) -> Markup:
     """One of `results["tables"]`. The shades span its own range, where close scores differ."""
     values = table["values"]
+    if table.get("correlations"):
+        return correlations(table["row_names"], table["column_names"], np.array(values), SIGNED)
     known = [value for row in values for value in row if value is not None]
     high = max(known, default=1)
     scale = SHARES.between(min([*known, high - 0.1]), high)
