@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 
@@ -12,7 +13,9 @@ from typer.testing import CliRunner
 import soundmind
 from soundmind.cli import app
 from soundmind.data.labels.label_formats import read_label_track
+from soundmind.data.loading import load_dataset
 from soundmind.errors import InputError
+from soundmind.workflows import monitor as monitoring
 from soundmind.workflows.monitor import monitor
 
 RATE = simulated.SOUND_RATE
@@ -64,9 +67,52 @@ def test_the_table_the_labels_and_the_page_hold_the_events_as_text(model, street
     ]
     page = (tmp_path / "timeline.html").read_text(encoding="utf-8")
     assert "2 events in 0:00:19" in page
-    assert page.count("<rect") == 2
+    assert page.count("<rect") - page.count("<title>not sure") == 2
     assert "&lt;b&gt;tense" in page
     assert "<b>tense" not in page
+
+
+def test_doubt_is_shown_apart_from_events_and_silence(model, street, tmp_path):
+    timeline = monitor(model, street, tmp_path)
+
+    def is_unsure(time):
+        return any(start < time < stop for start, stop in timeline.tracks[0].unsure)
+
+    assert [is_unsure(time) for time in (0.5, 4, 9.5, 15, 18.5)] == [0, 0, 1, 0, 0]
+    assert "<title>not sure" in timeline.page
+    assert "street.wav" in (tmp_path / "unsure.csv").read_text(encoding="utf-8")
+
+
+def test_the_raven_table_holds_the_events_and_passes_for_no_true_labels(model, street, tmp_path):
+    shutil.copy(street, tmp_path)
+    events = monitor(model, tmp_path / street.name, tmp_path).events
+    (tmp_path / "events.csv").unlink()
+    (tmp_path / "unsure.csv").unlink()
+    assert not load_dataset(tmp_path / street.name).classes
+    (tmp_path / "events-street.selections.txt").rename(tmp_path / "street.selections.txt")
+    items = load_dataset(tmp_path / street.name).items
+    assert [(i.start, i.stop, i.label) for i in items] == [
+        (e.start, e.stop, e.label) for e in events
+    ]
+
+
+def test_a_stopped_run_goes_on_from_its_last_finished_file(model, street, tmp_path, monkeypatch):
+    files = [shutil.copy(street, tmp_path / f"{name}.wav") for name in "ab"]
+    expected, read, find = monitor(model, files).tracks, [], monitoring.find_events
+
+    def stop(event):
+        if "b.wav" in event.path:
+            raise KeyboardInterrupt
+
+    def noting(model, part, **options):
+        read.append(part.recording.files[0])
+        return find(model, part, **options)
+
+    with pytest.raises(KeyboardInterrupt):
+        monitor(model, files, tmp_path / "out", on_event=stop)
+    monkeypatch.setattr(monitoring, "find_events", noting)
+    assert monitor(model, files, tmp_path / "out").tracks == expected
+    assert read == files[1:]
 
 
 def test_earlier_results_are_kept_unless_forced(model, street, tmp_path):
@@ -82,7 +128,7 @@ def test_recordings_of_one_name_get_their_own_labels(model, street, tmp_path):
     soundfile.write(tmp_path / "street.flac", np.zeros(100), RATE)
     timeline = monitor(model, [street, tmp_path / "street.flac"], tmp_path / "out")
     assert [len(track.events) for track in timeline.tracks] == [2, 0]
-    assert {path.name for path in (tmp_path / "out").glob("*.txt")} == {
+    assert {path.name for path in (tmp_path / "out").glob("*.events.txt")} == {
         "1-street.events.txt",
         "2-street.events.txt",
     }

@@ -10,7 +10,14 @@ from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
-from soundmind.cli.options import AsJson, ModelPath, operating_options, reading_options, taking
+from soundmind.cli.options import (
+    AsJson,
+    ModelPath,
+    detector_options,
+    operating_options,
+    reading_options,
+    taking,
+)
 from soundmind.phrases import printable
 
 if TYPE_CHECKING:
@@ -45,7 +52,7 @@ def export(
 
 
 @app.command()
-@taking(operating_options)
+@taking(operating_options, detector_options)
 def serve(
     model: Annotated[Path | None, Argument(metavar="[MODEL]", help="A model.smind file.")] = None,
     gallery: Annotated[
@@ -83,7 +90,7 @@ def serve(
 
 
 @app.command()
-@taking(reading_options, operating_options)
+@taking(reading_options, operating_options, detector_options)
 def stream(
     model: ModelPath,
     lsl: Annotated[

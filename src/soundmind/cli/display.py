@@ -25,6 +25,8 @@ def show_results(results: Mapping[str, Any]) -> None:
     from soundmind.report import adapting, targets, wording
 
     say(results["headline"])
+    if results["task"] == "events":
+        return _show_events(results)
     if known := results.get("trained_on"):
         figure = wording.written(results, wording.score(results, known)["value"])
         say(
@@ -66,6 +68,26 @@ def show_results(results: Mapping[str, Any]) -> None:
             [(first, "items", *(column.replace("_", " ") for column in columns))]
             + [
                 (row["class"], str(row["items"]), *(_percent(row[column]) for column in columns))
+                for row in rows
+            ]
+        )
+    show_findings(results["findings"])
+
+
+def _show_events(results: Mapping[str, Any]) -> None:
+    if results.get("recall_alone") and results["recall_overlapped"]:
+        alone, overlapped = (results[f"recall_{key}"]["value"] for key in ("alone", "overlapped"))
+        say(f"It finds {alone:.1%} of single events, and {overlapped:.1%} of overlapped ones.")
+    if rows := results.get("per_class"):
+        print()
+        show_table(
+            [("class", "events", "precision", "recall", "false alarms")]
+            + [
+                (
+                    *(row["class"], str(row["items"])),
+                    *(_percent(row["precision"]), _percent(row["recall"])),
+                    str(row["false_alarms"]),
+                )
                 for row in rows
             ]
         )

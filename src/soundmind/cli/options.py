@@ -32,6 +32,9 @@ PerSubject = Annotated[bool, Option("--per-subject", help="Fit and score a model
 ClusterAddress = Annotated[
     str | None, Option(metavar="ADDRESS", help="Extract and fit on this Dask scheduler's workers.")
 ]
+FalseAlarms = Annotated[
+    float | None, Option(metavar="N", help="Detectors: how many to allow an hour; by default 5.")
+]
 Preset = Annotated[str | None, Option(metavar="NAME", help="`paper` for the published settings.")]
 
 
@@ -110,6 +113,10 @@ def recipe_options(
     effort: Annotated[
         str | None, Option(metavar="LEVEL", help="auto: `high` spends more, for more accuracy.")
     ] = None,
+    background: Annotated[
+        str | None,
+        Option(metavar="FOLDER", help="Sound: recordings of the noise where it is used."),
+    ] = None,
     band: Annotated[str | None, Option(metavar="LOW,HIGH", help="EEG: the band, in Hz.")] = None,
     notch: Annotated[
         str | None, Option(metavar="HZ", help="EEG: the mains frequency, or none.")
@@ -136,6 +143,7 @@ def recipe_options(
     named = {"band": band, "notch": notch, "reference": reference, "window": window}
     named |= {"reject": reject, "baseline": baseline, "device": device, "effort": effort}
     named |= {"frequencies": frequencies}
+    named |= {"background": background}
     given = {key: value for key, value in named.items() if value is not None}
     return {"settings": given | pairs(assignments or (), "--set")}
 
@@ -161,6 +169,18 @@ def operating_options(
         option = "--sensitivity"
         aim = shares([sensitivity], option) if is_named else _share(sensitivity, option)
     return {"prevalence": shares(prevalence or (), "--prevalence") or None, "sensitivity": aim}
+
+
+def detector_options(
+    false_alarms: FalseAlarms = None,
+    background: Annotated[
+        Path | None,
+        Option(
+            metavar="FOLDER", help="Detectors: reset the thresholds from the site's background."
+        ),
+    ] = None,
+) -> dict[str, Any]:
+    return {"false_alarms": false_alarms, "background": background}
 
 
 Command = Callable[..., None]

@@ -13,6 +13,7 @@ from soundmind.cli import display
 from soundmind.cli.options import (
     AsJson,
     ModelPath,
+    detector_options,
     operating_options,
     pairs,
     reading_options,
@@ -29,7 +30,7 @@ app = Typer()
 
 
 @app.command()
-@taking(reading_options, operating_options)
+@taking(reading_options, operating_options, detector_options)
 def predict(
     model: ModelPath,
     files: Annotated[

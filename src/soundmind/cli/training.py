@@ -11,6 +11,7 @@ from soundmind.cli.options import (
     AsJson,
     ClusterAddress,
     Data,
+    FalseAlarms,
     Force,
     ModelPath,
     Output,
@@ -19,6 +20,7 @@ from soundmind.cli.options import (
     Seed,
     Unseen,
     data_options,
+    detector_options,
     operating_options,
     reading_options,
     recipe_options,
@@ -66,6 +68,13 @@ def train(
     seed: Seed = 0,
     unseen: Unseen = None,
     per_subject: PerSubject = False,
+    detect: Annotated[
+        bool, Option("--detect", help="Train a detector of events in long recordings.")
+    ] = False,
+    background_class: Annotated[
+        list[str] | None, Option(metavar="NAME", help="With --detect: a label that is no event.")
+    ] = None,
+    false_alarms: FalseAlarms = None,
     full_report: Annotated[
         bool, Option("--full-report", help="Add a learning curve and costly relevance maps.")
     ] = False,
@@ -82,6 +91,9 @@ def train(
         seed=seed,
         unseen=unseen,
         per_subject=per_subject,
+        detect=detect,
+        background_class=background_class,
+        false_alarms=false_alarms,
         full_report=full_report,
         force=force,
         cluster=cluster,
@@ -93,7 +105,7 @@ def train(
 
 
 @app.command()
-@taking(reading_options, data_options, operating_options)
+@taking(reading_options, data_options, operating_options, detector_options)
 def score(
     model: ModelPath,
     data: Data,

@@ -66,6 +66,8 @@ class Dataset:
     """Whether each item is one trial, if the user has said so."""
     task_is_guessed: bool = False
     """If so, classes that are numbers become a quantity where they cannot be split as classes."""
+    opened: Mapping[str, Recording] = field(default_factory=dict, repr=False)
+    """The whole recording of each path, which a detector needs beside the labelled spans."""
 
     @property
     def modality(self) -> Modality:

@@ -88,6 +88,7 @@ def load_dataset(
         events=options.event_classes(),
         whole_trials=options.trials,
         task_is_guessed=options.task is None,
+        opened=listing.opened,
     )
     if len(eeg) < len(items) or options.trials is False:
         return dataset

@@ -82,6 +82,8 @@ class DataOptions:
         )
 
     def __post_init__(self) -> None:
+        if self.task == "events":
+            raise InputError("Events are for `train --detect` alone. Leave out --task events.")
         if self.task not in (None, *TARGETS):
             raise InputError(f"--task takes {', '.join(TARGETS)}, not {self.task!r}.")
         if self.cut is not None and self.task not in (None, "classes"):

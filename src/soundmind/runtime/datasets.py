@@ -5,10 +5,11 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from soundmind.data.dataset import Dataset, Item
+from soundmind.data.dataset import Dataset
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.frontend.stream import require_all_suitable
+from soundmind.recording import Recording
 from soundmind.runtime.model_file import Manifest
 
 
@@ -38,13 +39,15 @@ def load_as_trained(
             given["channels"] = manifest.front_end.channels
         dataset = load_dataset(data, DataOptions.of(given), labels=labels, subjects=subjects)
         if remembered and is_sound:
-            dataset = replace(dataset, items=tuple(map(heard, dataset.items)))
+            items = tuple(replace(item, recording=heard(item.recording)) for item in dataset.items)
+            opened = {path: heard(recording) for path, recording in dataset.opened.items()}
+            dataset = replace(dataset, items=items, opened=opened)
         require_all_suitable(manifest.front_end, [item.recording for item in dataset.items])
         return dataset
 
-    def heard(item: Item) -> Item:
-        channels = manifest.reading.sound_channels(item.recording.channels)
-        return replace(item, recording=item.recording.pick(channels)) if channels else item
+    def heard(recording: Recording) -> Recording:
+        channels = manifest.reading.sound_channels(recording.channels)
+        return recording.pick(channels) if channels else recording
 
     return manifest.reading.opened(
         attempt, options, lambda dataset: (item.recording.format for item in dataset.items)

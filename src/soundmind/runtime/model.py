@@ -133,9 +133,21 @@ class Model:
     def at(self, **point: Unpack[OperatingPoint]) -> Self:
         """This model for another `prevalence` or `sensitivity`, without retraining.
 
+        A detector takes `false_alarms`, the number to aim at in an hour, and `background`: a few
+        minutes of the site without events, as for `predict`, from which its thresholds are reset.
+
         >>> screening = model.at(prevalence={"ill": 0.05}, sensitivity=0.9)  # doctest: +SKIP
         """
-        calibration = self.manifest.calibration.at(self.manifest.classes, point)
+        calibration = self.manifest.calibration
+        for name in "false_alarms", "background":
+            if point.get(name) is not None and self.manifest.target.task != "events":
+                option = name.replace("_", "-")
+                raise InputError(f"--{option} is for a model that was trained with --detect.")
+        if (site := point.pop("background", None)) is not None:
+            from soundmind.runtime.events import at_site
+
+            calibration = at_site(self, site)
+        calibration = calibration.at(self.manifest.classes, point)
         moved = copy(self)
         moved.file = replace(
             self.file, manifest=self.manifest.model_copy(update={"calibration": calibration})
@@ -349,7 +361,7 @@ class Model:
 def load(path: str | PathLike[str] | Model, **point: Unpack[OperatingPoint]) -> Model:
     """Open a model file, or the one in a run's folder. A Model is returned as it is.
 
-    `prevalence` and `sensitivity` are as for `Model.at`.
+    The options, such as `prevalence`, are as for `Model.at`.
     """
     if unknown := point.keys() - OperatingPoint.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")

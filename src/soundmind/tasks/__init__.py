@@ -6,15 +6,21 @@ from pydantic import Field
 
 from soundmind.tasks.classes.decider import ClassDecider
 from soundmind.tasks.classes.target import Classes
+from soundmind.tasks.events.target import EventDecider, Events
 from soundmind.tasks.quantity import Quantity, QuantityDecider
 from soundmind.tasks.tags import TagDecider, Tags
 from soundmind.tasks.target import Target
 
 __all__ = ["TARGETS", "Classes", "Quantity", "StoredDecider", "StoredTarget", "Tags", "Target"]
 
-TARGETS: dict[str, type[Target]] = {"classes": Classes, "regression": Quantity, "tags": Tags}
+TARGETS: dict[str, type[Target]] = {
+    "classes": Classes,
+    "regression": Quantity,
+    "tags": Tags,
+    "events": Events,
+}
 
-StoredTarget: TypeAlias = Annotated[Classes | Quantity | Tags, Field(discriminator="task")]
+StoredTarget: TypeAlias = Annotated[Classes | Quantity | Tags | Events, Field(discriminator="task")]
 StoredDecider: TypeAlias = Annotated[
-    ClassDecider | QuantityDecider | TagDecider, Field(discriminator="task")
+    ClassDecider | QuantityDecider | TagDecider | EventDecider, Field(discriminator="task")
 ]

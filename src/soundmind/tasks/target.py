@@ -36,11 +36,18 @@ class OperatingPoint(TypedDict, total=False):
     """Class -> its share of the cases. The other classes divide the rest as they did before."""
     sensitivity: float | Mapping[object, float] | None
     """The share of one of two classes that must be found, alone or as {class: share}."""
+    false_alarms: float | None
+    """How many a detector should raise in an hour, over all classes."""
+    background: Any
+    """Recordings of a site without events, from which a detector's thresholds are reset."""
 
 
 def operating_point(options: Mapping[str, Any]) -> OperatingPoint:
     return OperatingPoint(
-        prevalence=options.get("prevalence"), sensitivity=options.get("sensitivity")
+        prevalence=options.get("prevalence"),
+        sensitivity=options.get("sensitivity"),
+        false_alarms=options.get("false_alarms"),
+        background=options.get("background"),
     )
 
 

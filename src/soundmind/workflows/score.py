@@ -43,6 +43,8 @@ def score(
     new_people: bool = False,
     prevalence: Mapping[object, float] | None = None,
     sensitivity: float | Mapping[object, float] | None = None,
+    false_alarms: float | None = None,
+    background: Any = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Figures in the shape of results.json. `data` and `options` are as for `train`.
@@ -51,9 +53,20 @@ def score(
     and their figures are under `trained_on`. If no others are left, `balanced_accuracy` is None.
     The items that it was adapted to are kept out too, but not the others of their people.
     `new_people` says that ids which equal those of training belong to other people.
+    A detector is scored by event, and `false_alarms` and `background` are as for `Model.at`.
     """
-    model = load(model, prevalence=prevalence, sensitivity=sensitivity)
+    model = load(
+        model,
+        prevalence=prevalence,
+        sensitivity=sensitivity,
+        false_alarms=false_alarms,
+        background=background,
+    )
     dataset = _test_rows(load_as_trained(model.manifest, data, options, labels, subjects))
+    if model.manifest.target.task == "events":
+        from soundmind.workflows.detect import score_detector
+
+        return score_detector(model, dataset, new_people=new_people)
     dataset, profiles = screen_readable(without_unlabelled(dataset) if dataset.classes else dataset)
     items, target = dataset.items, model.manifest.target
     truth = _class_numbers(dataset, target.classes)
@@ -74,7 +87,7 @@ def score(
         mix = list(point["prevalence"].values()) if prevalence else None
         return target.figures(tested.take(np.flatnonzero(rows)), mix)
 
-    seen, overlaps = _trained_on(model.manifest, items, profiles, groups, new_people=new_people)
+    seen, overlaps = trained_on(model.manifest, items, profiles, groups, new_people=new_people)
     used, adapted = _adapted_to(model.manifest, items, profiles)
     seen |= used
     summary, apart = figures(~seen), figures(seen)
@@ -158,7 +171,7 @@ def _adapted_to(
     return used, [Finding("duplicate", message, paths)] if paths else []
 
 
-def _trained_on(
+def trained_on(
     manifest: Manifest,
     items: Sequence[Item],
     profiles: Sequence[Profile],

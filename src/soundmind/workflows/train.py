@@ -1,7 +1,7 @@
 """Evaluate a recipe, refit it on all the data, and write the run."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -101,6 +101,9 @@ def train(
     per_subject: bool = False,
     prevalence: Mapping[object, float] | None = None,
     sensitivity: float | Mapping[object, float] | None = None,
+    detect: bool = False,
+    background_class: Sequence[object] | str | None = None,
+    false_alarms: float | None = None,
     full_report: bool = False,
     force: bool = False,
     cluster: str | None = None,
@@ -113,7 +116,17 @@ def train(
     `subjects`. `options` are those of `DataOptions`, such as `rate` and `pattern`. `cluster` is
     the address of a Dask scheduler. `command` is quoted in the report as the way to repeat the run.
     `background` is a folder of the noise in which a sound model will be used.
+
+    `detect` trains a detector of events in long recordings, which aims at `false_alarms` an hour.
+    The labels in `background_class`, and all sound in the folder `background`, are no events.
     """
+    if options.get("task") == "events":
+        detect, options["task"] = True, None
+    _require_fitting_options(
+        detect,
+        {"background_class": background_class, "false_alarms": false_alarms},
+        {"prevalence": prevalence, "sensitivity": sensitivity, "full_report": full_report or None},
+    )
     data_options = DataOptions.of(options)
     if not isinstance(output, str | PathLike | None):
         raise InputError("The second argument is the folder to write. Pass labels as labels=...")
@@ -121,7 +134,28 @@ def train(
     with resumable() as checkpoints, folder as staging, connect(cluster) as workers:
         dataset = load_dataset(data, data_options, labels=labels, subjects=subjects)
         settings = {**(settings or {}), **({"background": background} if background else {})}
+        site = settings.pop("background", None) if detect else None
         recipe = build_recipe(model, dataset.modality, preset=preset, settings=settings)
+        if detect:
+            from soundmind.workflows.detect import train_detector
+
+            run = train_detector(
+                dataset,
+                recipe,
+                data_options,
+                background=site,
+                background_class=background_class,
+                false_alarms=false_alarms,
+                unseen=unseen,
+                per_subject=per_subject,
+                seed=seed,
+                cluster=workers,
+                checkpoints=checkpoints,
+                command=command,
+            )
+            if staging:
+                write_run(run, staging)
+            return run
         audited = prepare(
             dataset,
             unseen=unseen,
@@ -144,6 +178,15 @@ def train(
         if staging:
             write_run(run, staging)
     return run
+
+
+def _require_fitting_options(
+    detect: bool, for_events: Mapping[str, object], for_items: Mapping[str, object]
+) -> None:
+    for name, value in (for_items if detect else for_events).items():
+        if value is not None:
+            fix = "is not for a detector. Leave it out" if detect else "needs --detect"
+            raise InputError(f"--{name.replace('_', '-')} {fix}.")
 
 
 def run_recipe(
@@ -197,15 +240,15 @@ def run_recipe(
         command=command,
     ).as_dict()
     files = {
-        person: _model_file(
+        person: model_file(
             audited,
             experiment,
             person,
             done[fit],
-            outcome,
             results,
             options,
             folds.tolerance(done, person),
+            beats_chance=_beats_chance(experiment, outcome, person),
         )
         for person, fit in refits.items()
     }
@@ -236,21 +279,24 @@ def _beats_chance(experiment: Experiment, outcome: OutOfFold, person: str | None
     return bool(len(rows)) and experiment.plan.dataset.target.figures(tested).beats_chance
 
 
-def _model_file(
+def model_file(
     audited: AuditedData,
     experiment: Experiment,
     person: str | None,
     fitted: Fitted,
-    outcome: OutOfFold,
     results: dict[str, Any],
     options: DataOptions,
     tolerance: Tolerance,
+    *,
+    beats_chance: bool,
+    also_heard: Iterable[str] = (),
 ) -> ModelFile:
+    """`also_heard` are the digests of whatever it was trained on besides the items."""
     dataset, cohort = experiment.plan.dataset, experiment.plan.cohorts[person]
     items = [dataset.items[item] for item in cohort]
     lowest_rate = min(item.recording.rate for item in items)
     front_end, encoders = shipped_front_end(experiment, fitted, lowest_rate, results["robustness"])
-    digests = {short_digest(audited.profiles[item]) for item in cohort}
+    digests = {short_digest(audited.profiles[item]) for item in cohort}.union(also_heard)
     earlier = experiment.recipe.starts_from()
     digests.update(earlier.training_digests.split() if earlier else ())
     digest_text = " ".join(sorted(digests))
@@ -259,7 +305,7 @@ def _model_file(
     )
     rolls = (*(earlier.people if earlier else ()), Roll.of(items, digest_text))
     calibration = fitted.calibration.at(dataset.classes, experiment.point)
-    skill = {"beats_chance": _beats_chance(experiment, outcome, person), "tolerance": tolerance}
+    skill = {"beats_chance": beats_chance, "tolerance": tolerance}
     metric, variation = dataset.target.headline, fitted.variation
     manifest = Manifest(
         soundmind_version=__version__,

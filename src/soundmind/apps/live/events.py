@@ -45,7 +45,19 @@ class Notice:
         "alert",
         "calibrated",
         "uncalibrated",
+        "detected",
     ]
     time: float
     """In seconds since the first sample, like a prediction's `start` and `stop`."""
     message: str
+
+
+@dataclass(frozen=True)
+class Detected(Notice):
+    """A detector's event, once it has ended. The further fields are those of `soundmind.Event`."""
+
+    start: float
+    stop: float
+    label: str
+    confidence: float
+    level: float

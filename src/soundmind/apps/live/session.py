@@ -9,7 +9,7 @@ import numpy as np
 
 from soundmind.apps.live.alarm import Alarm
 from soundmind.apps.live.calibration import Calibrator
-from soundmind.apps.live.events import Absent, Dropped, Event, Notice, Opened
+from soundmind.apps.live.events import Absent, Detected, Dropped, Event, Notice, Opened
 from soundmind.cells import as_text
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
@@ -19,6 +19,7 @@ from soundmind.io.channels import pick_eeg
 from soundmind.io.limits import MAX_RATE_HZ
 from soundmind.phrases import listed
 from soundmind.recording import Array, Recording, channel_rows
+from soundmind.runtime import events
 from soundmind.runtime.model import Model, Outputs, Prediction
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
@@ -82,6 +83,9 @@ class Session:
             None if alert is None else Alarm(alert, hold_s, model.manifest.classes, repeat_s)
         )
         self._calibrator = None if calibrate_s is None else Calibrator(model, calibrate_s)
+        self._detector = None
+        if model.manifest.target.task == "events":
+            self._detector = events.Detector(model.manifest, "", hop_s=every_s)
         self._source = Opened("", 1.0, ())
         self._rows: Array | None = None
         self._order: Array = np.empty(0, int)
@@ -190,6 +194,8 @@ class Session:
         duration_s = self._received / self._source.rate
         is_kept = keep_short or duration_s >= SHORTEST_STRETCH * self._front_end.window_s
         updates = self._predict(self._stream.finish()) if self._stream and is_kept else []
+        if self._detector:
+            updates += _detected(self._detector.finish(), self._now_s)
         self._stream, self._origin_s, self._received = None, self._origin_s + duration_s, 0
         if self._alarm:
             self._alarm.reset()
@@ -212,7 +218,9 @@ class Session:
                     updates.append(notice)
                 arrays = {name: array[1:] for name, array in arrays.items()}
             if len(arrays["fault"]):
-                updates += self._answer(self._model.outputs(arrays))
+                updates += self._answer(outputs := self._model.outputs(arrays))
+                if self._detector:
+                    updates += _detected(self._detector.push(timed, outputs), outputs.stop_s[-1])
         return updates
 
     def _answer(self, outputs: Outputs) -> list[Update]:
@@ -226,6 +234,15 @@ class Session:
                 span_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
                 updates += self._alarm.see(label, *span_s)
         return updates
+
+
+def _detected(ended: Iterable[events.Event], now_s: float) -> Iterator[Detected]:
+    for each in ended:
+        message = (
+            f"{each.label} from {each.start:.1f} to {each.stop:.1f} s ({each.confidence:.0%})."
+        )
+        fields = each.start, each.stop, each.label, each.confidence, each.level
+        yield Detected("detected", round(float(now_s), 6), message, *fields)
 
 
 def _is_in_range(block: Array) -> bool:

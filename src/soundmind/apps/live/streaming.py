@@ -30,6 +30,8 @@ def stream(
     channels: Sequence[str] | None = None,
     prevalence: Mapping[object, float] | None = None,
     sensitivity: float | Mapping[object, float] | None = None,
+    false_alarms: float | None = None,
+    background: str | PathLike[str] | None = None,
     **reading: Unpack[Reading],
 ) -> Iterator[Update]:
     """Predictions and notices from an LSL stream, a microphone `device` or a replayed `file`.
@@ -39,8 +41,15 @@ def stream(
     of a sound before they are mixed. `alert` names a class to raise an alert for once it has held
     for `hold_s`, and again every `repeat_s` while it lasts. With `calibrate_s`, the model is
     adapted to that many seconds at the start, which should hold the classes in their usual mix.
+    A detector also gives a `detected` notice for each event, with its times, as soon as it ends.
     """
-    model = load(model, prevalence=prevalence, sensitivity=sensitivity)
+    model = load(
+        model,
+        prevalence=prevalence,
+        sensitivity=sensitivity,
+        false_alarms=false_alarms,
+        background=background,
+    )
     session = Session(
         model,
         every_s=every_s,

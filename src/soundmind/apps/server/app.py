@@ -27,6 +27,7 @@ from soundmind.errors import InputError, SoundmindError
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.io import Reading
 from soundmind.machine import core_count
+from soundmind.runtime.events import Event
 from soundmind.runtime.model import Model, Prediction
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Options
@@ -41,6 +42,8 @@ class Result(Prediction):
 
     findings: list[str] | None = None
     """What reading the file put right or passed over."""
+    events: list[Event] | None = None
+    """What a detector found."""
     timeline: list[Prediction] | None = None
     signal: Outline | None = None
 

@@ -25,7 +25,9 @@ from soundmind.io.limits import also_checking
 from soundmind.io.pictures import Video, is_video
 from soundmind.io.recent import forget
 from soundmind.io.refusals import Refusal
+from soundmind.io.start_times import start_time, time_at
 from soundmind.recording import Recording
+from soundmind.runtime.events import Detector
 from soundmind.runtime.model import Model, Prediction
 from soundmind.runtime.parts import Options, Part
 
@@ -209,11 +211,22 @@ def _result(model: Model, part: Part, name: str, timeline: bool, signal: bool) -
     def shown(prediction: Prediction) -> dict[str, Any]:
         return replace(prediction, path=name).as_json()
 
-    batches = [model.outputs(arrays) for arrays in model.extractor.extract(part)]
+    batches, events = [], []
+    detects = model.manifest.target.task == "events"
+    detector = Detector(model.manifest, name, origin_s=part.start or 0) if detects else None
+    for batch, arrays in model.extractor.extract_batches(part):
+        batches.append(model.outputs(arrays))
+        events += detector.push(batch, batches[-1]) if detector else []
     prediction = model.pooled(batches, replace(part, recording=replace(part.recording, name=name)))
     result = prediction.as_json()
     if prediction.findings:
         result["findings"] = [finding.message for finding in prediction.findings]
+    if detector:
+        started, events = start_time(part.recording), events + detector.finish()
+        result["events"] = [
+            asdict(event) | {"clock": time_at(started, event.start)}
+            for event in sorted(events, key=lambda event: event.start)
+        ]
     if timeline:
         result["timeline"] = [shown(p) for batch in batches for p in model.by_window(batch, part)]
     if signal:

@@ -190,7 +190,8 @@ def natural_order(name: str) -> list[str | int]:
 
 def _require_two_labels(dataset: Dataset) -> None:
     labels = {item.label for item in dataset.items if item.label}
-    if len(labels) > 1:
+    # A detector tells its one class from the background.
+    if len(labels) > 1 or dataset.asked.task == "events":
         return
     noun = {"classes": "class", "regression": "value", "tags": "set of tags"}[dataset.asked.task]
     found = f"only one {noun}, {labels.pop()}" if labels else "no labels"
@@ -275,7 +276,7 @@ def _untested_classes(plan: SplitPlan, folds: Sequence[Fold]) -> list[Finding]:
     """Raise if a fold has nothing to learn from, or if the tests have nothing to tell apart."""
     items, kinds, problems = plan.dataset.items, np.array(plan.dataset.kinds), []
     tested = {items[index].label for fold in folds for index in fold.test}
-    if len(tested) < 2:
+    if len(tested) < 2 and plan.dataset.asked.task != "events":
         problems.append(
             f"Every test row has the label {examples(map(str, tested))}, so there is nothing to "
             "score. Put others in the test split."

@@ -22,11 +22,13 @@ def audit_data(
     plan: SplitPlan, split: FoldAssignment, profiles: Sequence[Profile], ties: Ties
 ) -> list[Finding]:
     """The findings that need no model. `profiles` and `ties` are those of `plan.dataset`."""
+    # A detector judges windows, so what sets whole recordings apart does not give it their labels.
+    by_item = plan.dataset.asked.task != "events"
     return [
         *copies(plan.dataset.items, ties.copies),
         *links(plan.dataset, ties),
-        *shortcuts(plan, split, profiles),
-        *confounds(plan, split),
+        *(shortcuts(plan, split, profiles) if by_item else ()),
+        *(confounds(plan, split) if by_item else ()),
         *too_few_groups(plan, split),
         *poor_signals(plan.dataset, profiles),
     ]

@@ -1,0 +1,193 @@
+"""A detector's folds: the windows of its scenes, and the events found in those that it tests."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from soundmind.data.scenes import Scene, cells_of
+from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
+from soundmind.errors import SplitError
+from soundmind.evaluation.experiment import Experiment
+from soundmind.evaluation.fit import Fit, Fitted
+from soundmind.frontend.cache import extract_all
+from soundmind.frontend.extractor import Extractor
+from soundmind.frontend.faults import Fault
+from soundmind.frontend.stream import Batch
+from soundmind.frontend.windows import Windows, read_rows
+from soundmind.jobs.checkpoints import Checkpoints
+from soundmind.jobs.cluster import Cluster
+from soundmind.phrases import examples
+from soundmind.recipes.recipe import Recipe
+from soundmind.recording import Array
+from soundmind.rows import rows_by
+from soundmind.tasks.events.figures import Annotated, EventFigures, Span, event_figures
+from soundmind.tasks.events.target import EventDecider
+from soundmind.tasks.events.tracker import Detection, Tracker, envelope
+
+_TRADE_OFF_AIMS = (0.2, 1, 2, 5, 10, 20, 50, 100, 300)
+
+
+@dataclass(frozen=True)
+class Heard:
+    """A scene's usable windows, as a detector that was not trained on it judged them."""
+
+    scene: Scene
+    decider: EventDecider
+    hop_s: float
+    columns: Sequence[Array]
+    """What `Tracker.push` takes."""
+
+    def detections(self, false_alarms: float | None = None) -> list[Detection]:
+        decider = self.decider.at((), {"false_alarms": false_alarms})
+        tracker = Tracker(decider, self.hop_s, is_sound=self.scene.recording.modality == "sound")
+        return sorted(tracker.push(*self.columns) + tracker.finish())
+
+    def annotated(self, false_alarms: float | None = None) -> Annotated:
+        scene, spans = self.scene, [Span(*each[:3]) for each in self.detections(false_alarms)]
+        _, starts_s, stops_s, _ = self.columns
+        watched_s = np.minimum(np.diff(stops_s, prepend=0), stops_s - starts_s).sum()
+        unwatched_s = float(scene.recording.duration_s - watched_s)
+        return Annotated(
+            scene.site,
+            scene.recording.duration_s,
+            scene.truth,
+            spans,
+            scene.times_alarms,
+            unwatched_s,
+        )
+
+
+def figures_of(
+    heard: Sequence[Heard], classes: Sequence[str], *, cross_validated: bool
+) -> EventFigures | None:
+    recordings = [each.annotated() for each in heard]
+    return event_figures(recordings, classes, cross_validated=cross_validated) if heard else None
+
+
+def trade_off(heard: Sequence[Heard], classes: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """What other values of `--false-alarms` would have given."""
+    for aim in _TRADE_OFF_AIMS:
+        recordings = [each.annotated(aim) for each in heard]
+        figures = event_figures(recordings, classes, cross_validated=False)
+        if alarms := figures.false_alarms_per_hour:
+            yield {
+                "aim": aim,
+                "false_alarms_per_hour": alarms.value,
+                "recall": figures.recall and figures.recall.value,
+                "precision": figures.precision.value,
+            }
+
+
+class _WithEnvelopes(Extractor):
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), super().__reduce__()[1]
+
+    def arrays(self, batch: Batch) -> dict[str, Array]:
+        return super().arrays(batch) | {"envelope": envelope(batch.samples)}
+
+
+@dataclass(frozen=True)
+class DetectorFolds:
+    """The fits of all folds and of the models to save, and what they add up to."""
+
+    experiment: Experiment
+    """Its `owners` number the scenes, and each of its windows is an item."""
+    scenes: Sequence[Scene]
+    fits: Sequence[Fit]
+    refits: Mapping[str | None, Fit]
+
+    @classmethod
+    def prepare(
+        cls,
+        plan: SplitPlan,
+        split: FoldAssignment,
+        scenes: Sequence[Scene],
+        recipe: Recipe,
+        seed: int,
+        cluster: Cluster | None,
+        checkpoints: Checkpoints,
+    ) -> Self:
+        front_end = recipe.front_end(plan.dataset)
+        encoders = recipe.encoders().at(front_end.rate)
+        front_end = front_end.model_copy(update={"encoders": encoders.digests})
+        extractor, target = _WithEnvelopes(front_end, encoders.graphs), plan.dataset.target
+        arrays, owners = extract_all(extractor, scenes, cluster)
+        faults, starts_s, stops_s = (
+            read_rows(arrays[name], np.arange(len(owners)))
+            for name in ("fault", "start_s", "stop_s")
+        )
+        y = np.zeros((len(owners), target.width), np.float32)
+        for own in rows_by(owners):
+            y[own] = scenes[owners[own[0]]].presence(target.classes, starts_s[own], stops_s[own])
+        rows = np.flatnonzero(~np.isin(faults, (Fault.FLAT, Fault.REJECTED)))
+        item = rows + np.cumsum(np.diff(owners, prepend=0) != 0)[rows]
+
+        cells = np.array([scene.cell for scene in scenes])[owners[rows]]
+        # A soundscape joins the groups of its fold, so then the other folds are the inner ones.
+        groups = cells
+        if not any(scene.is_simulated for scene in scenes):
+            groups = np.unique([scene.site for scene in scenes], return_inverse=True)[1]
+            groups = groups[owners[rows]]
+        windows = Windows(arrays, rows, item, groups, y[rows], target)
+        experiment = Experiment(
+            plan, split, recipe, encoders, extractor, windows, owners, seed, cluster, checkpoints
+        )
+        cell_of_item = cells_of(plan, split, seed)
+        is_tested = np.array([scene.is_tested for scene in scenes])[owners[rows]]
+        fits = []
+        for number, fold in enumerate(split.folds):
+            train = windows.take(np.isin(cells, cell_of_item[fold.train]) & (cells != number))
+            _require_events(train, fold.name)
+            test = windows.take((cells == number) & is_tested)
+            fits.append(Fit.of(experiment, train, test if len(test) else None))
+        refits = {
+            person: Fit.of(experiment, windows.take(np.isin(cells, own)), exports=True)
+            for person, cohort in plan.cohorts.items()
+            for own in [cell_of_item[cohort]]
+        }
+        return cls(experiment, scenes, fits, refits)
+
+    def heard(self, done: Mapping[Fit, Fitted], false_alarms: float | None) -> list[Heard]:
+        """Each tested scene, even one without a usable window, whose events are missed."""
+        heard, hop_s = [], self.experiment.extractor.front_end.hop_s
+        for number, fit in enumerate(self.fits):
+            decider = done[fit].calibration.decider
+            assert isinstance(decider, EventDecider)
+            decider = decider.at((), {"false_alarms": false_alarms})
+            test = fit.test or fit.train.take(slice(0))
+            outputs = done[fit].outputs if fit.test else test.y
+            columns = outputs, test["start_s"], test["stop_s"], test["envelope"]
+            for index, scene in enumerate(self.scenes):
+                if scene.cell == number and scene.is_tested:
+                    own = self.experiment.owners[test.rows] == index
+                    heard.append(Heard(scene, decider, hop_s, [each[own] for each in columns]))
+        return heard
+
+
+def _require_events(train: Windows, fold: str) -> None:
+    present = train.y.round().any(axis=0)
+    if lacking := [
+        name for name, own in zip(train.target.classes, present, strict=True) if not own
+    ]:
+        raise SplitError(
+            f"Fold {fold} leaves no {examples(lacking)} to train on. A class needs events in two "
+            "or more groups: add recordings, or pass it as --background-class."
+        )
+    if len(np.unique(train.group)) < 2:
+        raise SplitError(
+            f"Fold {fold} leaves one group to train on, and thresholds need two. Add recordings, "
+            "or remove the fold column."
+        )
+    if train.y.round().all(axis=0).any():
+        raise SplitError(
+            "A detector needs time without its events too. Add recordings of that, and name "
+            "their label with --background-class."
+        )
+
+
+def with_hop(plan: SplitPlan, hop_s: float) -> SplitPlan:
+    """The plan, with a target that can turn windows into hours."""
+    asked = plan.dataset.asked.model_copy(update={"hop_s": hop_s})
+    return replace(plan, dataset=replace(plan.dataset, asked=asked))

@@ -1,0 +1,1 @@
+"""Events in long recordings: the target, the rule that finds them, and their figures."""

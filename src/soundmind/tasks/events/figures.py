@@ -1,0 +1,221 @@
+"""Scoring by event: which were found, which detections were right, and the false alarms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from soundmind.recording import Array
+from soundmind.tasks.events.target import HOUR_S
+from soundmind.tasks.target import Figures, Interval, rows_of_groups
+
+# With fewer groups, their spread cannot be measured, and each event is taken to be independent.
+_FEWEST_GROUPS = 5
+_SHIFTS = np.arange(1, 10) / 10
+
+
+class Span(NamedTuple):
+    start_s: float
+    stop_s: float
+    label: int
+    group: str = ""
+    """Of a true event: the person or source that made it."""
+
+
+@dataclass(frozen=True)
+class Annotated:
+    """A recording's true events beside those that were detected in it."""
+
+    group: str
+    duration_s: float
+    truth: Sequence[Span]
+    detected: Sequence[Span]
+    times_alarms: bool = True
+    """False for a mixture, whose background is also tested by itself and must not count twice."""
+    unwatched_s: float = 0.0
+    """The time in which the signal is lost or silent."""
+
+
+class EventFigures(Figures):
+    """`items` counts the true events, and `chance` is the recall of detections at wrong times."""
+
+    recall: Interval | None
+    """None if there was no event, but only background."""
+    precision: Interval
+    false_alarms_per_hour: Interval | None
+    """None if there was no time without an event."""
+    false_alarms: int
+    background_hours: float
+    mistaken: int
+    """Detections during an event that have the wrong class, or repeat another detection."""
+    recall_alone: Interval | None
+    recall_overlapped: Interval | None
+    classes: list[str]
+    per_class: list[dict[str, Any]]
+
+    @property
+    def beats_chance(self) -> bool:
+        return bool(self.recall and self.recall.low > self.chance)
+
+    def sentence(self, subject: str) -> str:
+        found, right, alarms = self.recall, self.precision, self.false_alarms_per_hour
+        text = f"{subject} has no event to find"
+        if found:
+            text = (
+                f"{subject} finds {found.value:.1%} of the events (95% interval {found.low:.1%} to "
+                f"{found.high:.1%}; {self.chance:.1%} by chance) with {right.value:.1%} precision "
+                f"({right.low:.1%} to {right.high:.1%})"
+            )
+        if alarms is None:
+            return f"{text}. There was no background in which to count false alarms."
+        return (
+            f"{text}, and raises {alarms.value:.1f} false alarms an hour ({alarms.low:.1f} to "
+            f"{alarms.high:.1f}) in {60 * self.background_hours:,.0f} min of background."
+        )
+
+
+def match_events(truth: Sequence[Span], detected: Sequence[Span]) -> Array:
+    """For each true event, the number of the detection that found it, or -1.
+
+    A pair has one class and overlaps in time. Nothing is in two pairs, and the pairs are as many
+    as can be.
+
+    >>> match_events([Span(0, 2, 0), Span(3, 4, 0)], [Span(1, 5, 0)]).tolist().count(-1)
+    1
+    """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
+    rows, columns = _overlaps(truth, detected)
+    same = _column(truth, 2)[rows] == _column(detected, 2)[columns]
+    places = rows[same].astype(np.int32), columns[same].astype(np.int32)
+    pairs = csr_array((np.ones(same.sum()), places), shape=(len(truth), len(detected)))
+    return maximum_bipartite_matching(pairs, perm_type="column")
+
+
+def event_figures(
+    recordings: Sequence[Annotated], classes: Sequence[str], *, cross_validated: bool
+) -> EventFigures:
+    """The figures over one or more recordings."""
+    from soundmind.tasks.classes.figures import class_row
+
+    truth = [span for each in recordings for span in each.truth]
+    detected = [span for each in recordings for span in each.detected]
+    found, right, alarms, overlapped = map(
+        np.concatenate, zip(*map(_outcomes, recordings), strict=True)
+    )
+    groups = np.array([span.group for span in truth])
+    places = np.repeat([each.group for each in recordings], [len(e.detected) for e in recordings])
+    timed = np.repeat([e.times_alarms for e in recordings], [len(e.detected) for e in recordings])
+    counted = alarms & timed
+    hours: dict[str, float] = {}
+    for each in recordings:
+        if each.times_alarms and (quiet := _quiet_hours(each)):
+            hours[each.group] = hours.get(each.group, 0) + quiet
+    counts = np.array([(counted & (places == group)).sum() for group in hours])
+
+    def share(hits: Array, owners: Array, chance: float = 0.5) -> Any:
+        return _share(hits, owners, chance, cross_validated=cross_validated)
+
+    def recall_of(rows: Array) -> Interval | None:
+        return share(found[rows], groups[rows]).interval if rows.any() else None
+
+    chance = float(np.mean([_shifted_recall(recordings, shift) for shift in _SHIFTS]))
+    recall = share(found, groups, chance) if truth else None
+    true, said = _column(truth, 2), _column(detected, 2)
+    return EventFigures(
+        items=len(truth),
+        recall=recall.interval if recall else None,
+        chance=chance,
+        p_value=recall.p_value if recall else 1,
+        precision=share(right, places).interval if detected else Interval(value=0, low=0, high=1),
+        false_alarms_per_hour=_rate(counts, np.array(list(hours.values()))) if hours else None,
+        false_alarms=int(counts.sum()),
+        background_hours=sum(hours.values()),
+        mistaken=int((~right & ~alarms).sum()),
+        recall_alone=recall_of(~overlapped),
+        recall_overlapped=recall_of(overlapped),
+        classes=list(classes),
+        per_class=[
+            class_row(name, found[true == n].sum(), (true == n).sum(), (said == n).sum())
+            | {"false_alarms": int((counted & (said == n)).sum())}
+            for n, name in enumerate(classes)
+        ],
+        per_group=[
+            {"group": name, "items": len(rows), "recall": float(found[rows].mean())}
+            for name, rows in rows_of_groups(groups.tolist()).items()
+        ],
+        sure={"share": None, "accuracy": None},
+    )
+
+
+def _outcomes(recording: Annotated) -> tuple[Array, Array, Array, Array]:
+    """Masks: events found, detections right, detections in background, and events overlapped."""
+    truth, detected = recording.truth, recording.detected
+    matches, numbers = match_events(truth, detected), np.arange(len(detected))
+    company = np.bincount(_overlaps(truth, truth)[0], minlength=len(truth))
+    in_background = ~np.isin(numbers, _overlaps(truth, detected)[1])
+    return matches >= 0, np.isin(numbers, matches), in_background, company > 1
+
+
+def _column(spans: Sequence[Span], index: int) -> Array:
+    return np.array([span[index] for span in spans], float)
+
+
+def _overlaps(first: Sequence[Span], second: Sequence[Span]) -> tuple[Array, Array]:
+    """The numbers in each list of all pairs that share some time."""
+    starts, stops = _column(second, 0), _column(second, 1)
+    others = [np.flatnonzero((starts < span.stop_s) & (stops > span.start_s)) for span in first]
+    rows = np.repeat(np.arange(len(first)), [len(own) for own in others])
+    return rows, np.concatenate([np.empty(0, int), *others])
+
+
+def _quiet_hours(recording: Annotated) -> float:
+    busy_s = reached_s = 0.0
+    for span in sorted(recording.truth):
+        busy_s += max(span.stop_s - max(span.start_s, reached_s), 0)
+        reached_s = max(reached_s, span.stop_s)
+    return max(round(recording.duration_s - recording.unwatched_s - busy_s, 3), 0) / HOUR_S
+
+
+def _shifted_recall(recordings: Sequence[Annotated], shift: float) -> float:
+    """The recall with every detection moved round its recording by this share of its length."""
+    found = []
+    for each in recordings:
+        starts = (_column(each.detected, 0) + shift * each.duration_s) % each.duration_s
+        moved = [
+            Span(start_s, start_s + span.stop_s - span.start_s, span.label)
+            for start_s, span in zip(starts.tolist(), each.detected, strict=True)
+        ]
+        found.append(match_events(each.truth, moved) >= 0)
+    return float(np.concatenate(found).sum() / max(sum(map(len, found)), 1))
+
+
+def _share(hits: Array, groups: Array, chance: float, *, cross_validated: bool) -> Any:
+    from soundmind.tasks.intervals import ranking_score
+
+    names, clusters = np.unique(groups, return_inverse=True)
+    if len(names) < _FEWEST_GROUPS:
+        clusters = np.arange(len(hits))
+    # Hits that are all alike do not show how much a group's events have in common.
+    most = len(hits) if 0 < hits.mean() < 1 else clusters.max() + 1
+    return ranking_score(
+        hits.astype(float), clusters, chance=chance, most=most, cross_validated=cross_validated
+    )
+
+
+def _rate(counts: Array, hours: Array) -> Interval:
+    """Garwood's interval for a Poisson rate, widened by how much more the groups differ."""
+    from scipy.special import gammaincinv, ndtri, stdtrit
+
+    rate, freedom = counts.sum() / hours.sum(), len(counts) - 1
+    dispersion = 1.0
+    if rate and freedom:
+        variance = ((counts - rate * hours) ** 2).sum() * len(counts) / freedom
+        # A spread that few groups gave is itself uncertain.
+        doubt = (stdtrit(max(freedom, _FEWEST_GROUPS - 1), 0.975) / ndtri(0.975)) ** 2
+        dispersion = max(doubt * variance / counts.sum(), 1)
+    count, unit = counts.sum() / dispersion, dispersion / hours.sum()
+    low = gammaincinv(count, 0.025) if count else 0.0
+    return Interval(value=rate, low=low * unit, high=gammaincinv(count + 1, 0.975) * unit)
