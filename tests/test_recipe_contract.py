@@ -84,6 +84,11 @@ def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, refits,
 
     check_promise(tmp_path / "run" / "model.smind", tmp_path)
 
+    # Adapted to the people that it knows, it keeps its answers.
+    adapted = model.adapt(**data).outputs({name: windows[name] for name in windows.arrays})
+    assert not np.array_equal(adapted.learner, saved.learner)
+    assert np.mean(adapted.learner.argmax(axis=1) == expected.argmax(axis=1)) >= 0.9
+
     if not own_study:
         assert_it_knows_new_people_at_any_gain_and_doubts_silence(model, recipe.modality)
 
