@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from soundmind.data.loading import load_dataset
+from soundmind.data.options import DataOptions
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.evaluation.random_split import random_split_score
@@ -28,13 +29,12 @@ DATA = {
 
 
 def measure(name, seed, folds):
-    start, dataset = (
-        time.process_time(),
-        load_dataset(Path(os.environ["SOUNDMIND_DATA"], DATA[name])),
-    )
+    start, options = time.process_time(), DataOptions(rate=128 if "adhd" in name else None)
+    dataset = load_dataset(Path(os.environ["SOUNDMIND_DATA"], DATA[name]), options)
     audited = prepare(dataset, seed=seed)
     split = replace(audited.split, folds=audited.split.folds[:folds])
-    recipe = build_recipe(name, dataset.modality, preset="paper")
+    settings = {"robustness": False} if dataset.modality == "sound" else {}
+    recipe = build_recipe(name, dataset.modality, preset="paper", settings=settings)
     experiment = Experiment.prepare(audited.plan, split, recipe, seed)
     outcome = cross_validate(experiment)
     figures = dataset.target.figures(outcome.tested)

@@ -120,6 +120,7 @@ def test_it_stops_early_and_keeps_the_best_epoch_in_memory_and_on_disk(tmp_path)
     history = trainer.fit(network, train, misleading, seed=0, checkpoint=tmp_path / "best")
     assert history.best_epoch == np.argmin(history.validation) + 1
     assert len(history.train) == history.best_epoch + 2 < 50
+    assert history.validation_accuracy[-1] < 0.5 < history.train_accuracy[-1]
     torch.testing.assert_close(load_file(tmp_path / "best"), network.cpu().state_dict())
 
 

@@ -87,6 +87,8 @@ def test_an_own_module_trained_on_shared_channels_scores_on_another_data_set():
     assert run.balanced_accuracy >= 0.9
     fold = run.results["fold_details"][0]
     assert len(fold["loss"]["train"]) == len(fold["accuracy"]["validation"]) == 8
+    assert f"test: {fold['test_loss']:.2f}" in run.report
+    assert all(words in run.report for words in ("Accuracy by epoch", "Macro average"))
 
     # Other people, at another rate, in volts, on a cap that shares two electrodes.
     rng, labels = np.random.default_rng(1), list(simulated.CLASSES) * 5

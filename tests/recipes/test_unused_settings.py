@@ -25,7 +25,9 @@ from soundmind.recipes.sound_network import SoundNetworkRecipe
 QUICK = Path(__file__).parent / "quick"
 # These act on other hardware, on other files, on faulty signals, or in longer runs.
 UNTRIED = {"device", "precision", "patience", "start_from", "vectors", "mobilenet", "encoder"}
-UNTRIED |= {"whisper", "convnext", "reject_uv", "baseline_s", "study", "repair", "clean", "adopt"}
+UNTRIED |= {"whisper", "convnext", "reject_uv", "baseline_s", "repair", "clean", "adopt"}
+# These add a test to the report, and need not change the model.
+UNTRIED |= {"study", "robustness", "background"}
 ALL, OWN = "all", "own"
 SOUND_NETWORK = SoundNetworkRecipe.model_fields.keys() - Training.model_fields.keys() - UNTRIED
 # Another value for each setting whose type does not suggest one.
@@ -48,6 +50,7 @@ OTHER = {
     "hide_labels": [0.5, 0],
     "confidence": [0.01, 0.999],
     "frozen_stages": [0],
+    "copies": [0, 20],
     "rounds": [0, 1],
     "depth": [1, 4],
     "decoys": [0, 0.5],
@@ -61,7 +64,8 @@ FATIGUE = {"clean": False, "crbm_epochs": 1, "epochs": 1, "trees": 2, "rounds": 
 FOREST = FATIGUE | {"classifier": "forest", "crbm_filters": 0}
 # For each recipe: a preset, settings, and which to try. Those of a base class are tried once.
 CASES = {
-    "auto": [(None, {}, "effort second_convnext")],
+    "auto": [(None, {}, "effort")],
+    "auto-sound": [(None, {"copies": 0}, "copies")],
     "classic": [(None, {}, ALL), (None, {"window_s": 20}, "overlap")],
     "eegnet": [(None, EEG, ALL)],
     "adhd-conformer": [
@@ -166,6 +170,7 @@ def differ(first, second):
 def test_a_setting_is_listed_just_if_it_has_an_effect(kind, planned, stages, tmp_path):
     quick = runpy.run_path(str(QUICK / f"{kind.name.replace('-', '_')}.py"))
     small = quick["settings"](kind.modality, tmp_path)
+    small |= {"robustness": False} if kind.modality == "sound" else {}
     plan, wrong = planned("spoken" if "study" in quick else kind.modality), []
 
     def has_effect(recipe, before, name, value):
@@ -177,7 +182,7 @@ def test_a_setting_is_listed_just_if_it_has_an_effect(kind, planned, stages, tmp
         except InputError:
             return False
 
-    for preset, own, tried in CASES[kind.name]:
+    for preset, own, tried in CASES.get(f"{kind.name}-{kind.modality}") or CASES[kind.name]:
         recipe = build_recipe(kind.name, kind.modality, preset=preset, settings=small | own)
         before, unused = list(stages(recipe, plan)), recipe.unused(plan.dataset)
         for name in chosen(kind, tried):

@@ -30,6 +30,10 @@ class SoundRecipe(Recipe):
     def augmentation(self, dataset: Dataset) -> Augmentation:
         return Augmentation(0, self.robustness, self.backgrounds)
 
+    def unused(self, dataset: Dataset) -> set[str]:
+        needs_noise = self.robustness or self.augmentation(dataset).copies
+        return super().unused(dataset) | (set() if needs_noise else {"background"})
+
     def conditioning(self, *, rate: float = 16_000, **more: Any) -> FrontEnd:
         """The front end that these settings describe, with `more` of its fields filled in."""
         hop_s = self.window_s * (1 - self.overlap)

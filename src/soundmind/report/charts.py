@@ -127,25 +127,35 @@ def learning_curve(results: Results) -> Chart:
 
 def losses(results: Results) -> list[Chart]:
     trained = [fold for fold in results["fold_details"] if (fold.get("loss") or {}).get("train")]
-    return [_loss(fold) for fold in trained[:_MOST_LOSS_CHARTS]]
+    return [
+        _by_epoch(fold, measure)
+        for fold in trained[:_MOST_LOSS_CHARTS]
+        for measure in ("loss", "accuracy")
+        if fold.get(measure, {}).get("train")
+    ]
 
 
-def _loss(fold: dict[str, Any]) -> Chart:
-    colours = {"train": BLUE, "validation": ORANGE}
-    curves = {name: np.array(fold["loss"].get(name) or [], float) for name in colours}
+def _by_epoch(fold: dict[str, Any], measure: str) -> Chart:
+    colours, title = {"train": BLUE, "validation": ORANGE}, measure.capitalize()
+    curves = {name: np.array(fold[measure].get(name) or [], float) for name in colours}
+    test_loss = fold.get("test_loss") if measure == "loss" else None
     x_ticks = _numbered(round_ticks(0, max(map(len, curves.values())), least_step=1))
-    everything = np.concatenate(list(curves.values()))
-    y_ticks = round_ticks(0, everything[np.isfinite(everything)].max(initial=0))
-    axes = Axes("Epoch", x_ticks, "Loss", _numbered(y_ticks), height=190)
+    everything = np.concatenate([*curves.values(), [test_loss or 0]])
+    highest = everything[np.isfinite(everything)].max()
+    y_ticks = _numbered(round_ticks(0, highest)) if measure == "loss" else PERCENT_TICKS
+    axes = Axes("Epoch", x_ticks, title, y_ticks, height=190)
     legend = []
     for name, curve in curves.items():
         if len(known := np.flatnonzero(np.isfinite(curve))):
             axes.line(known + 1, curve[known], colours[name])
             legend.append((colours[name], name))
     if (best := fold.get("best_epoch")) is not None:
-        axes.line((best, best), (0, y_ticks[-1]), GREY, "guide")
+        axes.line((best, best), (0, max(y_ticks)), GREY, "guide")
         legend.append((GREY, f"kept: epoch {best}"))
-    return Chart(f"Fold {fold['fold']}", axes.draw("Loss by epoch"), legend=legend)
+        if test_loss is not None:
+            legend.append((SERIES[2], f"test: {test_loss:.2f}"))
+            axes.dot(best, test_loss, *legend[-1])
+    return Chart(f"Fold {fold['fold']}", axes.draw(f"{title} by epoch"), legend=legend)
 
 
 def cmc(results: Results) -> Chart:

@@ -57,6 +57,7 @@ class TextFusion(Learner):
         held = [self._texts[name].held_out for name in self._weights]
         if self._sound:
             by_sound = self._sound.fit(windows).held_out
+            self.trained_on_copies = self._sound.trained_on_copies
             judged, logs = by_sound.windows, log_of(by_sound.outputs)
         else:
             judged = _common_rows(held) if held else windows
@@ -112,6 +113,7 @@ class TextFusion(Learner):
 
     def needs(self, front_end: FrontEnd) -> FrontEnd:
         """If the text got no weight, transcribing new clips would be a waste."""
+        front_end = self._sound.needs(front_end) if self._sound else front_end
         return front_end if any(self._weights.values()) else without_transcriber(front_end)
 
     def details(self) -> dict[str, Any]:
