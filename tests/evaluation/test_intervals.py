@@ -66,7 +66,7 @@ def test_the_summary_agrees_with_scikit_learn():
         [row[key] for row in summary["per_class"]] for key in ("precision", "recall", "f1", "items")
     ]
     np.testing.assert_allclose(ours, metrics.precision_recall_fscore_support(labels, predicted))
-    for kind, own in summary["averages"].items():
+    for kind, own in summary["over_classes"].items():
         expected = metrics.precision_recall_fscore_support(labels, predicted, average=kind)
         np.testing.assert_allclose(list(own.values()), expected[:3])
     first_group = metrics.balanced_accuracy_score(labels[::4], predicted[::4])

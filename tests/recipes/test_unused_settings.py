@@ -28,6 +28,8 @@ UNTRIED = {"device", "precision", "patience", "start_from", "vectors", "mobilene
 UNTRIED |= {"whisper", "convnext", "reject_uv", "baseline_s", "repair", "clean", "adopt"}
 # These add a test to the report, and need not change the model.
 UNTRIED |= {"study", "robustness", "background"}
+# A gain changes only the rounding, but Adam can magnify that.
+UNTRIED.add("gain_db")
 ALL, OWN = "all", "own"
 SOUND_NETWORK = SoundNetworkRecipe.model_fields.keys() - Training.model_fields.keys() - UNTRIED
 # Another value for each setting whose type does not suggest one.

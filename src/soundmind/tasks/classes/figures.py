@@ -22,7 +22,7 @@ class ClassFigures(Figures):
     classes: list[str]
     confusion: list[list[int]]
     per_class: list[dict[str, Any]]
-    averages: dict[str, dict[str, float]]
+    over_classes: dict[str, dict[str, float]]
     """Of `per_class`: `macro` counts classes alike, and `weighted` by their items."""
     calibration: dict[str, Any]
 
@@ -47,7 +47,7 @@ class ClassFigures(Figures):
             classes=list(classes),
             confusion=confusion.tolist(),
             per_class=per_class,
-            averages=class_averages(per_class),
+            over_classes=class_averages(per_class),
             per_group=[
                 {
                     "group": name,
