@@ -4,8 +4,10 @@ import simulated
 from edfio import EdfAnnotation
 
 import soundmind
+from soundmind import Trials
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
+from soundmind.recipes.registry import build_recipe
 
 READING = {"rate": 128, "channel_names": simulated.CHANNELS}
 
@@ -28,6 +30,22 @@ def loaded(lengths, **options):
     data = [rng.normal(size=(4, length)) for length in lengths]
     labels = (["a", "b"] * len(data))[: len(data)]
     return load_dataset(data, DataOptions(**READING, **options), labels=labels)
+
+
+def test_trials_keep_their_timing_with_a_window_of_their_length_and_one_that_is_short():
+    study = evoked()
+    study["data"][3] = study["data"][3][:, :-3]
+    run = soundmind.train(**study, settings={"window": 1})
+    assert run.balanced_accuracy > 0.9
+    assert run.model.trials == Trials(length_s=1) == Trials(**run.results["data"]["trials"])
+    assert any("except for 1 trial in item 4" in finding.message for finding in run.findings)
+
+
+@pytest.mark.parametrize("window", [1, 0.98, 1.05])
+def test_a_window_of_about_the_trials_length_changes_nothing(window):
+    dataset = loaded([128] * 6)
+    asked = build_recipe("auto", "eeg", settings={"window": window})
+    assert asked.front_end(dataset) == build_recipe("auto", "eeg").front_end(dataset)
 
 
 def test_items_of_many_lengths_are_not_trials_unless_the_user_says_so():

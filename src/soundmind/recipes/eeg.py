@@ -108,10 +108,6 @@ class EegRecipe(Recipe):
         return max(start - origin_s, 0), max(stop - origin_s, 0)
 
 
-def trial_length_s(dataset: Dataset) -> float | None:
-    return dataset.trials.length_s if dataset.trials and dataset.trials.whole else None
-
-
 def _unnamed_count(dataset: Dataset) -> int | None:
     counts = {len(item.recording.channels) for item in dataset.items}
     unnamed = all(re.fullmatch(r"ch\d+", name) for name in dataset.channels)
