@@ -3,7 +3,8 @@
 import sys
 import threading
 from contextlib import closing, contextmanager
-from itertools import count, islice
+from dataclasses import replace
+from itertools import count, islice, takewhile
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -18,7 +19,9 @@ import soundmind
 from soundmind.apps.live import lsl, microphone
 from soundmind.apps.live.events import Absent, Dropped, Opened
 from soundmind.apps.live.streaming import stream
+from soundmind.recording import Annotation
 from soundmind.runtime.model import Model
+from soundmind.tasks.trials import Trials
 
 MODEL = Model(deployed.eeg_file(), threads=1)
 ONLY_THIS_MACHINE = """
@@ -200,3 +203,33 @@ def test_a_missing_extra_is_named(monkeypatch):
     for model in (MODEL, Model(deployed.sound_file())):
         with pytest.raises(soundmind.SoundmindError, match=r"pip install .*\[live\]"):
             next(stream(model))
+
+
+def test_a_model_of_epochs_answers_at_the_markers_of_a_second_stream():
+    model = Model(deployed.eeg_file(trials=Trials(epoch=(-0.5, 1.5), events={"go": "calm"})))
+    samples = deployed.eeg_of(("calm", 4), ("tense", 4))
+    outlet = headset("cap")
+    cues = pylsl.StreamOutlet(pylsl.StreamInfo("cues", "Markers", 1, 0, "string", "cues"))
+
+    def send():
+        assert outlet.wait_for_consumers(60)
+        rows = np.vstack([samples[0], samples[::-1]]).T / 1000
+        # The headset's clock runs 1% slow, and the markers are looked for while samples come.
+        stamps_s, sent = 1000 + np.arange(len(rows)) * 1.01 / 128, 0
+        while not cues.wait_for_consumers(0.1) and sent < 600:
+            outlet.push_sample(rows[sent], stamps_s[sent])
+            sent += 1
+        for text, sample in ("go", 200), ("blink", 300), ("go", 700):
+            cues.push_sample([text], stamps_s[sample] + 0.001)
+        outlet.push_chunk(rows[sent:], list(stamps_s[sent:]))
+
+    thread = threading.Thread(target=send)
+    thread.start()
+    with closing(stream(model, lsl="cap")) as updates:
+        before_loss = takewhile(lambda update: getattr(update, "event", "") != "lost", updates)
+        answers = list(islice((own for own in before_loss if hasattr(own, "label")), 2))
+    thread.join()
+    recording = soundmind.read(samples, rate=128, channel_names=simulated.CHANNELS)
+    marks = [Annotation(sample / 128, sample / 128, "go") for sample in (200, 700)]
+    expected = model.predict(replace(recording, annotations=marks))
+    assert_same(predictions(answers), predictions(expected))

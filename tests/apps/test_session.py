@@ -128,7 +128,7 @@ def test_bad_options_are_named():
         (MODEL, {"every_s": 0}, r"0\.1 to 2"),
         (MODEL, {"file": "a.edf", "lsl": "x"}, "one source"),
         (MODEL, {"device": "1"}, "takes EEG"),
-        (epochs, {}, "cannot stream"),
+        (epochs, {"markers": "cues", "every_s": 1}, "do not go with --every"),
     ]:
         with pytest.raises(soundmind.InputError, match=cause):
             next(stream(model, **options))

@@ -101,6 +101,10 @@ def stream(
     ] = None,
     file: Annotated[Path | None, Option("--file", metavar="FILE", help="Replay a file.")] = None,
     speed: Annotated[float, Option(metavar="X", help="Of the replay; inf never waits.")] = 1.0,
+    markers: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Classify a trial at each marker of this LSL stream."),
+    ] = None,
     every: Annotated[
         float | None, Option(metavar="S", help="The time between predictions.")
     ] = None,
@@ -129,7 +133,7 @@ def stream(
 
     options |= {"lsl": lsl, "device": device, "file": file, "speed": speed, "publish": publish}
     options |= {"alert": alert, "hold_s": hold, "repeat_s": repeat, "calibrate_s": calibrate}
-    updates = stream(model, every_s=every, channels=channels, **options)
+    updates = stream(model, markers=markers, every_s=every, channels=channels, **options)
     with suppress(KeyboardInterrupt):
         for update in updates:
             _show(update, as_json=as_json)

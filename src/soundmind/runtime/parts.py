@@ -55,7 +55,7 @@ def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> lis
         text = transcript_beside(recording, options.get("encoding"))
     return [
         replace(part, text=text, face=face)
-        for part in _cut(recording, manifest, options.get("encoding"))
+        for part in cut_parts(recording, manifest, options.get("encoding"))
     ]
 
 
@@ -109,7 +109,8 @@ def _sentence(
     return Part(Recording.blank(text), text=text)
 
 
-def _cut(recording: Recording, manifest: Manifest, encoding: str | None) -> list[Part]:
+def cut_parts(recording: Recording, manifest: Manifest, encoding: str | None) -> list[Part]:
+    """The recording's own trials, or the model's epochs around its events, or all of it."""
     if recording.trials:
         return [Part(recording.trial(n), trial=n) for n in range(1, len(recording.trials) + 1)]
     trials = manifest.trials

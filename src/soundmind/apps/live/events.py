@@ -31,7 +31,14 @@ class Absent:
     message: str
 
 
-Event: TypeAlias = Opened | Dropped | Absent | Array
+@dataclass(frozen=True)
+class Marker:
+    """An event to cut a trial around. It may come before or after its samples."""
+
+    text: str | None = None
+    """Its code. None stands for any that the model takes."""
+    at_s: float | None = None
+    """Since the first sample after `Opened`, gaps included. By default, at the next sample."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,8 @@ class Notice:
         "lost",
         "recovered",
         "alert",
+        "skipped",
+        "repaired",
         "calibrated",
         "uncalibrated",
         "detected",
@@ -61,3 +70,7 @@ class Detected(Notice):
     label: str
     confidence: float
     level: float
+
+
+Event: TypeAlias = Opened | Dropped | Absent | Marker | Notice | Array
+"""A source's own notice is passed on, at the session's time."""

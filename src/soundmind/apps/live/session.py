@@ -9,7 +9,8 @@ import numpy as np
 
 from soundmind.apps.live.alarm import Alarm
 from soundmind.apps.live.calibration import Calibrator
-from soundmind.apps.live.events import Absent, Detected, Dropped, Event, Notice, Opened
+from soundmind.apps.live.events import Absent, Detected, Dropped, Event, Marker, Notice, Opened
+from soundmind.apps.live.trials import TrialCutter
 from soundmind.cells import as_text
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
@@ -34,13 +35,12 @@ _LARGEST_VALUE = 1e12
 
 def stream_refusal(manifest: Manifest) -> str | None:
     """Why the model cannot follow a stream, if it needs more than a signal."""
-    if manifest.front_end.side_steps:
-        need = "reads text or a face beside the signal"
-    elif manifest.trials and manifest.trials.epoch:
-        need = "classifies epochs around events"
-    else:
+    if not manifest.front_end.side_steps:
         return None
-    return f"This {manifest.model} model {need}, so it cannot stream. Use predict on files."
+    return (
+        f"This {manifest.model} model reads text or a face beside the signal, so it cannot stream. "
+        "Use predict on files."
+    )
 
 
 def require_rate(front_end: FrontEnd, rate: float, name: str) -> None:
@@ -58,6 +58,9 @@ class Session:
     `every_s` is the time between windows, by default the model's own. `alert` names a class to
     raise an alert for, once it has held for `hold_s`, and again every `repeat_s` while it lasts.
     `channels` are those of a sound to use. After `calibrate_s` of signal, the model adapts to it.
+
+    A model of epochs classifies the trial around each `Marker`, or with `every_s` the latest
+    trial's worth of signal. `at_markers` has a model of trials that came cut do the former too.
     """
 
     def __init__(
@@ -69,6 +72,7 @@ class Session:
         hold_s: float = 10.0,
         repeat_s: float | None = None,
         channels: Sequence[str] | None = None,
+        at_markers: bool = False,
         calibrate_s: float | None = None,
     ) -> None:
         if refusal := stream_refusal(model.manifest):
@@ -78,7 +82,18 @@ class Session:
         if repeat_s is not None and alert is None:
             raise InputError("--repeat repeats an alert. Name its class with --alert.")
         self._model, self._channels = model, listed(channels)
-        self._front_end = _with_hop(model.manifest.front_end, every_s)
+        trials = model.trials
+        if at_markers and (every_s is not None or not trials):
+            raise InputError("Markers are for a model of trials, and do not go with --every.")
+        self._trials = trials if trials and (trials.epoch or at_markers) else None
+        self.at_markers = bool(self._trials) and every_s is None
+        self._every_s, self._front_end = every_s, model.manifest.front_end
+        if every_s is not None:
+            _check_pace(
+                every_s, self._trials.length_s if self._trials else self._front_end.window_s
+            )
+            if not self._trials:
+                self._front_end = self._front_end.model_copy(update={"hop_s": every_s})
         self._alarm = (
             None if alert is None else Alarm(alert, hold_s, model.manifest.classes, repeat_s)
         )
@@ -90,7 +105,9 @@ class Session:
         self._rows: Array | None = None
         self._order: Array = np.empty(0, int)
         self._stream: Stream | None = None
-        self._origin_s, self._received = 0.0, 0
+        self._cutter: TrialCutter | None = None
+        self._told: set[str] = set()
+        self._opened_s, self._origin_s, self._received = 0.0, 0.0, 0
         self._has_predicted = self._is_interrupted = False
 
     def follow(self, source: Iterable[Event]) -> Iterator[Update]:
@@ -99,7 +116,7 @@ class Session:
         yield from self.finish()
 
     def feed(self, event: Event) -> list[Update]:
-        """Take an `Opened`, then blocks of (channels, samples), `Dropped` or `Absent`."""
+        """Take an `Opened`, then blocks of (channels, samples), `Dropped`, `Absent` or `Marker`."""
         match event:
             case Opened():
                 return self._open(event)
@@ -109,6 +126,13 @@ class Session:
                 return [Notice("waiting", self._now_s, message)]
             case Absent(message):
                 return [*self._interrupt(), Notice("lost", self._now_s, message)]
+            case Notice():
+                return [replace(event, time=self._now_s)]
+            case Marker(text, at_s):
+                if not (self._cutter and self.at_markers):
+                    raise InputError("This stream is not classified at markers. Send none.")
+                self._cutter.mark(text, self._now_s - self._opened_s if at_s is None else at_s)
+                return self._classify()
         return self._push(event)
 
     def is_quick(self, block: Array) -> bool:
@@ -117,7 +141,7 @@ class Session:
 
     def finish(self) -> list[Update]:
         """The last window, which ends with the stream. A stream shorter than a window is one."""
-        return self._end_stretch(keep_short=not self._has_predicted)
+        return [*self._classify(last=True), *self._end_stretch(keep_short=not self._has_predicted)]
 
     @property
     def _now_s(self) -> float:
@@ -139,15 +163,17 @@ class Session:
             self._order = np.where(np.array(order) < 0, -1, np.cumsum(np.array(order) >= 0) - 1)
         elif wanted := self._channels or reading.sound_channels(source.channels):
             rows = np.array(channel_rows(source.name, source.channels, wanted))
-        updates = self._end_stretch()
+        updates = [*self._classify(last=True), *self._end_stretch()]
         self._source, self._rows = source, rows
-        self._origin_s += source.after_s
+        self._opened_s = self._origin_s = self._origin_s + source.after_s
+        if self._trials:
+            self._cutter = TrialCutter(self._trials, source.rate, self._every_s)
         message = f"Reading {source.name} at {source.rate:g} Hz."
         return [*updates, Notice("connected", self._now_s, message)]
 
     def _drop(self, duration_s: float, cause: str = "Samples were dropped") -> list[Update]:
         # A gap that goes on over many blocks is reported once.
-        is_news = self._stream is not None or not self._is_interrupted
+        is_news = self._received > 0 or not self._is_interrupted
         updates = self._interrupt()
         if is_news:
             message = f"{cause}. Predictions pause until a whole window has come."
@@ -180,6 +206,11 @@ class Session:
     def _advance(self, block: Array) -> list[Update]:
         if not block.shape[1]:
             return []
+        if self._cutter:
+            place = round((self._origin_s - self._opened_s) * self._source.rate) + self._received
+            self._cutter.push(block, place)
+            self._received += block.shape[1]
+            return self._classify()
         if self._stream is None:
             self._stream = Stream(self._front_end, self._source.rate, self._order.tolist())
         self._received += block.shape[1]
@@ -197,16 +228,15 @@ class Session:
         if self._detector:
             updates += _detected(self._detector.finish(), self._now_s)
         self._stream, self._origin_s, self._received = None, self._origin_s + duration_s, 0
+        if self._cutter:
+            self._cutter.interrupt()
         if self._alarm:
             self._alarm.reset()
         return updates
 
     def _predict(self, batches: list[Batch]) -> list[Update]:
         updates: list[Update] = []
-        if batches and self._is_interrupted:
-            updates.append(Notice("recovered", self._now_s, "Predicting again."))
         for batch in batches:
-            self._has_predicted, self._is_interrupted = True, False
             timed = replace(batch, start_s=batch.start_s + self._origin_s)
             arrays = self._model.extractor.arrays(timed)
             # One at a time, so that the model changes at the same window however the blocks fall.
@@ -223,17 +253,58 @@ class Session:
                     updates += _detected(self._detector.push(timed, outputs), outputs.stop_s[-1])
         return updates
 
-    def _answer(self, outputs: Outputs) -> list[Update]:
+    def _answer(self, outputs: Outputs) -> Iterator[Update]:
+        windows = self._model.by_window(outputs, Part(Recording.blank(self._source.name)))
+        spans_s = zip(outputs.start_s.tolist(), outputs.stop_s.tolist(), strict=True)
+        for prediction, fault, span_s in zip(windows, outputs.fault, spans_s, strict=True):
+            yield from self._announced(prediction, fault, span_s)
+
+    def _classify(self, *, last: bool = False) -> list[Update]:
+        """The trials whose time is over."""
         updates: list[Update] = []
-        part = Part(Recording.blank(self._source.name))
-        for index, prediction in enumerate(self._model.by_window(outputs, part)):
-            updates.append(prediction)
-            if self._alarm:
-                counts = outputs.fault[index] in (Fault.NONE, Fault.INTERPOLATED)
-                label = as_text(prediction.label) if counts else None
-                span_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
-                updates += self._alarm.see(label, *span_s)
+        for place, samples in self._cutter.cut(last=last) if self._cutter else ():
+            start_s = self._opened_s + place / self._source.rate
+            if samples is None:
+                message = f"The trial from {start_s:.2f} s lacks samples, and is left out."
+                updates.append(Notice("skipped", self._now_s, message))
+            else:
+                updates += self._answer_trial(samples, start_s)
         return updates
+
+    def _answer_trial(self, samples: Array, start_s: float) -> Iterator[Update]:
+        """It is conditioned by itself, as `predict` does it."""
+        model, rate = self._model, self._source.rate
+        stream = Stream(self._front_end, rate, self._order.tolist())
+        stream.gather(samples)
+        timed = [replace(batch, start_s=batch.start_s + start_s) for batch in stream.finish()]
+        if not (batches := list(map(model.extractor.arrays, timed))):
+            return
+        outputs = list(map(model.outputs, batches))
+        span_s = round(start_s, 9), round(start_s + samples.shape[1] / rate, 9)
+        part = Part(Recording.blank(self._source.name), None, *span_s)
+        fault = np.bincount(np.concatenate([own.fault for own in outputs])).argmax()
+        yield from self._announced(model.pooled(outputs, part), int(fault), span_s)
+        for arrays in batches:
+            for row in range(len(arrays["fault"])):
+                window = {name: array[row : row + 1] for name, array in arrays.items()}
+                if self._calibrator and (done := self._calibrator.see(*model.embedded(window))):
+                    (self._model, notice), self._calibrator = done, None
+                    yield notice
+
+    def _announced(
+        self, prediction: Prediction, fault: int, span_s: tuple[float, float]
+    ) -> Iterator[Update]:
+        """The prediction, with the notices that come before and after it."""
+        if self._is_interrupted:
+            yield Notice("recovered", self._now_s, "Predicting again.")
+        self._has_predicted, self._is_interrupted = True, False
+        messages = {finding.message for finding in prediction.findings}
+        yield from (Notice("repaired", self._now_s, news) for news in messages - self._told)
+        self._told = messages
+        yield prediction
+        if self._alarm:
+            counts = fault in (Fault.NONE, Fault.INTERPOLATED)
+            yield from self._alarm.see(as_text(prediction.label) if counts else None, *span_s)
 
 
 def _detected(ended: Iterable[events.Event], now_s: float) -> Iterator[Detected]:
@@ -249,13 +320,10 @@ def _is_in_range(block: Array) -> bool:
     return np.abs(block).max(initial=0) < _LARGEST_VALUE
 
 
-def _with_hop(front_end: FrontEnd, every_s: float | None) -> FrontEnd:
-    if every_s is None:
-        return front_end
-    shortest_s = front_end.window_s / MOST_WINDOWS_PER_SAMPLE
-    if not shortest_s <= every_s <= front_end.window_s:
+def _check_pace(every_s: float, window_s: float) -> None:
+    shortest_s = window_s / MOST_WINDOWS_PER_SAMPLE
+    if not shortest_s <= every_s <= window_s:
         raise InputError(
-            f"The model cannot predict every {every_s:g} s. With windows of "
-            f"{front_end.window_s:g} s, give {shortest_s:g} to {front_end.window_s:g}."
+            f"The model cannot predict every {every_s:g} s. With windows of {window_s:g} s, give "
+            f"{shortest_s:g} to {window_s:g}."
         )
-    return front_end.model_copy(update={"hop_s": every_s})

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Unpack
 
+from soundmind.apps.live.events import Marker, Notice
 from soundmind.apps.live.lsl import Publisher, read_lsl
 from soundmind.apps.live.microphone import read_microphone
 from soundmind.apps.live.replay import replay
 from soundmind.apps.live.session import Session, Update
 from soundmind.errors import InputError
 from soundmind.io import Reading
+from soundmind.recording import Recording
 from soundmind.runtime.model import Model, load
-from soundmind.runtime.parts import open_recording
+from soundmind.runtime.model_file import Manifest
+from soundmind.runtime.parts import cut_parts, open_recording
 
 
 def stream(
@@ -21,6 +24,7 @@ def stream(
     device: str | None = None,
     file: str | PathLike[str] | None = None,
     speed: float = 1.0,
+    markers: str | None = None,
     every_s: float | None = None,
     alert: str | None = None,
     hold_s: float = 10.0,
@@ -42,6 +46,13 @@ def stream(
     for `hold_s`, and again every `repeat_s` while it lasts. With `calibrate_s`, the model is
     adapted to that many seconds at the start, which should hold the classes in their usual mix.
     A detector also gives a `detected` notice for each event, with its times, as soon as it ends.
+
+    A model that was trained with `epoch` classifies the trial around each event of the file, or
+    around each marker of the LSL stream that `markers` names, by default the only one. With
+    `every_s` it classifies the latest trial's worth of signal that often instead.
+
+    >>> for update in stream("run", lsl="Muse", markers="Stimuli"):  # doctest: +SKIP
+    ...     print(update)
     """
     model = load(
         model,
@@ -58,17 +69,34 @@ def stream(
         repeat_s=repeat_s,
         channels=channels,
         calibrate_s=calibrate_s,
+        at_markers=markers is not None,
     )
     front_end = model.manifest.front_end
     if sum(choice is not None for choice in (lsl, device, file)) > 1:
         raise InputError("A stream has one source. Give one of --lsl, --device and --file.")
     if device is not None and front_end.modality == "eeg":
         raise InputError("The model takes EEG, which no microphone gives. Use --lsl or --file.")
+    if file is not None and markers is not None:
+        raise InputError("--markers names an LSL stream. A file has its own events.")
     if file is not None:
         recording = open_recording(file, model.manifest, channels=channels, **reading)
-        source = replay(recording, speed=speed)
+        for finding in recording.findings:
+            yield Notice("repaired", 0.0, f"{recording.name} {finding.message}")
+        own = (
+            _markers(recording, model.manifest, reading.get("encoding"))
+            if session.at_markers
+            else ()
+        )
+        source = replay(recording, speed=speed, markers=own)
     elif lsl is not None or front_end.modality == "eeg":
-        source = read_lsl(front_end.modality, lsl, channel_names=reading.get("channel_names"))
+        source = read_lsl(
+            front_end.modality,
+            lsl,
+            channel_names=reading.get("channel_names"),
+            markers=(markers or "") if session.at_markers else None,
+        )
+    elif session.at_markers:
+        raise InputError("A microphone has no markers. Pass --every S, or use --lsl or --file.")
     else:
         source = read_microphone(device)
     publisher = Publisher(publish, model.manifest.classes) if publish else None
@@ -76,3 +104,14 @@ def stream(
         if publisher:
             publisher.send(update)
         yield update
+
+
+def _markers(recording: Recording, manifest: Manifest, encoding: str | None) -> list[Marker]:
+    """One for each trial that `predict` would cut."""
+    assert manifest.trials
+    try:
+        parts = cut_parts(recording, manifest, encoding)
+    except InputError as error:
+        raise InputError(f"{error} To classify it continuously, pass --every S.") from None
+    lead, _ = manifest.trials.bounds(0, recording.rate)
+    return [Marker(at_s=(part.recording.offset - lead) / recording.rate) for part in parts]

@@ -10,7 +10,7 @@ import numpy as np
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from soundmind.apps.live.events import Dropped, Notice, Opened
+from soundmind.apps.live.events import Dropped, Marker, Notice, Opened
 from soundmind.apps.live.session import Session, Update
 from soundmind.apps.server.limits import SILENT_CLIENT_S
 from soundmind.errors import InputError, SoundmindError
@@ -20,6 +20,7 @@ from soundmind.runtime.model import Model
 
 PROTOCOL = "soundmind"
 _POLICY_VIOLATION = 1008
+_LATEST_TIME_S = 1e8
 T = TypeVar("T")
 
 
@@ -39,6 +40,7 @@ class _Start(_Message):
         Field(min_length=1, max_length=MAX_CHANNELS),
     ] = ("mono",)
     dtype: Literal["float32", "float64"] = "float32"
+    markers: bool = False
     every: float | None = None
     alert: str | None = None
     hold: float = 10.0
@@ -46,8 +48,10 @@ class _Start(_Message):
 
 
 class _Control(_Message):
-    event: Literal["dropped", "end"]
+    event: Literal["dropped", "marker", "end"]
     seconds: Annotated[float, Field(ge=0, le=MAX_DURATION_S)] = 0.0
+    code: Annotated[str, Field(max_length=256)] | int | None = None
+    time: Annotated[float, Field(ge=0, le=_LATEST_TIME_S)] | None = None
 
 
 M = TypeVar("M", bound=_Message)
@@ -68,7 +72,12 @@ async def converse(socket: WebSocket, model: Model, work: Worker) -> None:
 async def _follow(socket: WebSocket, model: Model, work: Worker) -> None:
     start = _parse(_Start, await _receive(socket))
     session = Session(
-        model, every_s=start.every, alert=start.alert, hold_s=start.hold, repeat_s=start.repeat
+        model,
+        every_s=start.every,
+        alert=start.alert,
+        hold_s=start.hold,
+        repeat_s=start.repeat,
+        at_markers=start.markers,
     )
     await _send(socket, await work(session.feed, Opened("the stream", start.rate, start.channels)))
     while True:
@@ -82,6 +91,9 @@ async def _follow(socket: WebSocket, model: Model, work: Worker) -> None:
             await _send(socket, updates)
         elif (control := _parse(_Control, message)).event == "dropped":
             await _send(socket, await work(session.feed, Dropped(control.seconds)))
+        elif control.event == "marker":
+            marker = Marker(None if control.code is None else str(control.code), control.time)
+            await _send(socket, await work(session.feed, marker))
         else:
             return await _send(socket, await work(session.finish))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from soundmind.cells import spelling_key
@@ -32,6 +32,11 @@ def _answers_to(text: str, code: str) -> bool:
     """`cue/left/fast` answers to `cue/fast`, but not to `left/cue`, which may be another event."""
     tags = iter(spelling_key(text).split("/"))
     return code in event_codes(text) or all(tag in tags for tag in code.split("/"))
+
+
+def is_among(text: str, codes: Iterable[str] | None) -> bool:
+    """Whether an event answers to one of the codes of `--events`. Without codes, all do."""
+    return not codes or any(_answers_to(text, spelling_key(code)) for code in codes)
 
 
 class Cutter:
