@@ -22,7 +22,7 @@ def show_json(content: object) -> None:
 
 
 def show_results(results: Mapping[str, Any]) -> None:
-    from soundmind.report import adapting, targets, wording
+    from soundmind.report import adapting, subjects, targets, wording
 
     say(results["headline"])
     if results["task"] == "events":
@@ -37,6 +37,8 @@ def show_results(results: Mapping[str, Any]) -> None:
         return show_findings(results["findings"])
     if results["task"] == "regression":
         say(f"{targets.fit(results)} {targets.intervals(results)}")
+    for text in filter(None, (subjects.auc_and_kappa(results), subjects.rejected(results))):
+        say(text)
     if results["by_person"]:
         say(wording.by_person(results))
     if aim := results.get("sensitivity"):
@@ -71,6 +73,10 @@ def show_results(results: Mapping[str, Any]) -> None:
                 for row in rows
             ]
         )
+    if results.get("per_subject"):
+        print()
+        show_table(subjects.table(results))
+        say(subjects.summary(results))
     show_findings(results["findings"])
 
 

@@ -105,7 +105,7 @@ class Experiment:
 
     def _unseparated(self, fold: Fold) -> FoldWindows:
         train, test = self.windows.of_items(fold.train), self.windows.of_items(fold.test)
-        if self.split.unseen == "block":
+        if self.plan.in_blocks:
             train = train.take(~self._near(train, test))
         return self.trainable(train), test
 
@@ -152,7 +152,7 @@ class Experiment:
 
     @cached_property
     def _is_within_people(self) -> bool:
-        by_time = self.split.unseen in ("session", "block")
+        by_time = self.split.unseen in ("session", "block") or bool(self.plan.exceptions)
         return by_time or labels_are_people(self.plan.dataset.items)
 
     def _near(self, train: Windows, test: Windows) -> Array:

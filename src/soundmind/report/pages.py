@@ -18,6 +18,7 @@ from soundmind.report import (
     comparing,
     heatmaps,
     relevance,
+    subjects,
     targets,
     wording,
 )
@@ -62,6 +63,7 @@ def environment() -> Environment:
         charts=charts,
         relevance=relevance,
         heatmaps=heatmaps,
+        subjects=subjects,
         targets=targets,
         wording=wording,
     )

@@ -18,6 +18,7 @@ from soundmind.data.splitting.groups import labels_are_people
 from soundmind.evaluation.audit import suspect_labels
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
+from soundmind.evaluation.per_subject import subject_scores
 from soundmind.findings import Finding
 from soundmind.frontend.faults import Fault
 from soundmind.frontend.windows import read_rows
@@ -101,6 +102,8 @@ class RunResults(ModelResults):
     command: str | None = None
     robustness: dict[str, Any] | None = None
     """Of a sound model: its scores in noise, in a room and over a phone, and what it hears."""
+    per_subject: list[dict[str, Any]] = []
+    """Each person's own figures, if each has a model."""
     tables: list[dict[str, Any]] = []
     diagnostics: dict[str, Any] = {}
     """What the report shows beyond the score. It is spread out too."""
@@ -128,6 +131,8 @@ def run_results(
     split = audited.describe_split()
     unseen = groups_noun({"split": split})
     unseen += " from the same session" if experiment.split.unseen == "block" else ""
+    if others := len(experiment.plan.exceptions):
+        unseen += f" (for all but {others:,} of {len(experiment.plan.cohorts):,} people)"
     fitted = ", fitted to each person," if experiment.plan.per_subject else ""
     return RunResults(
         model=experiment.recipe.name,
@@ -152,6 +157,7 @@ def run_results(
         front_end=experiment.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
         pretrained=[credit.model_dump() for credit in experiment.encoders.credits],
         fold_details=outcome.details,
+        per_subject=subject_scores(experiment, outcome),
         seed=experiment.seed,
         **more,
     )

@@ -248,7 +248,7 @@ def run_recipe(
             results,
             options,
             folds.tolerance(done, person),
-            beats_chance=_beats_chance(experiment, outcome, person),
+            beats_chance=_beats_chance(experiment, outcome, person, results),
         )
         for person, fit in refits.items()
     }
@@ -270,13 +270,13 @@ def _settled(audited: AuditedData, point: OperatingPoint) -> OperatingPoint:
     return point | {"sensitivity": {classes[number]: share}}
 
 
-def _beats_chance(experiment: Experiment, outcome: OutOfFold, person: str | None) -> bool:
+def _beats_chance(
+    experiment: Experiment, outcome: OutOfFold, person: str | None, results: dict[str, Any]
+) -> bool:
     """Whether the tests of this person's model, or of the only one, were clearly above chance."""
-    rows = np.flatnonzero(np.isin(outcome.items, experiment.plan.cohorts[person]))
-    tested = outcome.tested.take(rows)
-    if person is not None:
-        tested = replace(tested, clusters=experiment.split.groups[outcome.items[rows]])
-    return bool(len(rows)) and experiment.plan.dataset.target.figures(tested).beats_chance
+    if person is None:
+        return experiment.plan.dataset.target.figures(outcome.tested).beats_chance
+    return any(own["beats_chance"] for own in results["per_subject"] if own["subject"] == person)
 
 
 def model_file(

@@ -1,7 +1,7 @@
 """Groups: the items that must stay on one side of every split."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -88,16 +88,18 @@ def link_groups(
     *,
     whole_files: bool,
     whole_sources: bool = True,
+    in_blocks: Collection[str] = (),
 ) -> tuple[Array, tuple[str, ...]]:
     """Each item's group number, and the groups' names.
 
     Items are in one group if a chain of shared units, `ties` or, with `whole_files`, shared files
-    and sources joins them. A file may hold the trials of several people or sessions.
+    and sources joins them. A file may hold the trials of several people or sessions. The files of
+    the people `in_blocks` are not kept whole.
     """
     sharing: dict[Hashable, list[int]] = defaultdict(list)
     for index, (item, name) in enumerate(zip(items, units, strict=True)):
         sharing["unit", name].append(index)
-        if whole_files:
+        if whole_files and item.subject not in in_blocks:
             sharing["file", item.path, item.subject, item.session].append(index)
             if item.source and whole_sources:
                 sharing["source", item.source].append(index)

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from math import ceil
+from typing import get_args
 
 import numpy as np
 
@@ -61,6 +62,16 @@ class SplitPlan:
     """The fold that tests each item, where that is not ours to draw."""
     copies_only: bool = False
     """Whether `--unseen recording` was asked for, under which only copies tie files together."""
+    exceptions: Mapping[str, Unseen] = field(default_factory=dict)
+    """With `per_subject`, what is held out of the people whose data differs from the others'."""
+
+    def unseen_of(self, person: str | None) -> Unseen:
+        return self.exceptions.get(person or "", self.unseen)
+
+    @cached_property
+    def in_blocks(self) -> set[str | None]:
+        """The keys of the `cohorts` that are split into blocks of time."""
+        return {person for person in self.cohorts if self.unseen_of(person) == "block"}
 
     def groups(self, ties: Iterable[Sequence[int]] = ()) -> tuple[Array, tuple[str, ...]]:
         """Each item's group number, and the groups' names."""
@@ -68,7 +79,8 @@ class SplitPlan:
             self.dataset.items,
             self.units,
             ties,
-            whole_files=self.unseen != "block",
+            whole_files=self.unseen != "block" or bool(self.exceptions),
+            in_blocks=set(filter(None, self.in_blocks)),
             whole_sources=not self.copies_only,
         )
 
@@ -104,8 +116,44 @@ def plan_split(
         if column == "label" or unseen not in ("recording", "block"):
             raise SplitError(question)
     _require_two_labels(dataset)
-    items: Sequence[Item] = dataset.items
     chosen = choose_unseen(dataset, unseen, per_subject=per_subject)
+    if per_subject and unseen is None and _given_folds(dataset.items) is None:
+        plans = _personal_plans(dataset)
+        if len({plan.unseen for plan in plans.values()}) > 1:
+            return _joined(dataset, plans)
+    return _plan(dataset, chosen, unseen, per_subject=per_subject)
+
+
+def _personal_plans(dataset: Dataset) -> dict[str, SplitPlan]:
+    """For each person, the strongest claim that their own data supports."""
+    items = defaultdict(list)
+    for item in dataset.items:
+        items[item.subject or ""].append(item)
+    owns = {person: replace(dataset, items=tuple(own)) for person, own in items.items()}
+    return {
+        person: _plan(own, choose_unseen(own, None, per_subject=True), None, per_subject=True)
+        for person, own in owns.items()
+        if any(own.kinds)
+    }
+
+
+def _joined(dataset: Dataset, plans: Mapping[str, SplitPlan]) -> SplitPlan:
+    """The headline names what is held out of most people, or in a tie the weaker claim."""
+    counts = Counter(plan.unseen for plan in plans.values())
+    usual = max(reversed(get_args(Unseen)), key=counts.__getitem__)
+    own = plans.values()
+    return SplitPlan(
+        replace(dataset, items=tuple(item for plan in own for item in plan.dataset.items)),
+        usual,
+        True,
+        tuple(name for plan in own for name in plan.units),
+        tuple(fold for plan in own for fold in plan.fixed_folds or [None] * len(plan.units)),
+        exceptions={who: plan.unseen for who, plan in plans.items() if plan.unseen != usual},
+    )
+
+
+def _plan(dataset: Dataset, chosen: Unseen, unseen: str | None, *, per_subject: bool) -> SplitPlan:
+    items: Sequence[Item] = dataset.items
     fixed = _given_folds(items)
     units = [unit(item, chosen) for item in items]
     if unseen is None and not all(item.subject for item in items):
@@ -141,7 +189,7 @@ def make_split(
     folds, left_out = [], set()
     for person, cohort in plan.cohorts.items():
         labelled = cohort[plan.known[cohort]]
-        if plan.fixed_folds is None:
+        if plan.fixed_folds is None or (plan.exceptions and person not in plan.in_blocks):
             drawn = deal_groups(groups[labelled], labels[labelled], FOLDS, seed=seed)
             tested_in = np.array([str(fold + 1) for fold in drawn])
         else:
@@ -160,7 +208,12 @@ def make_split(
     clusters = np.unique(subjects, return_inverse=True)[1] if by_person else groups
     findings = _left_out_findings([items[index].path for index in sorted(left_out)])
     return FoldAssignment(
-        plan.unseen, groups, names, clusters, tuple(folds), (*untested, *findings)
+        plan.unseen,
+        groups,
+        names,
+        clusters,
+        tuple(folds),
+        (*untested, *findings, *_exceptions(plan)),
     )
 
 
@@ -248,26 +301,27 @@ def _session_ranks(items: Sequence[Item]) -> list[str | None]:
 def _require_enough_groups(plan: SplitPlan, groups: Array, names: Sequence[str]) -> None:
     items, kinds = plan.dataset.items, np.array(plan.dataset.kinds)
     are_classes = plan.dataset.asked.task == "classes"
-    needed = fewest_groups(plan.unseen, items)
     problems = []
     for person, cohort in plan.cohorts.items():
+        unseen = plan.unseen_of(person)
+        needed = fewest_groups(unseen, items)
         for kind in sorted(set(kinds[plan.known])):
             present = np.unique(groups[cohort[kinds[cohort] == kind]])
             if len(present) >= needed:
                 continue
-            found = counted(len(present), plan.unseen)
+            found = counted(len(present), unseen)
             if len(present):
                 found += f" ({examples(names[group] for group in present)})"
             if any(" + " in names[group] for group in present):
                 found += ", counting those that share a file, a source or a signal as one"
-            weaker = plan.unseen != "block" and not labels_are_people(items)
-            instead = "recording" if plan.unseen in ("subject", "source") else "block"
+            weaker = unseen != "block" and not labels_are_people(items)
+            instead = "recording" if unseen in ("subject", "source") else "block"
             fixes = ["Add recordings", *["leave the class out"] * are_classes]
             fixes += [f"settle for the weaker claim of --unseen {instead}"] * weaker
             problems.append(
                 f"{f'Class {kind}' if are_classes else 'The data'}"
                 f"{f' of {person}' if person else ''} has too few groups: {found}. A score on "
-                f"unseen {plan.unseen}s needs {needed} or more. {', or '.join(fixes)}."
+                f"unseen {unseen}s needs {needed} or more. {', or '.join(fixes)}."
             )
     raise_together(problems, SplitError)
 
@@ -300,6 +354,17 @@ def _untested_classes(plan: SplitPlan, folds: Sequence[Fold]) -> list[Finding]:
     return [
         Finding("small", message, next_step="To score all, put some of each in the test split.")
     ]
+
+
+def _exceptions(plan: SplitPlan) -> Iterator[Finding]:
+    if plan.exceptions:
+        others = (f"{unseen}s for {person}" for person, unseen in plan.exceptions.items())
+        message = (
+            f"Each person is tested on as much as their data can hold out: {plan.unseen}s, but "
+            f"{examples(others, 10)}."
+        )
+        advice = "Blocks of time flatter a model most. --unseen block treats everybody alike."
+        yield Finding("small", message, next_step=advice)
 
 
 def _left_out_findings(paths: Sequence[str]) -> tuple[Finding, ...]:
