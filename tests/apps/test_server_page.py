@@ -1,5 +1,6 @@
 """The service's page, in a real browser."""
 
+import re
 import threading
 
 import deployed
@@ -9,8 +10,10 @@ import simulated
 import soundfile
 from browsing import chromium
 
+from soundmind import train
 from soundmind.apps.live.session import Session
 from soundmind.runtime.remembered import ReadingOptions
+from soundmind.tasks import Quantity, Tags
 
 api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 
@@ -127,3 +130,21 @@ def test_the_microphone_is_predicted_while_the_service_answers(page, monkeypatch
     api.expect(page.locator("#verdict")).to_be_hidden()
     page.get_by_role("button", name="Use the microphone").click()
     api.expect(page.get_by_role("alert")).to_have_text(NO_ANSWER, **PATIENCE)
+
+
+@pytest.mark.parametrize(
+    ("target", "answer"),
+    [(Quantity(), r"^[\d.]+ \(90% interval [\d.]+ to"), (Tags(classes=("calm", MARKUP)), "^<img")],
+    ids=["regression", "tags"],
+)
+def test_a_number_or_tags_are_shown_and_drawn(page, tmp_path, target, answer):
+    simulated.write_edf(tmp_path / "a.edf", deployed.eeg_of(("tense", 6)))
+    study = simulated.study("eeg", 14, seconds=4)
+    calm, tense = (1, 5) if target.task == "regression" else (["calm"], [MARKUP])
+    study["labels"] = [calm, tense] * 14
+    with deployed.serving(train(**study, task=target.task, model="classic").model.file) as address:
+        page.goto(f"http://{address}/")
+        api.expect(page.locator("#about")).to_contain_text(target.metric.capitalize(), **PATIENCE)
+        page.evaluate(DROP, ["a.edf", list((tmp_path / "a.edf").read_bytes())])
+        api.expect(page.locator("#label")).to_have_text(re.compile(answer), **PATIENCE)
+        assert page.locator("#timeline").evaluate(IS_DRAWN)

@@ -1,16 +1,21 @@
 """A data set for a saved model to be scored on or adapted to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
 from soundmind.data.dataset import Dataset
+from soundmind.data.discovery.columns import column_key
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
+from soundmind.errors import LabelError
+from soundmind.findings import Finding
 from soundmind.frontend.stream import require_all_suitable
 from soundmind.recording import Recording
 from soundmind.runtime.model_file import Manifest
+from soundmind.tasks import Classes, Target
 
 
 def load_as_trained(
@@ -37,7 +42,9 @@ def load_as_trained(
     def attempt(given: dict[str, Any]) -> Dataset:
         if remembered and not is_sound:
             given["channels"] = manifest.front_end.channels
-        dataset = load_dataset(data, DataOptions.of(given), labels=labels, subjects=subjects)
+        load = partial(load_dataset, data, labels=labels, subjects=subjects)
+        has_labels = labels is not None
+        dataset = _with_target(manifest.target, DataOptions.of(given), load, has_labels=has_labels)
         if remembered and is_sound:
             items = tuple(replace(item, recording=heard(item.recording)) for item in dataset.items)
             opened = {path: heard(recording) for path, recording in dataset.opened.items()}
@@ -52,3 +59,42 @@ def load_as_trained(
     return manifest.reading.opened(
         attempt, options, lambda dataset: (item.recording.format for item in dataset.items)
     )
+
+
+def _with_target(
+    target: Target,
+    options: DataOptions,
+    load: Callable[[DataOptions], Dataset],
+    *,
+    has_labels: bool,
+) -> Dataset:
+    """Read with the model's task, and with its column and cut where the data allows."""
+    cut = target.cut if isinstance(target, Classes) else None
+    own: dict[str, Any] = {} if options.task or target.task == "events" else {"task": target.task}
+    if target.column and not (has_labels or options.label_column):
+        own["label"] = target.column
+    if cut is not None and options.cut is None:
+        own["cut"] = cut
+    while True:
+        try:
+            dataset = load(used := replace(options, **own))
+            break
+        except LabelError as error:
+            if own.pop(error.option, None) is None:
+                raise
+
+    def question(column: str | None, cut: float | None) -> str:
+        return (f"the column {column}" if column else "the labels") + (
+            "" if cut is None else f" cut at {cut:g}"
+        )
+
+    is_same = has_labels or column_key(used.label_column or "") == column_key(target.column or "")
+    if is_same and used.cut == cut:
+        return dataset
+    finding = Finding(
+        "layout",
+        f"The model was trained on {question(target.column, cut)}, and is scored on "
+        f"{question(used.label_column, used.cut)}.",
+        next_step="If these do not mean the same, pass --label and --cut.",
+    )
+    return replace(dataset, findings=(finding, *dataset.findings))

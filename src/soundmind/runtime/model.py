@@ -30,7 +30,6 @@ from soundmind.runtime.model_file import (
 from soundmind.runtime.parts import Options, Part, parts_of
 from soundmind.runtime.sources import Sources
 from soundmind.storage import output_file
-from soundmind.tasks.classes.target import Classes
 from soundmind.tasks.target import OperatingPoint, Verdict, operating_point
 from soundmind.tasks.trials import Trials
 
@@ -54,7 +53,7 @@ class Prediction:
     start: float | None = None
     """In seconds, for a window or an epoch."""
     stop: float | None = None
-    labels: list[str] | None = None
+    labels: list[Any] | None = None
     value: float | None = None
     low: float | None = None
     """With `high`, an interval that holds the true value for 90% of new cases."""
@@ -67,6 +66,7 @@ class Prediction:
         shares = {as_text(name): share for name, share in self.probabilities.items()}
         fields = vars(self) | {
             "label": as_text(self.label) or None,
+            "labels": self.labels and list(map(as_text, self.labels)),
             "probabilities": shares or None,
             "findings": None,
         }
@@ -103,8 +103,7 @@ class Model:
     @property
     def classes(self) -> tuple[Any, ...]:
         """The classes, in the type that they were given in, or the tags. A regression has none."""
-        target = self.manifest.target
-        return target.values if isinstance(target, Classes) else target.classes
+        return self.manifest.target.values
 
     @property
     def trials(self) -> Trials | None:

@@ -24,7 +24,8 @@ from soundmind.runtime.datasets import load_as_trained
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
-from soundmind.tasks.target import Figures, Tested
+from soundmind.tasks.tags import tag_cell, tags_in
+from soundmind.tasks.target import Figures, Target, Tested
 from soundmind.workflows.preparation import describe_data, without_unlabelled
 from soundmind.workflows.results import ModelResults, Rejected, by_person
 
@@ -50,7 +51,9 @@ def score(
     """Figures in the shape of results.json. `data` and `options` are as for `train`.
 
     The recordings, people and sources that the model was trained on are kept out of the headline,
-    and their figures are under `trained_on`. If no others are left, `balanced_accuracy` is None.
+    and their figures are under `trained_on`. If no others are left, the headline figure is None.
+    The model's own task, column and cut are used unless `label` or `cut` is given. Classes or tags
+    that only one side has are reported, and `rename={"angry": "anger"}` gives the model's names.
     The items that it was adapted to are kept out too, but not the others of their people.
     `new_people` says that ids which equal those of training belong to other people.
     A detector is scored by event, and `false_alarms` and `background` are as for `Model.at`.
@@ -62,14 +65,17 @@ def score(
         false_alarms=false_alarms,
         background=background,
     )
+    target = model.manifest.target
+    if options.get("task") not in (None, target.task):
+        raise InputError(f"This model's task is {target.task}. Leave out --task.")
     dataset = _test_rows(load_as_trained(model.manifest, data, options, labels, subjects))
     if model.manifest.target.task == "events":
         from soundmind.workflows.detect import score_detector
 
         return score_detector(model, dataset, new_people=new_people)
-    dataset, profiles = screen_readable(without_unlabelled(dataset) if dataset.classes else dataset)
-    items, target = dataset.items, model.manifest.target
-    truth = _class_numbers(dataset, target.classes)
+    dataset, profiles = screen_readable(_in_terms_of(target, dataset))
+    items = dataset.items
+    truth = target.encode([item.label for item in items])
 
     unseen: Unseen = "subject" if items[0].subject else "source" if items[0].source else "recording"
     units = [unit(item, unseen) for item in items]
@@ -104,7 +110,7 @@ def score(
         part = f"the {counted(summary.items, 'new item')} of " if seen.any() else ""
         sentence = summary.sentence(f"On {part}{dataset.name}, {model.manifest.model}")
     else:
-        rest = "all" if seen.all() else "all but one class"
+        rest = "all" if seen.all() else "all but one label"
         sentence = (
             f"There is no score on new data, because the model was trained on {rest} of "
             f"{dataset.name}, or on the same people or sources."
@@ -142,19 +148,48 @@ def _test_rows(dataset: Dataset) -> Dataset:
     return replace(dataset, items=tested, findings=(*dataset.findings, Finding("skipped", message)))
 
 
-def _class_numbers(dataset: Dataset, classes: Sequence[str]) -> Array:
-    numbers = {spelling_key(name): number for number, name in enumerate(classes)}
-    if unknown := [name for name in dataset.classes if spelling_key(name) not in numbers]:
+def _in_terms_of(target: Target, dataset: Dataset) -> Dataset:
+    """The labelled items under the model's names, less the classes or tags that it lacks."""
+    if not any(item.label for item in dataset.items):
         raise InputError(
-            f"{dataset.name} has classes that the model lacks: {examples(unknown, 10)}. It knows "
-            f"{', '.join(classes)}. Rename them, or leave their rows out."
+            f"{dataset.name} has no labels to score on. To get answers, use `soundmind predict`."
         )
-    if len(dataset.classes) < 2:
+    dataset = without_unlabelled(dataset)
+    known = {spelling_key(name): name for name in target.classes}
+    shared = {own: known[key] for own in dataset.classes if (key := spelling_key(own)) in known}
+    noun, unknown = target.task, [name for name in dataset.classes if name not in shared]
+    lacks = f"{dataset.name} has {noun} that the model lacks: {examples(unknown, 10)}."
+    advice = (
+        f"It knows {examples(target.classes, 20)}. If some are the same under another name, pass "
+        "--rename DATA=MODEL."
+    )
+
+    def translated(label: str) -> str | None:
+        if target.task == "tags":
+            return tag_cell(shared.get(tag, "") for tag in tags_in(label))
+        return shared.get(label) if target.classes else label
+
+    labels = [translated(item.label or "") for item in dataset.items]
+    if len(set(labels) - {None}) < 2:
         raise InputError(
-            f"{dataset.name} has {counted(len(dataset.classes), 'label')}, and a balanced accuracy "
-            "needs two or more classes. To classify recordings, use `soundmind predict`."
+            f"{lacks} Too little is left to score. {advice}"
+            if unknown
+            else f"{dataset.name} has one label, and a {target.metric} needs two or more. To get "
+            "answers, use `soundmind predict`."
         )
-    return np.array([numbers[spelling_key(item.label)] for item in dataset.items if item.label])
+    pairs, findings = list(zip(dataset.items, labels, strict=True)), []
+    if unknown:
+        left = [item.path for item, label in pairs if label is None]
+        fate = f"Left out their {counted(len(left), 'item')}." if left else "They are not scored."
+        findings.append(Finding("skipped", f"{lacks} {fate}", tuple(dict.fromkeys(left)), advice))
+    if absent := [name for name in target.classes if name not in shared.values()]:
+        message = (
+            f"The model has {noun} that {dataset.name} lacks: {examples(absent, 10)}. It may still "
+            f"answer them, but the score and its chance level are for the other {len(shared)}."
+        )
+        findings.append(Finding("skipped", message))
+    items = tuple(replace(item, label=label) for item, label in pairs if label)
+    return replace(dataset, items=items, findings=(*findings, *dataset.findings))
 
 
 def _adapted_to(
