@@ -52,6 +52,9 @@ class AutoEeg(EegRecipe):
     def _overlap_by_effort(cls, settings: dict[str, Any]) -> dict[str, Any]:
         return ({"overlap": _HIGH_OVERLAP} if settings.get("effort") == "high" else {}) | settings
 
+    def unused(self, dataset: Dataset) -> set[str]:
+        return super().unused(dataset) | ({"effort"} if self.whole_trials(dataset) else set())
+
     def front_end(self, dataset: Dataset) -> FrontEnd:
         has_trials = self.whole_trials(dataset) is not None
         steps = [*_STEPS, *(_TRIAL_STEPS if has_trials else ())]
