@@ -7,40 +7,51 @@ out children who may share a batch. Its control deals the same folds anew within
 keeps every fold's size and balance, and so differs only in who is held out together.
 """
 
-import csv
 import os
 import re
 import sys
-import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import scale
 
-import soundmind
+from soundmind.data.loading import load_dataset
+from soundmind.data.options import DataOptions
+from soundmind.evaluation.experiment import Experiment
+from soundmind.recipes.registry import build_recipe
+from soundmind.rows import mean_by
+from soundmind.tasks.intervals import balanced_accuracy
+from soundmind.workflows.preparation import prepare
 
-TABLE = Path(os.environ["SOUNDMIND_DATA"]).resolve() / "tables" / "adhd.csv"
-ROWS = list(csv.DictReader(TABLE.read_text().splitlines()))
-PATHS = np.array([str((TABLE.parent / row["path"]).resolve()) for row in ROWS])
-CHILDREN, LABELS = (np.array([row[column] for row in ROWS]) for column in ("subject", "label"))
-NUMBERS = np.array([int(re.search(r"\d+", child)[0]) for child in CHILDREN])
-CLASSES = [np.flatnonzero(label == LABELS) for label in np.unique(LABELS)]
+TABLE = Path(os.environ["SOUNDMIND_DATA"]) / "tables" / "adhd.csv"
+DATA = prepare(load_dataset(TABLE, DataOptions(rate=128)))
+EXPERIMENT = Experiment.prepare(DATA.plan, DATA.split, build_recipe("auto", "eeg"), 0)
+LABELS = DATA.plan.y
+NUMBERS = np.array([int(re.search(r"\d+", item.subject)[0]) for item in DATA.plan.dataset.items])
+CLASSES = [np.flatnonzero(label == LABELS) for label in (0, 1)]
 FOLDS = 5
 
 
-def score(rows, labels, folds):
-    with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder, "table.csv")
-        with table.open("w", newline="") as file:
-            cells = zip(PATHS[rows], labels, CHILDREN[rows], folds + 1, strict=True)
-            csv.writer(file).writerows([("path", "label", "subject", "fold"), *cells])
-        return soundmind.train(table, rate=128).balanced_accuracy
+def score(labels, folds):
+    """Both have an entry for each child. Those whose fold is -1 take no part."""
+    windows = replace(EXPERIMENT.windows, y=labels[EXPERIMENT.windows.item])
+    predicted, is_used = np.empty_like(labels), folds >= 0
+    for fold in range(FOLDS):
+        train, test = (np.flatnonzero(own) for own in (is_used & (folds != fold), folds == fold))
+        learner, tested = (
+            EXPERIMENT.new_learner().fit(windows.of_items(train)),
+            windows.of_items(test),
+        )
+        logs = np.log(learner.predict(tested.without_labels()) + 1e-12)
+        predicted[test] = mean_by(tested.item, logs).argmax(axis=1)
+    return balanced_accuracy(labels[is_used], predicted[is_used])
 
 
 def places():
     """Where each child stands among those of the same class, by number, from 0 to 1."""
-    found = np.empty(len(ROWS))
+    found = np.empty(len(LABELS))
     for own in CLASSES:
         found[own] = NUMBERS[own].argsort().argsort() / len(own)
     return found
@@ -53,8 +64,7 @@ def runs_of_numbers(repeat, repeats):
 
 def clusters_of_signals(repeat, _):
     """Harsher than batches alone, since it also holds out whole kinds of child."""
-    table = soundmind.features_table(TABLE, features="partial", per="item", rate=128)
-    features = scale(table.set_index("subject").loc[CHILDREN].filter(like="coherency"))
+    features = scale(mean_by(EXPERIMENT.windows.item, EXPERIMENT.windows["partial"]).astype(float))
     clusters = KMeans(2 * FOLDS, n_init=1, random_state=repeat).fit_predict(features)
     return np.argsort(np.bincount(clusters)).argsort()[clusters] % FOLDS
 
@@ -70,17 +80,16 @@ def show(name, scores):
     print(f"{name:50}{np.mean(scores):.3f} ({min(scores):.3f}-{max(scores):.3f})", flush=True)
 
 
-def main(repeats=5):
-    everyone = np.arange(len(ROWS))
+def main(repeats=3):
     for design in runs_of_numbers, clusters_of_signals:
         drawn = [design(repeat, repeats) for repeat in range(repeats)]
-        show(design.__name__, [score(everyone, LABELS, folds) for folds in drawn])
+        show(design.__name__, [score(LABELS, folds) for folds in drawn])
         controls = map(dealt_anew, drawn, range(repeats))
-        show("  its control", [score(everyone, LABELS, folds) for folds in controls])
-    for own in CLASSES:
-        halves = np.where(places()[own] < 0.5, "early", "late")
-        folds = NUMBERS[own].argsort().argsort() % FOLDS
-        show(f"low against high numbers, within {LABELS[own[0]]}", [score(own, halves, folds)])
+        show("  its control", [score(LABELS, folds) for folds in controls])
+    for name, own in zip(DATA.plan.dataset.classes, CLASSES, strict=True):
+        folds = np.full(len(LABELS), -1)
+        folds[own] = NUMBERS[own].argsort().argsort() % FOLDS
+        show(f"low against high numbers, within {name}", [score(1 * (places() >= 0.5), folds)])
 
 
 if __name__ == "__main__":
