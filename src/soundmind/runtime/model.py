@@ -1,6 +1,7 @@
 """Predicting from a model file."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
@@ -263,8 +264,25 @@ class Model:
             batches = list(self._run(part, show_progress=len(parts) == 1))
             return self._noted(part, batches), self._pooled(batches)
 
-        done = map(judge, parts) if len(parts) <= 1 else in_parallel(judge, parts, "Predicting")
-        return all_or_raise(done, on_failure)
+        def judge_bundle(bundle: Sequence[Part]) -> list[tuple[Part, Verdict] | InputError]:
+            # If one of them fails, they are done again one by one, so that only it is lost.
+            with suppress(InputError):
+                if len(bundle) > 1:
+                    each = (
+                        [*map(self.outputs, own)] for own in self.extractor.extract_bundle(bundle)
+                    )
+                    pairs = zip(bundle, each, strict=True)
+                    return [(self._noted(part, own), self._pooled(own)) for part, own in pairs]
+            return list(map(judge, bundle))
+
+        bundles = self.extractor.bundled(parts)
+        is_one = len(bundles) <= 1
+        done = (
+            map(judge_bundle, bundles)
+            if is_one
+            else in_parallel(judge_bundle, bundles, "Predicting")
+        )
+        return all_or_raise(chain.from_iterable(done), on_failure)
 
     def outputs(self, arrays: Mapping[str, Array]) -> Outputs:
         """Run the learner on what `extractor` gives."""
