@@ -138,7 +138,7 @@ def test_the_microphone_is_predicted_while_the_service_answers(page, monkeypatch
     ids=["regression", "tags"],
 )
 def test_a_number_or_tags_are_shown_and_drawn(page, tmp_path, target, answer):
-    simulated.write_edf(tmp_path / "a.edf", deployed.eeg_of(("tense", 6)))
+    simulated.write_edf(tmp_path / "a.edf", simulated.eeg(np.random.default_rng(1), "tense"))
     study = simulated.study("eeg", 14, seconds=4)
     calm, tense = (1, 5) if target.task == "regression" else (["calm"], [MARKUP])
     study["labels"] = [calm, tense] * 14

@@ -73,6 +73,7 @@ class TagFigures(Figures):
     mean_average_precision: Interval
     classes: list[str]
     per_class: list[dict[str, Any]]
+    over_classes: dict[str, dict[str, float]] | None
     calibration: dict[str, Any]
 
     @property
@@ -207,7 +208,7 @@ class Tags(Target):
         return float(self.merits(tested)[1].mean())
 
     def figures(self, tested: Tested, mix: Sequence[float] | None = None) -> TagFigures:
-        from soundmind.tasks.classes.figures import calibration_bins, class_row
+        from soundmind.tasks.classes.figures import calibration_bins, class_averages, class_row
         from soundmind.tasks.intervals import design_effect, ranking_score
 
         y, given, shares = tested.y > 0, tested.column("answer"), tested.column("shown")
@@ -236,6 +237,7 @@ class Tags(Target):
             items=count,
             classes=list(self.classes),
             per_class=per_class,
+            over_classes=class_averages(per_class) if y.any() else None,
             per_group=[
                 {"group": name, "items": len(rows), "accuracy": float(right[rows].mean())}
                 for name, rows in rows_of_groups(tested.groups).items()

@@ -37,6 +37,7 @@ from soundmind.runtime.decisions import Tolerance
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
 from soundmind.runtime.remembered import ReadingOptions, Roll
+from soundmind.tasks import TARGETS
 from soundmind.tasks.classes.decider import class_shares, class_to_find
 from soundmind.tasks.target import OperatingPoint, Tested, refuse_operating_point
 from soundmind.workflows.preparation import AuditedData, prepare
@@ -66,7 +67,15 @@ class Run:
         return self.results["headline"]
 
     @property
+    def score(self) -> float:
+        """The headline figure: balanced accuracy, mean absolute error or mean average precision."""
+        return self.results[TARGETS[self.results["task"]].headline]["value"]
+
+    @property
     def balanced_accuracy(self) -> float:
+        if "balanced_accuracy" not in self.results:
+            metric = TARGETS[self.results["task"]].metric
+            raise AttributeError(f"This run has no balanced accuracy. run.score is its {metric}.")
         return self.results["balanced_accuracy"]["value"]
 
     @property

@@ -11,7 +11,6 @@ from soundmind.apps.live.alarm import Alarm
 from soundmind.apps.live.calibration import Calibrator
 from soundmind.apps.live.events import Absent, Detected, Dropped, Event, Marker, Notice, Opened
 from soundmind.apps.live.trials import TrialCutter
-from soundmind.cells import as_text
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.faults import Fault
@@ -55,9 +54,10 @@ def require_rate(front_end: FrontEnd, rate: float, name: str) -> None:
 class Session:
     """One source, followed through its gaps. No window spans a gap.
 
-    `every_s` is the time between windows, by default the model's own. `alert` names a class to
-    raise an alert for, once it has held for `hold_s`, and again every `repeat_s` while it lasts.
-    `channels` are those of a sound to use. After `calibrate_s` of signal, the model adapts to it.
+    `every_s` is the time between windows, by default the model's own. `alert` names a class, a tag
+    or a limit such as `>7` to raise an alert for, once it has held for `hold_s`, and again every
+    `repeat_s` while it lasts. `channels` are those of a sound to use. After `calibrate_s` of
+    signal, the model adapts to it.
 
     A model of epochs classifies the trial around each `Marker`, or with `every_s` the latest
     trial's worth of signal. `at_markers` has a model of trials that came cut do the former too.
@@ -95,7 +95,7 @@ class Session:
             if not self._trials:
                 self._front_end = self._front_end.model_copy(update={"hop_s": every_s})
         self._alarm = (
-            None if alert is None else Alarm(alert, hold_s, model.manifest.classes, repeat_s)
+            None if alert is None else Alarm(str(alert), hold_s, model.manifest.classes, repeat_s)
         )
         self._calibrator = None if calibrate_s is None else Calibrator(model, calibrate_s)
         self._detector = None
@@ -304,7 +304,7 @@ class Session:
         yield prediction
         if self._alarm:
             counts = fault in (Fault.NONE, Fault.INTERPOLATED)
-            yield from self._alarm.see(as_text(prediction.label) if counts else None, *span_s)
+            yield from self._alarm.see(prediction if counts else None, *span_s)
 
 
 def _detected(ended: Iterable[events.Event], now_s: float) -> Iterator[Detected]:

@@ -11,10 +11,10 @@ from soundmind.frontend.companions.text import TEXT, without_transcriber
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
-from soundmind.learn.learner import HeldOut, Learner
+from soundmind.learn.learner import HeldOut, Learner, Scaling
 from soundmind.learn.text.ngrams import text_folds
 from soundmind.recording import Array
-from soundmind.tasks.target import LEAST_PROBABILITY, log_of, softmax
+from soundmind.tasks.target import log_of
 
 # In nats over all held-out items. Text that says nothing gains this much once in about 40 times.
 _LEAST_GAIN = 2.0
@@ -28,6 +28,7 @@ class TextFusion(Learner):
     Each is trained by itself. An item with no text is judged by its sound, and if there is no
     `sound` either, all classes are as likely. The learners must treat all classes as equally
     common; unless `balance`, the training shares of the classes are put back at the end.
+    For a number or tags, what is added is how far the text moves the answer from the usual one.
     """
 
     def __init__(
@@ -48,8 +49,10 @@ class TextFusion(Learner):
     def fit(self, windows: Windows) -> Self:
         windows = windows.labelled()
         self._width = windows.arrays["ngrams"].shape[1]
-        counts = np.bincount(windows.one_per_item().y, minlength=windows.target.width)
-        self._prior = np.zeros(len(counts)) if self._balance else log_of(counts / counts.sum())
+        target, y = windows.target, windows.one_per_item().y
+        are_classes, self._usual = target.task == "classes", np.zeros(target.width)
+        if not are_classes:
+            self._usual += target.scores_of(y.mean(axis=0))
         self._weights: dict[str, float] = {}
         if any(text_folds(windows, self._folds, seed=self._seed)):
             self._weights = self._fit_texts(windows)
@@ -58,34 +61,42 @@ class TextFusion(Learner):
         if self._sound:
             by_sound = self._sound.fit(windows).held_out
             self.trained_on_copies = self._sound.trained_on_copies
-            judged, logs = by_sound.windows, log_of(by_sound.outputs)
+            judged, logs = by_sound.windows, target.scores_of(by_sound.outputs)
         else:
             judged = _common_rows(held) if held else windows
             logs = np.zeros((len(judged), judged.target.width))
         if held:
-            said = _logs_at(judged, held) @ list(self._weights.values())
-            share = _fit_weights(logs, said[..., None], judged, _SHARE_PENALTY)[0][0]
+            said = _logs_at(judged, held, self._usual) @ list(self._weights.values())
+            base = logs if self._sound else logs + self._usual
+            share = _fit_weights(base, said[..., None], judged, _SHARE_PENALTY)[0][0]
             self._weights = {name: share * weight for name, weight in self._weights.items()}
             logs = logs + share * said
-        self.held_out = HeldOut(judged, softmax(logs + self._prior))
+        if are_classes:
+            shares = np.bincount(y, minlength=target.width) / len(y)
+            prior = np.zeros(target.width) if self._balance else log_of(shares)
+            self._scaling = Scaling(target, np.ones(target.width), prior)
+        else:
+            self._scaling = Scaling.fit(logs, judged)
+        self.held_out = HeldOut(judged, self._scaling(logs))
         return self
 
     def _fit_texts(self, windows: Windows) -> dict[str, float]:
         held = [learner.fit(windows).held_out for learner in self._texts.values()]
         judged = _common_rows(held)
-        logs = _logs_at(judged, held)
-        weights, gain = _fit_weights(np.zeros(logs.shape[:2]), logs, judged, 0)
+        logs = _logs_at(judged, held, self._usual)
+        weights, gain = _fit_weights(self._usual, logs, judged, 0)
         named = zip(self._texts, weights.tolist(), strict=True)
         return {name: weight for name, weight in named if weight > 0 and gain > _LEAST_GAIN}
 
     def predict(self, windows: Windows) -> Array:
-        logits = np.tile(self._prior, (len(windows), 1))
+        target = self._scaling.target
+        logits = np.zeros((len(windows), target.width))
         for name, weight in self._weights.items():
-            logs = log_of(self._texts[name].predict(windows))
+            logs = target.scores_of(self._texts[name].predict(windows)) - self._usual
             logits += weight * logs * TEXT.present(windows)[:, None]
         if self._sound:
-            logits += log_of(self._sound.predict(windows))
-        return softmax(logits)
+            logits += target.scores_of(self._sound.predict(windows))
+        return self._scaling(logits)
 
     def embed(self, windows: Windows) -> Array:
         """The sound's alone: nearly every sentence is new, and a clip may well have none."""
@@ -97,16 +108,15 @@ class TextFusion(Learner):
         graph, parts = GraphBuilder(), self._parts()
         highest = graph.op("ReduceMax", graph.input("ngrams", self._width), graph.integers([1]))
         nothing = graph.op("Mul", highest, 0.0)
-        terms = [nothing]
+        target, terms = self._scaling.target, [nothing]
         for name in parts:
-            floored = graph.op("Max", f"{name}/probabilities", LEAST_PROBABILITY)
-            logs = graph.op("Log", floored)
+            logs = target.export_scores(graph, f"{name}/{target.output}")
             if name in self._weights:
                 weight = graph.op("Mul", graph.op("Sign", highest), self._weights[name])
-                logs = graph.op("Mul", logs, weight)
+                logs = graph.op("Mul", graph.op("Sub", logs, self._usual), weight)
             terms.append(logs)
         outputs = {
-            "probabilities": graph.op("Softmax", graph.op("Sum", *terms, self._prior)),
+            **self._scaling.export(graph, graph.op("Sum", *terms)),
             "embedding": "sound/embedding" if self._sound else nothing,
         }
         return _preceded_by(graph.finish(outputs), parts)
@@ -131,12 +141,12 @@ def _common_rows(held: Sequence[HeldOut]) -> Windows:
     return held[0].windows.take(np.isin(held[0].windows.rows, rows))
 
 
-def _logs_at(windows: Windows, held: Sequence[HeldOut]) -> Array:
-    """(windows, classes, learners), with zeros where a learner did not hold the row out."""
+def _logs_at(windows: Windows, held: Sequence[HeldOut], usual: Array) -> Array:
+    """(windows, outputs, learners), with zeros where a learner did not hold the row out."""
     logs = np.zeros((len(windows), windows.target.width, len(held)))
     for number, each in enumerate(held):
         _, ours, theirs = np.intersect1d(windows.rows, each.windows.rows, return_indices=True)
-        logs[ours, :, number] = log_of(each.outputs[theirs])
+        logs[ours, :, number] = windows.target.scores_of(each.outputs[theirs]) - usual
     return logs
 
 

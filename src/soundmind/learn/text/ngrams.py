@@ -43,11 +43,11 @@ class _Regression:
         uses = np.bincount(train["ngrams"].astype(int).ravel(), minlength=BUCKETS)
         uses[0] = 0
         rarity = (1 + np.log((1 + len(train)) / (1 + uses))) * (uses > 0)
-        used, targets = np.flatnonzero(uses), np.eye(train.target.width)[train.y]
+        used, targets = np.flatnonzero(uses), train.target.regressands(train.y).astype(float)
         ridge = Ridge(_PENALTY, solver="sparse_cg")
         ridge.fit(_tf_idf(train, rarity)[:, used], targets, train.weights())
         coefficients = np.zeros((BUCKETS, train.target.width))
-        coefficients[used] = ridge.coef_.T
+        coefficients[used] = np.atleast_2d(ridge.coef_).T
         return cls(rarity, coefficients, ridge.intercept_)
 
     def scores(self, windows: Windows) -> Array:
