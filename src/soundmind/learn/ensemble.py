@@ -74,7 +74,7 @@ class RidgeEnsemble(Learner):
         factor, offset = self._target.fit_scaling(blended, windows.y, windows.weights())
         self.held_out = HeldOut(windows, self._target.activate(blended * factor + offset))
 
-        kept = np.flatnonzero(self._shares)
+        kept = np.flatnonzero(self._shares).tolist()
         solutions = [(paths[n][0] @ weights[owners == n] * factor).astype(np.float32) for n in kept]
         self._members = [(maps[n], own[:-1]) for n, own in zip(kept, solutions, strict=True)]
         self._intercept = offsets * factor + offset + sum(solution[-1] for solution in solutions)
