@@ -121,3 +121,11 @@ def test_export_replaces_a_file_only_by_force(command, tmp_path):
     assert "--force" in err
     assert command("export", ".", "-o", file, "--force")[0] == 0
     assert file.stat().st_size > 100
+
+
+@pytest.mark.parametrize("options", [[], ["--json"], ["--timeline"], ["--timeline", "--json"]])
+def test_what_reading_put_right_is_told_once_on_standard_error(command, clips, options):
+    (clips / "a.edf").write_bytes((clips / "a.edf").read_bytes()[:-3000])
+    [finding] = soundmind.read(clips / "a.edf").findings
+    status, output, errors = command("predict", "model.smind", "clips/a.edf", *options)
+    assert (status, errors.count(finding.message), output.count(finding.message)) == (0, 1, 0)

@@ -96,7 +96,7 @@ def run():
     labels = ["calm", "tense"] * 10
     data = [person(label, seed) for seed, label in enumerate(labels)]
     data[0][2], data[1][0, 300] = 0, 700_000
-    return soundmind.train(data, labels=labels, rate=128, channel_names=CHANNELS)
+    return soundmind.train(data, labels=labels, rate=128, channel_names=CHANNELS, channels=CHANNELS)
 
 
 def test_training_reports_what_it_repaired(run):
@@ -113,10 +113,18 @@ def test_another_headset_is_sure_only_without_channels_that_the_model_can_spare(
         return run.model.predict(samples, rate=128, channel_names=kept)
 
     assert without().findings == ()
-    spared = without("Fp1", "Fp2")
+    spared = without("Fp1")
     assert (spared.label, spared.sure) == ("tense", True)
-    assert spared.findings[0].message.endswith("were interpolated: Fp1, Fp2.")
+    assert spared.findings[0].message.endswith("were interpolated: Fp1.")
     assert "findings" not in spared.as_json()
     assert without("O1").reason == "channels that the model needs were interpolated"
     with pytest.raises(soundmind.InputError, match="lacks Fp1, Fp2, C3"):
         without("Fp1", "Fp2", "C3")
+
+
+def test_another_headset_is_scored_with_a_finding(run):
+    labels = ["calm", "tense"] * 2
+    data = [person(label, 50 + seed)[1:] for seed, label in enumerate(labels)]
+    scored = soundmind.score(run.model, data, labels=labels, rate=128, channel_names=CHANNELS[1:])
+    assert scored["accuracy"] == 1
+    assert any(own["message"].startswith("Missing channels") for own in scored["findings"])

@@ -1,6 +1,7 @@
 """A data set for a saved model to be scored on or adapted to."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -10,7 +11,7 @@ from soundmind.data.dataset import Dataset
 from soundmind.data.discovery.columns import column_key
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.errors import LabelError
+from soundmind.errors import InputError, LabelError
 from soundmind.findings import Finding
 from soundmind.frontend.stream import require_all_suitable
 from soundmind.recording import Recording
@@ -41,7 +42,12 @@ def load_as_trained(
 
     def attempt(given: dict[str, Any]) -> Dataset:
         if remembered and not is_sound:
-            given["channels"] = manifest.front_end.channels
+            # Named, they are read even if they look like no EEG. Another headset lacks some.
+            with suppress(InputError):
+                return loaded(given | {"channels": manifest.front_end.channels})
+        return loaded(given)
+
+    def loaded(given: dict[str, Any]) -> Dataset:
         load = partial(load_dataset, data, labels=labels, subjects=subjects)
         has_labels = labels is not None
         dataset = _with_target(manifest.target, DataOptions.of(given), load, has_labels=has_labels)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 import numpy as np
+from pydantic.json_schema import SkipJsonSchema
 
 from soundmind.cells import as_text
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
@@ -59,7 +60,7 @@ class Prediction:
     low: float | None = None
     """With `high`, an interval that holds the true value for 90% of new cases."""
     high: float | None = None
-    findings: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
+    findings: SkipJsonSchema[tuple[Finding, ...]] = field(default=(), repr=False, compare=False)
     """What was put right in the recording, such as a short file or a missing channel."""
 
     def as_json(self) -> dict[str, Any]:

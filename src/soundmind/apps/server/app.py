@@ -40,7 +40,7 @@ _FORM_ADVICE = "Send a form, as in `curl -F file=@a.wav`."
 class Result(Prediction):
     """What `predict --json` prints, and whatever else was asked for."""
 
-    findings: list[str] | None = None
+    findings: list[str] | None = None  # type: ignore[assignment]
     """What reading the file put right or passed over."""
     events: list[Event] | None = None
     """What a detector found."""
