@@ -50,3 +50,9 @@ def test_an_interruption_keeps_a_stretch_of_the_sound():
 
 def test_silence_stays_silent():
     assert not VarySound(800, 0.5, (0.9, 1.1), 15, (10, 50), 1)(torch.zeros(4, 1, 800)).any()
+
+
+def test_the_user_s_backgrounds_are_half_of_the_noise():
+    hum = 2**0.5 * torch.sin(2 * torch.pi * 50 * torch.arange(RATE) / RATE).expand(3, 1, -1)
+    power = torch.fft.rfft(VarySound(RATE, 0, (1,), 0, (20, 20), 1, hum)(TONES)[:, 0]).abs() ** 2
+    assert 0.25 < (power[:, 50] / power[:, 1000] > 0.009).float().mean() < 0.75

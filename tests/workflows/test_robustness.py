@@ -13,9 +13,9 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.experiment import Experiment
 from soundmind.frontend import augmentation
+from soundmind.frontend.windows import TRAINING
 from soundmind.graphs import Graph
 from soundmind.recipes.registry import build_recipe
-from soundmind.report import conditions
 from soundmind.signal import degradation, noises
 from soundmind.signal.resampling import resample
 from soundmind.workflows.preparation import prepare
@@ -64,7 +64,10 @@ def test_copies_keep_a_model_right_in_noise_and_the_report_says_so(hardened):
     assert found["clips"] == hardened.results["items"] == 20
     assert found["noise"]["value"] >= 0.95
     assert found["noise"]["value"] > plain["noise"]["value"]
-    assert "are simulated" in conditions.explanation(hardened.results)
+    assert (
+        "are simulated"
+        in hardened.report.partition('id="robustness"')[2].partition("</section>")[0]
+    )
 
 
 def test_only_a_model_that_holds_up_over_a_phone_takes_a_recording_at_8_khz(hardened):
@@ -89,6 +92,7 @@ def test_inner_folds_drop_the_copies_where_they_would_blur_the_label(label):
     run, plain = (
         trained(make, people=15, model="classic", settings={"copies": n}) for n in (60, 0)
     )
+    assert not any(fold["trained_on_copies"] for fold in run.results["fold_details"])
     assert run.balanced_accuracy >= plain.balanced_accuracy > 0.9
 
 
@@ -113,7 +117,7 @@ def test_a_copy_is_made_of_its_window_alone_and_stays_on_that_side_of_every_spli
     assert len(experiment.windows) == 24
     for fold in audited.split.folds:
         train, test = experiment.fold_windows(fold)
-        both = train.with_copies()
+        both = train.with_copies(*TRAINING)
         assert len(both) == 2 * len(train)
         assert set(both.group) == set(train.group)
         assert pitches_of(both) == pitches_of(train)
@@ -147,6 +151,19 @@ def test_the_end_of_a_background_is_kept_for_testing(tmp_path):
     for samples in (100, 5 * RATE):
         assert (backgrounds.draw(samples, RATE, rng) > 0).all()
         assert (backgrounds.draw(samples, RATE, rng, tested=True) < 0).all()
+
+
+def test_a_quantity_is_trained_and_scored_in_noise_too():
+    run = trained(
+        lambda rng, hz: tone(rng, hz),
+        labels=(400, 800, 1600),
+        people=6,
+        model="classic",
+        task="regression",
+    )
+    found = run.results["robustness"]
+    assert found["metric"] == "mae"
+    assert found["noise"]["value"] < run.results["chance"]
 
 
 def test_a_whine_above_8_khz_is_heard(tiny):

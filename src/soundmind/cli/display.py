@@ -22,7 +22,7 @@ def show_json(content: object) -> None:
 
 
 def show_results(results: Mapping[str, Any]) -> None:
-    from soundmind.report import adapting, subjects, targets, wording
+    from soundmind.report import adapting, conditions, subjects, targets, wording
 
     say(results["headline"])
     if results["task"] == "events":
@@ -58,6 +58,8 @@ def show_results(results: Mapping[str, Any]) -> None:
         say("All items are of one person or recording, so the interval can say nothing of others.")
     p_value = "< 0.001" if results["p_value"] < 0.001 else f"= {results['p_value']:.3f}"
     say(f"{results['items']:,} items tested; p {p_value}.")
+    if results.get("robustness"):
+        say(conditions.summary(results))
     if results.get("adaptation"):
         say(adapting.sentence(results))
     if rows := results.get("per_class"):

@@ -60,7 +60,7 @@ def robustness(
         "noise_is_simulated": not getattr(experiment.recipe, "background", None),
         "holds_over_a_phone": degraded["phone"].beats_chance
         and abs(kept) >= _KEPT_LEAD * abs(lead),
-        "copies_made": len(windows.copied(TRAINING)),
+        "copies_made": len(windows.copied(*TRAINING)),
         "trained_on_copies": has_copies,
         "top_hz": min(max(each.rate for each in front_ends), _highest_rate(experiment)) / 2,
         "recorded_top_hz": _highest_rate(experiment) / 2,

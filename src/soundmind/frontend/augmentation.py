@@ -17,21 +17,31 @@ from soundmind.data.dataset import Item
 from soundmind.data.discovery.files import files_in
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.windows import TRAINING, read_rows
+from soundmind.frontend.windows import NARROWED, WHOLE, read_rows
 from soundmind.io import TEXT_SUFFIXES, is_recording, read
 from soundmind.jobs.checkpoints import digest_of
 from soundmind.recording import Array, Origin, Recording
 from soundmind.rows import rows_by
-from soundmind.signal.degradation import degrade, excerpt, in_a_room, in_noise, over_a_phone
+from soundmind.signal.degradation import (
+    degrade,
+    excerpt,
+    in_a_room,
+    in_noise,
+    is_narrowed,
+    over_a_phone,
+)
+from soundmind.signal.noises import unit_rms
 from soundmind.signal.resampling import resample
 from soundmind.storage import file_digest
 
 CONDITIONS = ("noise", "room", "phone")
+_TRAINED = "training"
 # Enough to show a fall of ten points. Each costs three more passes through the encoders.
 _MOST_TESTED = 150
 _MOST_COPIES_OF_A_WINDOW = 2
 _TRAINED_SHARE = 2 / 3
 _SHORTEST_BACKGROUND_S = 1
+_BANK_SIZE = 64
 
 
 @dataclass(frozen=True)
@@ -74,13 +84,19 @@ class Backgrounds:
             raise InputError(f"The background {recording.name} has samples that are no numbers.")
         return excerpt(sound, samples, rng)
 
+    def bank(self, samples: int, rate: float) -> Array:
+        """(noises, 1, samples) of unit power, for a network to mix in as it trains."""
+        rng = np.random.default_rng(0)
+        noises = (self.draw(samples, rate, rng) for _ in range(_BANK_SIZE))
+        return np.stack([unit_rms(noise - noise.mean()) for noise in noises])[:, None]
+
 
 @dataclass(frozen=True, eq=False)
 class Copy:
     """A `Source` that gives one window."""
 
     kind: str
-    """`TRAINING`, or one of `CONDITIONS`."""
+    """One of `windows.TRAINING` or of `CONDITIONS`."""
     item: int
     start_s: float
     """Where its window starts in that item."""
@@ -113,17 +129,19 @@ class Augmentation:
                 rate,
                 kind,
                 turn,
-                (seed, (TRAINING, *CONDITIONS).index(kind), number),
+                (seed, (_TRAINED, *CONDITIONS).index(kind), number),
                 self.backgrounds,
             )
-            text = "" if kind == TRAINING else items[item].text
+            text = items[item].text
+            if kind == _TRAINED:
+                kind, text = NARROWED if is_narrowed(turn) else WHOLE, ""
             copies.append(Copy(kind, item, start_s, degraded.recording(front_end, digest), text))
 
         # No label decides what is trained on, so a test fold's labels cannot.
         chosen = _in_turns(np.arange(len(items)), np.zeros(len(items)), counts, self.copies, seed)
         for number in range(min(self.copies, _MOST_COPIES_OF_A_WINDOW * len(chosen))):
             lap, turn = divmod(number, len(chosen))
-            add(TRAINING, *chosen[turn], number, turn + 2 * lap)
+            add(_TRAINED, *chosen[turn], number, turn + 2 * lap)
         most = _MOST_TESTED if self.tests else 0
         for number, place in enumerate(_in_turns(tested, strata, counts, most, seed)):
             for kind in CONDITIONS:
@@ -179,7 +197,7 @@ class _Degraded:
         rate, rng = self.rate, np.random.default_rng(self.seed)
         sound = _mono(self.span, 0, self.span.n_samples, rate)
         sound = np.pad(sound - sound.mean(), (0, max(stop - len(sound), 0)))
-        if self.kind == TRAINING:
+        if self.kind == _TRAINED:
             # A few files would not stand for all noise, so half of it stays synthetic.
             own = self.backgrounds if rng.random() < 0.5 else None
             noise = own.draw(len(sound), rate, rng) if own else None

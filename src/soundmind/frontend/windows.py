@@ -11,8 +11,8 @@ import numpy as np
 from soundmind.recording import Array
 from soundmind.tasks.target import Target
 
-TRAINING = "training"
-"""The kind of the copies that are trained on."""
+TRAINING = WHOLE, NARROWED = ("whole", "narrowed")
+"""The kinds of copies to train on: with the whole band, and through a narrow channel."""
 
 _BATCH_BYTES = 2**24
 # Mapped pages count as a process's memory until it lets go of them.
@@ -76,25 +76,30 @@ class Windows:
     def with_target(self, target: Target) -> Self:
         return replace(self, target=target)
 
-    def has_copy(self, kind: str) -> Array:
-        return np.isin(self.rows, self.copies[kind][:, 0] if kind in self.copies else [])
+    def has_copy(self, *kinds: str) -> Array:
+        return np.isin(self.rows, self._pairs(kinds)[:, 0])
 
-    def copied(self, kind: str) -> Self:
+    def copied(self, *kinds: str) -> Self:
         """The copies of these windows, in their order and with their items, groups and labels."""
-        pairs, order = self.copies.get(kind, np.empty((0, 2), int)), np.argsort(self.rows)
+        pairs, order = self._pairs(kinds), np.argsort(self.rows)
         originals, copies = pairs[np.isin(pairs[:, 0], self.rows)].T
         places = order[np.searchsorted(self.rows, originals, sorter=order)]
         return replace(self.take(np.sort(places)), rows=copies[np.argsort(places, kind="stable")])
 
-    def with_copies(self) -> Self:
-        """These windows, and then their training copies. Those of an item count as one more."""
-        copies = self.copied(TRAINING)
+    def with_copies(self, *kinds: str) -> Self:
+        """These windows, and then their copies. Those of an item count as one more."""
+        copies = self.copied(*kinds)
         return replace(
             self,
             rows=np.concatenate([self.rows, copies.rows]),
             item=np.concatenate([self.item, self.item.max() + 1 + copies.item]),
             group=np.concatenate([self.group, copies.group]),
             y=np.concatenate([self.y, copies.y]),
+        )
+
+    def _pairs(self, kinds: tuple[str, ...]) -> Array:
+        return np.vstack(
+            [np.empty((0, 2), int), *(self.copies[k] for k in kinds if k in self.copies)]
         )
 
     def batches(self) -> Iterator[Self]:

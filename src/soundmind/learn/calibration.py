@@ -35,7 +35,7 @@ class CalibratedLearner:
         decider, labelled = fit_with_decider(learner, windows), windows.labelled()
         sample = labelled.take(slice(None, None, math.ceil(len(labelled) / _MOST_ROWS)))
         # Copies make noise familiar. The limit comes from the originals, or other corpora pass it.
-        sample = sample.with_copies() if learner.trained_on_copies else sample
+        sample = sample.with_copies(*learner.trained_on_copies)
         embedding = np.vstack([Novelty.thinned(learner.embed(b)) for b in sample.batches()])
         unseen = np.isin(sample.rows, learner.held_out.windows.rows)
         novelties = _novelty_to_other_groups(embedding, sample.group)[unseen]

@@ -46,8 +46,8 @@ class Learner(ABC):
     fits_in_threads: ClassVar[bool] = True
     """Whether several may be fitted at once in one process. Networks may not."""
 
-    trained_on_copies: bool = False
-    """Set by `fit`, if it took the windows' degraded copies. Sound like theirs is then familiar."""
+    trained_on_copies: tuple[str, ...] = ()
+    """The kinds of the windows' degraded copies that `fit` took. Sound like theirs is familiar."""
 
     held_out: HeldOut
     """Set by `fit`. Pooling and the limits of `sure` are calibrated on it."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.windows import TRAINING, Windows
+from soundmind.frontend.windows import TRAINING, WHOLE, Windows
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.learn.learner import HeldOut, Learner
 from soundmind.recording import Array
@@ -24,7 +24,7 @@ _MOST_TRIAL_WINDOWS = 1500
 class _Trial:
     views: tuple[View, ...]
     ensemble: RidgeEnsemble
-    has_copies: bool
+    copies: tuple[str, ...]
     held_out: HeldOut
     """Of the original windows alone."""
 
@@ -79,32 +79,36 @@ class RobustEnsemble(Learner):
         if len(windows) > _MOST_TRIAL_WINDOWS:
             # With those that have copies, or the copies would be too few to show their harm.
             luck = np.random.default_rng(self._seed).random(len(windows))
-            rows = np.argsort(luck - windows.has_copy(TRAINING))[:_MOST_TRIAL_WINDOWS]
+            rows = np.argsort(luck - windows.has_copy(*TRAINING))[:_MOST_TRIAL_WINDOWS]
             sample = windows.take(np.sort(rows))
-        best = self._try(self._views, sample, has_copies=False)
-        best = self._adding(self._full_band, best, sample)
+        best = self._try(self._views, sample)
+        usual, best = best, self._adding(self._full_band, best, sample)
+        # A narrow channel removes what the full band was added for.
+        kinds = TRAINING if best is usual else (WHOLE,)
         if best.may_be_near_chance():
             best = self._adding(self._level, best, sample)
-        if sample.has_copy(TRAINING).any():
-            hardened = self._try(best.views, sample, has_copies=True)
+        if sample.has_copy(*kinds).any():
+            hardened = self._try(best.views, sample, kinds)
             best = best if best.clearly_beats(hardened) else hardened
         if sample is not windows:
-            best = self._try(best.views, windows, has_copies=best.has_copies)
+            best = self._try(best.views, windows, best.copies)
         self._ensemble, self._chosen, self.held_out = best.ensemble, best.views, best.held_out
-        self.trained_on_copies = best.has_copies
+        self.trained_on_copies = best.copies
         return self
 
     def _adding(self, views: Sequence[View], best: _Trial, windows: Windows) -> _Trial:
         if not views:
             return best
-        trial = self._try((*best.views, *views), windows, has_copies=False)
+        trial = self._try((*best.views, *views), windows)
         return trial if trial.clearly_beats(best) else best
 
-    def _try(self, views: tuple[View, ...], windows: Windows, *, has_copies: bool) -> _Trial:
+    def _try(
+        self, views: tuple[View, ...], windows: Windows, copies: tuple[str, ...] = ()
+    ) -> _Trial:
         watched = [name for view in self._views for name in view.arrays]
         ensemble = RidgeEnsemble(views, watched=watched, seed=self._seed)
-        outputs = ensemble.fit(windows.with_copies() if has_copies else windows).held_out.outputs
-        return _Trial(views, ensemble, has_copies, HeldOut(windows, outputs[: len(windows)]))
+        outputs = ensemble.fit(windows.with_copies(*copies)).held_out.outputs
+        return _Trial(views, ensemble, copies, HeldOut(windows, outputs[: len(windows)]))
 
     def predict(self, windows: Windows) -> Array:
         return self._ensemble.predict(windows)
@@ -124,4 +128,4 @@ class RobustEnsemble(Learner):
         return front_end.model_copy(update={"steps": steps, "rate": float(rate)})
 
     def details(self) -> dict[str, Any]:
-        return self._ensemble.details() | {"trained_on_copies": self.trained_on_copies}
+        return self._ensemble.details() | {"trained_on_copies": bool(self.trained_on_copies)}

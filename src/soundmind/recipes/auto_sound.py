@@ -27,7 +27,8 @@ _ENCODERS = {
     "high": {"whisper": DEEP_WHISPER, "convnext": CONVNEXT, "second_convnext": SECOND_CONVNEXT},
 }
 _USUAL_RATE = 16_000
-_PENALTY = 0.08
+# Differences between speakers call for more smoothing than those between textures do.
+_PENALTY, _PICTURE_PENALTY = 0.2, 0.05
 # The rates of recorders are multiples of it, and the graphs resample such a rate exactly.
 _RATE_STEP = 50
 
@@ -97,12 +98,16 @@ class AutoSound(RobustRecipe):
         from soundmind.learn.robust import RobustEnsemble
 
         def linear_and_kernel(step: str) -> list[View]:
-            views = [View((step,), (0.1,)), View((step,), (0.1,), gamma=0.5)]
+            views = [View((step,), (0.03,)), View((step,), (0.02,), gamma=0.5)]
             return views if step in front_end.steps else []
 
         names = [name for encoder in self._published.values() for name in encoder.outputs]
+        names += [OWN_OUTPUT] * self._has_own_encoder
         sound = RobustEnsemble(
-            [View((name,), (_PENALTY,)) for name in names + [OWN_OUTPUT] * self._has_own_encoder],
+            [
+                View((name,), (_PICTURE_PENALTY if "convnext" in name else _PENALTY,))
+                for name in names
+            ],
             full_band=linear_and_kernel("fullband"),
             level=linear_and_kernel("level"),
             usual_rate=max(self._rates.values()),

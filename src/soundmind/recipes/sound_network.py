@@ -176,11 +176,14 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
         return SoundNetwork(picture, body, shape.classes, dropout=self.dropout, decoys=decoys)
 
     def trainer(self, front_end: FrontEnd) -> "Trainer":
+        import torch
+
         from soundmind.learn.networks.trainer import Trainer
         from soundmind.nets.sound.augmentation import VarySound
 
         length = round(min(self.crop_s, self.window_s) * front_end.rate) if self.crop_s else None
-        vary = VarySound(
-            length, self.interrupted_share, self.speeds, self.gain_db, self.snr_db, self.noisy_share
-        )
+        own = self.backgrounds
+        noises = own and torch.from_numpy(own.bank(front_end.window_samples, front_end.rate))
+        levels = self.gain_db, self.snr_db, self.noisy_share
+        vary = VarySound(length, self.interrupted_share, self.speeds, *levels, noises)
         return Trainer(self, augmentations={"samples": vary}, pretrained_rate=self.pretrained_rate)

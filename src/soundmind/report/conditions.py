@@ -43,7 +43,7 @@ def explanation(results: Results) -> str:
         "heard. The room and the phone are simulated, by other means than any training copy."
     )
     if found["trained_on_copies"]:
-        origin += f" The model was also trained on {found['copies_made']:,} degraded copies."
+        origin += " The model also trained on degraded copies of its clips."
     elif found["copies_made"]:
         origin += (
             " The model was trained without degraded copies, which did harm on inner folds: noise, "

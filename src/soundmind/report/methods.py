@@ -103,6 +103,8 @@ def _model(results: Results) -> str:
             text += f' ("{summary}")'
     if weights := [f"{c['name']} ({c['licence']})" for c in results["pretrained"]]:
         text += f", with pretrained weights from {' and '.join(weights)}"
+    if (results.get("robustness") or {}).get("trained_on_copies"):
+        text += ", trained also on copies of its training clips with added noise and echo"
     return text + (
         ", fitted to each person separately." if results["split"]["per_subject"] else "."
     )

@@ -74,6 +74,11 @@ def band_limit(sound: Array, rate: float, band_hz: tuple[float, float], *, order
     return np.fft.irfft(np.fft.rfft(sound, length) * gains.astype(np.float32), length)[: len(sound)]
 
 
+def is_narrowed(turn: int) -> bool:
+    """Whether `degrade` sends the sound of that turn through a narrow channel."""
+    return "channel" in _PLACES[turn % len(_PLACES)]
+
+
 def degrade(
     sound: Array, rate: float, rng: Generator, *, turn: int, noise: Array | None = None
 ) -> Array:
@@ -89,7 +94,7 @@ def degrade(
     if "noise" in place:
         noise = background(len(sound), rate, rng) if noise is None else noise
         sound = mix(sound, noise, rate, snr_db=rng.uniform(2, 18) + 6 * (place != "noise"))
-    if "channel" in place:
+    if is_narrowed(turn):
         top_hz = rng.uniform(2800, 4000) if rng.random() < 0.75 else rng.uniform(4000, 7500)
         sound = band_limit(sound, rate, (rng.uniform(100, 450), top_hz), order=rng.uniform(2, 9))
         if rng.random() < 0.5:

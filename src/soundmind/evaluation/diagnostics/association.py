@@ -10,7 +10,6 @@ import numpy as np
 
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
-from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
 from soundmind.recording import Array
@@ -21,19 +20,14 @@ _MOST_WINDOWS = 20_000
 _LEAST_SHARE = 1e-5
 
 
-def passed_bands(front_end: FrontEnd) -> dict[int, tuple[float, float]]:
-    """The surveyed bands that reach the model, by their place in the survey."""
+def passed_bands(experiment: Experiment) -> dict[int, tuple[float, float]]:
+    """The surveyed bands that the recordings have and the model gets, by their number."""
+    front_end, windows = experiment.extractor.front_end, experiment.windows
     if takes_text_alone(front_end):
         return {}
     low, high = front_end.band_hz or (0, front_end.rate / 2)
-    bands = enumerate(SURVEY_BANDS_HZ[front_end.modality])
-    return {number: band for number, band in bands if band[0] < high and band[1] > low}
-
-
-def recorded_bands(experiment: Experiment) -> dict[int, tuple[float, float]]:
-    """`passed_bands`, less what sound recordings lack by their rate or by an earlier one."""
-    front_end, windows = experiment.extractor.front_end, experiment.windows
-    bands = passed_bands(front_end)
+    surveyed = enumerate(SURVEY_BANDS_HZ[front_end.modality])
+    bands = {number: band for number, band in surveyed if band[0] < high and band[1] > low}
     if front_end.modality != "sound":
         return bands
     top_hz = max(item.recording.rate for item in experiment.plan.dataset.items) / 2
@@ -53,7 +47,7 @@ def band_association(experiment: Experiment, outcome: OutOfFold) -> dict[str, An
     bands): with two classes for the second, and with more the root mean square over the classes.
     """
     front_end = experiment.extractor.front_end
-    if not (bands := recorded_bands(experiment)):
+    if not (bands := passed_bands(experiment)):
         return None
     stride = 1 + len(experiment.windows) // _MOST_WINDOWS
     tests = [result.test.take(slice(None, None, stride)) for result in outcome.folds]

@@ -31,7 +31,7 @@ def swap_reliance(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any]:
     The folds must have been exported.
     """
     front_end, rng = experiment.extractor.front_end, np.random.default_rng(experiment.seed)
-    bands = list(passed_bands(front_end).values())
+    bands = list(passed_bands(experiment).values())
     channels = front_end.channels if front_end.width > 1 else ()
     swaps: list[Swap] = [
         lambda own, _: own,

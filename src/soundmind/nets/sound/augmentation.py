@@ -22,6 +22,8 @@ class VarySound:
     gain_db: float
     snr_db: tuple[float, float]
     noisy_share: float
+    backgrounds: Tensor | None = None
+    """(noises, 1, samples) of unit power, which stand in for half of the plain noise."""
 
     def __call__(self, waves: Tensor) -> Tensor:
         length, cut = (self.length, crop) if self.length else (waves.shape[-1], _opening)
@@ -34,7 +36,17 @@ class VarySound:
         gains = _amplitude(_uniform(varied, -self.gain_db, self.gain_db))
         noise_levels = _rms(varied) / _amplitude(_uniform(varied, *self.snr_db))
         noise_levels *= _uniform(varied, 0, 1) < self.noisy_share
-        return varied.addcmul(coloured_noise(varied), noise_levels).mul_(gains)
+        return varied.addcmul(self._noise(varied), noise_levels).mul_(gains)
+
+    def _noise(self, like: Tensor) -> Tensor:
+        noise = coloured_noise(like)
+        if self.backgrounds is None:
+            return noise
+        drawn = self.backgrounds[torch.randint(len(self.backgrounds), (len(like),))]
+        shifted = drawn.roll(int(torch.randint(drawn.shape[-1], ())), dims=-1)[
+            ..., : like.shape[-1]
+        ]
+        return torch.where(_uniform(like, 0, 1) < 0.5, shifted.to(like.device), noise)
 
 
 def crop(waves: Tensor, length: int) -> Tensor:
