@@ -24,7 +24,6 @@ STUDIES = {
     "imagery": "imagery",
     "imagery-each": "imagery --per-subject",
     "p300-each": "p300 --epoch -0.1,0.8 --per-subject",
-    "p300-blocks": "p300 --epoch -0.1,0.8 --per-subject --unseen block",
     "seizure": "seizure --rate 173.61",
 }
 
