@@ -31,7 +31,13 @@ from soundmind.tasks.intervals import balanced_accuracy
 from soundmind.workflows.preparation import prepare
 
 DATA = Path(os.environ["SOUNDMIND_DATA"])
-SETS = {"emodb": {}, "esc10": {}, "nemo": {}, "insects": {}, "speaker-age": {"label": "sex"}}
+SETS = {
+    "emodb": {},
+    "esc10": {},
+    "nemo": {},
+    "insects": {},
+    "speaker-age": {"label": "age", "task": "regression"},
+}
 DEGRADED = ("emodb", "esc10")
 
 

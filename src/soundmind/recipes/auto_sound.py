@@ -27,8 +27,9 @@ _ENCODERS = {
     "high": {"whisper": DEEP_WHISPER, "convnext": CONVNEXT, "second_convnext": SECOND_CONVNEXT},
 }
 _USUAL_RATE = 16_000
-# Differences between speakers call for more smoothing than those between textures do.
-_PENALTY, _PICTURE_PENALTY = 0.2, 0.05
+# Whisper's deeper layers tell speakers apart, which calls for more smoothing than textures do.
+_DEEP_LAYERS = ("whisper_neurons", "whisper_middle", "whisper_late")
+_PENALTY, _DEEP_PENALTY = 0.05, 0.3
 # The rates of recorders are multiples of it, and the graphs resample such a rate exactly.
 _RATE_STEP = 50
 
@@ -103,11 +104,12 @@ class AutoSound(RobustRecipe):
 
         names = [name for encoder in self._published.values() for name in encoder.outputs]
         names += [OWN_OUTPUT] * self._has_own_encoder
+        views = [
+            View((name,), (_DEEP_PENALTY if name.startswith(_DEEP_LAYERS) else _PENALTY,))
+            for name in names
+        ]
         sound = RobustEnsemble(
-            [
-                View((name,), (_PICTURE_PENALTY if "convnext" in name else _PENALTY,))
-                for name in names
-            ],
+            [*views, View(("whisper_middle", "convnext"), (_PENALTY,))],
             full_band=linear_and_kernel("fullband"),
             level=linear_and_kernel("level"),
             usual_rate=max(self._rates.values()),
