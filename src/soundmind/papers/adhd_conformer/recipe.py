@@ -39,6 +39,7 @@ class AdhdConformer(EegNetworkRecipe):
             "members": 1,
             "label_smoothing": 0,
             "whiten": False,
+            "repair": False,
         }
     }
 

@@ -41,6 +41,7 @@ class EegFaceRecipe(Training, EegRecipe):
             "band_hz": (4, 45),
             "reference": "average",
             "overlap": 0,
+            "repair": False,
             "interpolate": True,
             "filters": (128, 64, 32),
             "dense": 1024,

@@ -96,6 +96,7 @@ class FatigueCrbm(FatigueSettings, EegRecipe):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "paper": {
             "clean": True,
+            "repair": False,
             "features": _PAPER_FEATURES,
             "hide_labels": 0.7,
             "adopt": "windows",
