@@ -17,7 +17,7 @@ from soundmind.frontend.windows import TRAINING
 from soundmind.recipes.recipe import Encoders
 from soundmind.rows import mean_by
 from soundmind.signal.degradation import PHONE_RATE
-from soundmind.tasks.target import Figures, Tested
+from soundmind.tasks.target import Figures, Tested, Verdict
 
 # A model holds up if it keeps this share of its lead over chance.
 _KEPT_LEAD = 0.85
@@ -33,7 +33,7 @@ def robustness(
         return None
 
     def figures(condition: str | None) -> Figures:
-        items, verdicts = [], []
+        items, verdicts = list[int](), list[Verdict]()
         for result in outcome.folds:
             if not (rows := result.test.has_copy(CONDITIONS[0])).any():
                 continue

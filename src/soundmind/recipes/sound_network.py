@@ -183,7 +183,8 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
 
         length = round(min(self.crop_s, self.window_s) * front_end.rate) if self.crop_s else None
         own = self.backgrounds
-        noises = own and torch.from_numpy(own.bank(front_end.window_samples, front_end.rate))
+        shape = front_end.window_samples, front_end.rate
+        noises = torch.from_numpy(own.bank(*shape)) if own else None
         levels = self.gain_db, self.snr_db, self.noisy_share
         vary = VarySound(length, self.interrupted_share, self.speeds, *levels, noises)
         return Trainer(self, augmentations={"samples": vary}, pretrained_rate=self.pretrained_rate)
