@@ -124,6 +124,15 @@ def test_a_regression_is_adapted_with_and_without_labels():
     assert "the mean absolute error goes from" in run.report
 
 
+def test_labels_that_mean_nothing_give_no_certainty():
+    people = np.repeat(list("abcdef"), 16)
+    data, labels = trials([0] * 96, 0, 0), MIXED * 6
+    model = soundmind.train(data, labels=labels, subjects=people, model="classic", **READING).model
+    model = model.adapt(trials([0] * 16, 0, 1), labels=MIXED, **READING)
+    predictions = model.predict(trials([0] * 16, 0, 2), **READING)
+    assert np.mean([max(p.probabilities.values()) for p in predictions]) < 0.7
+
+
 def test_a_model_of_a_trait_is_adapted_to_a_site_and_never_to_one_person():
     def site(own, seed, names):
         people = np.repeat([f"{names}{n}" for n in range(16)], 2)

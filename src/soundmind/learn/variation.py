@@ -26,7 +26,7 @@ _MOST_FEATURES, _DIRECTIONS, _DIRECTION_ROWS = 1024, 8, 192
 # A few people understate how far off the next one, or the next session, may be.
 _OFFSET_INFLATION, _LEAST_OFFSET_VARIANCE = 2.5, 0.02
 _LEAST_WITHIN_SHARE = 0.1
-_LEAST_SLOPE = 1e-3
+_SLOPE_PRIOR = 0.01
 
 
 class _Deviations(NamedTuple):
@@ -54,7 +54,10 @@ def measure_variation(learner: Learner, windows: Windows) -> Variation | None:
 
     response = np.linalg.lstsq(in_truth, in_person, rcond=1e-6)[0]
     truth_variance, agreement = (in_truth**2).sum(), (in_truth * in_person).sum()
-    slope = max(agreement / ((in_person**2).sum() + 1e-12), _LEAST_SLOPE)
+    # Scores that hardly vary show no slope, so they get the one that calibrated scores would have.
+    calibrated = 1 / target.width
+    prior = _SLOPE_PRIOR * truth_variance / calibrated**2
+    slope = (max(agreement, 0) + prior * calibrated) / ((in_person**2).sum() + prior)
     # A person's level of a quantity is to be predicted. Their mix of classes is mere chance.
     is_quantity = target.activation == "Identity"
     means, levels = mean_by(people, scores), mean_by(people, truth)

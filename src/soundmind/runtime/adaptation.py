@@ -90,8 +90,8 @@ def adapt(
     """See `Model.adapt`."""
     require_adaptable(model.file)
     manifest = model.manifest
-    # As for `predict`, an array without labels may be one recording.
-    if labels is None and isinstance(data, np.ndarray):
+    # As for `predict`, an array may be one recording.
+    if isinstance(data, np.ndarray):
         is_montage = manifest.front_end.modality == "eeg" and manifest.front_end.width > 1
         data = [data] if data.ndim == 1 + is_montage else data
     dataset, profiles = screen_readable(_loaded(manifest, data, options, labels, subjects))
