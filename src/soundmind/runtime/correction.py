@@ -31,7 +31,8 @@ _SPREAD_PRIOR = 8
 _OWN_MANNER = 0.25
 _SELF_TRAINING = 0.75
 # So many standard deviations from training, a sample must vary this much as training's people do.
-_LEAST_LIKENESS = {1.25: 0.4, 2.25: 0.75}
+# Past the last, a learner sees most of it clipped, however it varies.
+_LEAST_LIKENESS = {1.25: 0.4, 2.25: 0.75, 6.0: np.inf}
 _CLEAR_Z = 2.0
 
 
