@@ -122,6 +122,7 @@ def test_a_regression_is_adapted_with_and_without_labels():
         model = run.model.adapt(trials(levels, 0.6, 58), labels=labels, **READING)
         assert error(model) < 0.7 * error(run.model)
     assert "the mean absolute error goes from" in run.report
+    assert soundmind.score(model, later, labels=levels, **READING)["items"] == 16
 
 
 def test_labels_that_mean_nothing_give_no_certainty():

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
 from soundmind.cells import read_numbers, spelling_key
-from soundmind.data.dataset import Dataset, Item
+from soundmind.data.dataset import Item
 from soundmind.data.screening.profiles import screen_readable, short_digest
 from soundmind.errors import InputError, all_or_raise, attempting
 from soundmind.frontend.faults import Fault
@@ -29,7 +28,7 @@ from soundmind.runtime.correction import (
 from soundmind.runtime.datasets import load_as_trained
 from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.model import Model, Outputs
-from soundmind.runtime.model_file import Adaptation, Manifest, ModelFile, damaged
+from soundmind.runtime.model_file import Adaptation, ModelFile, damaged
 from soundmind.runtime.novelty import Novelty
 from soundmind.runtime.remembered import Roll
 from soundmind.tasks.target import LEAST_PROBABILITY, Target
@@ -94,7 +93,9 @@ def adapt(
     if isinstance(data, np.ndarray):
         is_montage = manifest.front_end.modality == "eeg" and manifest.front_end.width > 1
         data = [data] if data.ndim == 1 + is_montage else data
-    dataset, profiles = screen_readable(_loaded(manifest, data, options, labels, subjects))
+    # Numbers are read as written too, since a sample may have no labels, or a folder's name.
+    options = options | {"task": "classes"}
+    dataset, profiles = screen_readable(load_as_trained(manifest, data, options, labels, subjects))
     for finding in dataset.findings:
         if finding.kind == "skipped":
             announce(finding.message)
@@ -162,23 +163,6 @@ def adapted_file(
         learner=_corrected(file.learner, target, variation.columns, correction, prefix),
         novelty=file.novelty.knowing(observed.embedding),
     )
-
-
-def _loaded(
-    manifest: Manifest,
-    data: Any,
-    options: dict[str, Any],
-    labels: Iterable[object] | None,
-    subjects: Iterable[object] | None,
-) -> Dataset:
-    """With labels as they are written, since a sample may have none, or all alike."""
-    target, options = manifest.target, options | {"task": "classes"}
-    remembered = {"label": target.column, "cut": getattr(target, "cut", None)}
-    if labels is None and target.column and not (options.get("label") or options.get("columns")):
-        # An unlabelled sample lacks the column.
-        with suppress(InputError):
-            return load_as_trained(manifest, data, options | remembered, labels, subjects)
-    return load_as_trained(manifest, data, options, labels, subjects)
 
 
 def _encoded(target: Target, labels: Sequence[str | None], *, is_stated: bool) -> Array:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,8 @@ _LEAST_TESTED = 0.75
 _DRAWS, _FULL_DRAWS, _MOST_DRAWS_EACH = 48, 400, 40
 
 
-class Size(NamedTuple):
+@dataclass(frozen=True)
+class Size:
     labelled: bool
     count: int
     """Of items, or of items for each class if they are labelled with classes."""
@@ -66,7 +67,7 @@ def adaptation(experiment: Experiment, outcome: OutOfFold, *, full: bool) -> dic
                 for item, before, after in trial:
                     merits[item].append((before, after))
         if merits and tested >= _LEAST_TESTED * len(visits):
-            points.append(size._asdict() | _summary(experiment, merits, outcome))
+            points.append(asdict(size) | _summary(experiment, merits, outcome))
     if not points:
         return None
     return {
