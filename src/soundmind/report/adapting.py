@@ -44,7 +44,8 @@ def chart(results: Results) -> Chart:
     )
     ends = [start + point["change"][end] for point in points for end in ("low", "high")]
     top = 1 if results["task"] == "classes" else np.inf
-    y_ticks = round_ticks(max(min(start, *ends), 0), min(max(start, *ends), top))
+    # The axis has some length even where nothing changes.
+    y_ticks = round_ticks(max(min(0.98 * start, *ends), 0), min(max(start, *ends), top))
     x_ticks = round_ticks(0, max(_items(results, point) for point in points), least_step=1)
     axes = Axes(
         "Items adapted to",
