@@ -11,6 +11,7 @@ ROOT = Path(soundmind.__file__).parent
 LAYERS = [
     *(
         "errors",
+        "keywords",
         "findings",
         "phrases",
         "machine",

@@ -5,9 +5,24 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Finding:
-    """One observation, the files that it concerns, and what to do about it.
+    """Something that you should know about your data or your result.
 
-    The kinds are listed in docs/audit.md.
+    Attributes
+    ----------
+    kind : str
+        Its kind in one word, such as "layout", "skipped" or "channels".
+    message : str
+        What was observed.
+    files : tuple of str
+        The files that it concerns.
+    next_step : str or None
+        What to do about it.
+
+    Examples
+    --------
+    >>> recording = soundmind.read("new.edf", rate=250)  # the file states its own rate
+    >>> [finding.kind for finding in recording.findings]
+    ['skipped']
     """
 
     kind: str

@@ -37,43 +37,83 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """EEG in microvolts, or sound with full scale at 1.
+    """EEG in microvolts, or sound with full scale at 1, as `read` gives it.
 
     Opening one reads no more than it must. `blocks` streams the samples in bounded memory and
     `data` holds them all.
+
+    Attributes
+    ----------
+    name : str
+        What messages call it.
+    modality : {"eeg", "sound"}
+        What it holds.
+    rate : float
+        The sampling rate in Hz.
+    channels : tuple of str
+        The name of each row of `data`.
+    n_samples : int
+        Its length in samples.
+    fetch : callable
+        Yields samples `start` to `stop` of the whole file as (channels, samples) blocks.
+    files : tuple of Path
+        Every file that the samples depend on. A recording in memory has none.
+    origin : Origin or None
+        How and when the files were opened.
+    format : str
+        The kind of file that it came from, or "array".
+    recorded : datetime or None
+        When it began, if the file says.
+    other_channels : tuple of str
+        The names of an EEG file's channels that were left out as something else, such as ECG.
+    gaps : tuple of (int, int)
+        Sorted, disjoint sample ranges that are lost or marked bad. An empty range is a break.
+    annotations : sequence of Annotation
+        In order of time. If their text cannot be decoded, using them raises an InputError.
+    trials : tuple of Annotation
+        In a file of many trials, laid end to end with a break between: where each lies, and its
+        event name or an empty text.
+    trial_columns : mapping
+        What else the file says of each trial, such as its subject.
+    trial_start_s : float
+        Where each trial starts, in seconds after its event.
+    offset : int
+        Where this span starts in its file, in samples.
+    findings : tuple of Finding
+        What reading put right or passed over. Each message goes on from the file's name.
+
+    Methods
+    -------
+    blocks
+        Read the samples a piece at a time.
+
+    Examples
+    --------
+    >>> recording = soundmind.read("long.edf")
+    >>> recording.rate, recording.duration_s, recording.data.shape
+    (128.0, 60.0, (4, 7680))
+    >>> sum(block.shape[1] for block in recording.blocks(0, 1000))
+    1000
     """
 
     name: str
-    """What messages call it."""
     modality: Modality
     rate: float
     channels: tuple[str, ...]
     n_samples: int
     fetch: Callable[[int, int], Iterator[Array]] = field(repr=False)
-    """Yields samples `start` to `stop` of the whole file as (channels, samples) blocks."""
     files: tuple[Path, ...] = ()
-    """Every file that the samples depend on; empty for a recording in memory."""
     origin: Origin | None = field(default=None, repr=False)
-    """How and when the files were opened."""
     format: str = "array"
     recorded: datetime | None = None
     other_channels: tuple[str, ...] = field(default=(), repr=False)
-    """The names of an EEG file's channels that were left out as something else, such as ECG."""
     gaps: tuple[tuple[int, int], ...] = field(default=(), repr=False)
-    """Sorted, disjoint sample ranges that are lost or marked bad. An empty range is a break."""
     annotations: Sequence[Annotation] = field(default=(), repr=False)
-    """In order of time. If their text cannot be decoded, using them raises an InputError."""
     trials: tuple[Annotation, ...] = field(default=(), repr=False)
-    """In a file of many trials, laid end to end with a break between: where each lies, and its
-    event name or an empty text."""
     trial_columns: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
-    """What else the file says of each trial, such as its subject."""
     trial_start_s: float = 0.0
-    """Where each trial starts, in seconds after its event."""
     offset: int = 0
-    """Where this span starts in its file, in samples."""
     findings: tuple[Finding, ...] = field(default=(), repr=False)
-    """What reading put right or passed over. Each message goes on from the file's name."""
 
     @classmethod
     def blank(cls, name: str) -> Self:
@@ -86,6 +126,7 @@ class Recording:
 
     @property
     def duration_s(self) -> float:
+        """Its length in seconds."""
         return self.n_samples / self.rate
 
     @cached_property
@@ -103,7 +144,20 @@ class Recording:
         return data
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Array]:
-        """Yield samples `start` to `stop` as consecutive (channels, samples) blocks."""
+        """Read the samples a piece at a time.
+
+        Parameters
+        ----------
+        start : int
+            The first sample.
+        stop : int, optional
+            The sample after the last, by default the end.
+
+        Yields
+        ------
+        ndarray, shape (channels, samples)
+            Consecutive blocks.
+        """
         stop = self.n_samples if stop is None else stop
         return self.fetch(self.offset + start, self.offset + stop)
 

@@ -19,11 +19,11 @@ from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.windows import FoldWindows, Windows, read_rows
 from soundmind.jobs.checkpoints import Checkpoints
 from soundmind.jobs.cluster import Cluster
+from soundmind.keywords import OperatingPoint
 from soundmind.learn.learner import Learner
 from soundmind.recipes.recipe import Encoders, Recipe
 from soundmind.recording import Array
 from soundmind.rows import rows_by
-from soundmind.tasks.target import OperatingPoint
 
 _SHORTEST_GAP_S = 2.0
 _INNER_BLOCKS = 4

@@ -12,10 +12,34 @@ _triangle = cache(np.triu_indices)
 
 
 def log_euclidean(covariances: Array, *, shrinkage: float = 0.01) -> Array:
-    """The upper triangle of the logarithm of each (..., n, n) matrix, scaled to unit variance.
+    """Turn covariance matrices into vectors, between which ordinary distances make sense.
 
-    A complex matrix gives its real triangle, and then the imaginary one without the diagonal.
-    `shrinkage` is added to the diagonal, which keeps flat or linearly dependent channels finite.
+    Each matrix is scaled to a mean variance of 1, so the signal's unit does not matter. The vector
+    is the upper triangle of its matrix logarithm.
+
+    Parameters
+    ----------
+    covariances : ndarray, shape (..., n, n)
+        Symmetric or Hermitian matrices, such as the covariances of n channels.
+    shrinkage : float
+        Is added to the diagonal, which keeps flat or linearly dependent channels finite.
+
+    Returns
+    -------
+    ndarray, shape (..., n * (n + 1) // 2)
+        The triangle, row by row. A complex matrix gives its real triangle and then the imaginary
+        one without the diagonal, which makes n * n values.
+
+    References
+    ----------
+    Arsigny, Fillard, Pennec and Ayache (2007). Geometric means in a novel vector space structure on
+    symmetric positive-definite matrices.
+
+    Examples
+    --------
+    >>> from soundmind.features import log_euclidean
+    >>> log_euclidean(np.diag([1.5, 0.5]), shrinkage=0).round(2).tolist()
+    [0.41, 0.0, -0.69]
     """
     size = covariances.shape[-1]
     mean_variance = np.trace(covariances, axis1=-2, axis2=-1).real[..., None, None] / size

@@ -21,12 +21,37 @@ _HIGHEST_ORDER = 32
 
 
 def sample_entropy(x: ArrayLike, *, order: int = 2, tolerance: float = 0.2) -> Array:
-    """Sample entropy (Richman and Moorman 2000), from (..., samples) to (...).
+    """Measure how irregular a signal is, by its sample entropy.
 
-    It is log(B / A), where B counts the pairs among the first `samples - order` templates that
-    differ by at most `tolerance` standard deviations, and A those that still do one sample on.
-    Where no pair does, the result is not infinite but the most that a signal of this length can
-    score: the logarithm of the number of pairs.
+    It is log(B / A). B counts the matching pairs among the first `samples - order` templates, which
+    are runs of consecutive samples, and A counts those that still match one sample on.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit, of at least `order + 2` samples.
+    order : int
+        The length of a template in samples, from 1 to 32.
+    tolerance : float
+        The largest difference between matching samples, in standard deviations of the signal.
+
+    Returns
+    -------
+    ndarray, shape (...)
+        In nats. Where no pair matches, the result is not infinite but the most that a signal of
+        this length can score, which is the logarithm of the number of pairs.
+
+    References
+    ----------
+    Richman and Moorman (2000). Physiological time-series analysis using approximate entropy and
+    sample entropy.
+
+    Examples
+    --------
+    >>> from soundmind.features import sample_entropy
+    >>> wave, noise = np.sin(np.arange(512) / 4), np.random.default_rng(0).normal(size=512)
+    >>> sample_entropy([wave, noise]).round(1).tolist()
+    [0.2, 2.3]
     """
     signals = _checked(x, "Sample entropy", order, tolerance)
     return map_rows(
@@ -35,11 +60,36 @@ def sample_entropy(x: ArrayLike, *, order: int = 2, tolerance: float = 0.2) -> A
 
 
 def approximate_entropy(x: ArrayLike, *, order: int = 2, tolerance: float = 0.2) -> Array:
-    """Approximate entropy (Pincus 1991), from (..., samples) to (...).
+    """Measure how irregular a signal is, by its approximate entropy.
 
-    It is the fall, from `order` to `order + 1` samples, in the mean logarithm of the share of
-    templates within `tolerance` standard deviations of each one. A template matches itself, so
-    the result is finite; it is slightly negative when nothing else matches.
+    Take the mean logarithm of the share of templates, or runs of consecutive samples, that match
+    each one. The entropy is how far it falls from `order` to `order + 1` samples.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit, of at least `order + 2` samples.
+    order : int
+        The length of a template in samples, from 1 to 32.
+    tolerance : float
+        The largest difference between matching samples, in standard deviations of the signal.
+
+    Returns
+    -------
+    ndarray, shape (...)
+        In nats. A template matches itself, so the result is finite. It is slightly negative when
+        nothing else matches.
+
+    References
+    ----------
+    Pincus (1991). Approximate entropy as a measure of system complexity.
+
+    Examples
+    --------
+    >>> from soundmind.features import approximate_entropy
+    >>> wave, noise = np.sin(np.arange(512) / 4), np.random.default_rng(0).normal(size=512)
+    >>> approximate_entropy([wave, noise]).round(1).tolist()
+    [0.2, 1.4]
     """
     signals = _checked(x, "Approximate entropy", order, tolerance)
     return map_rows(
@@ -49,11 +99,36 @@ def approximate_entropy(x: ArrayLike, *, order: int = 2, tolerance: float = 0.2)
 
 
 def fuzzy_entropy(x: ArrayLike, *, order: int = 2, tolerance: float = 0.2) -> Array:
-    """Fuzzy entropy (Chen et al. 2007) of the standardised signal, from (..., samples) to (...).
+    """Measure how irregular a signal is, by its fuzzy entropy.
 
-    It is sample entropy with each template's own mean removed, and with a pair at distance d
-    counting as exp(-d² / `tolerance`) of a match. That similarity is computed in single precision
-    and never falls below 2⁻¹⁰⁰, so the result is finite and good to about 1e-6.
+    It is the sample entropy of the standardised signal, with two changes: each template's own mean
+    is removed, and a pair at distance d counts as exp(-d² / `tolerance`) of a match.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit, of at least `order + 2` samples.
+    order : int
+        The length of a template in samples, from 1 to 32.
+    tolerance : float
+        The width of the similarity, in variances of the signal.
+
+    Returns
+    -------
+    ndarray, shape (...)
+        In nats. The similarity is computed in single precision and never falls below 2⁻¹⁰⁰, so the
+        result is finite and good to about 1e-6.
+
+    References
+    ----------
+    Chen, Wang, Xie and Yu (2007). Characterization of surface EMG signal based on fuzzy entropy.
+
+    Examples
+    --------
+    >>> from soundmind.features import fuzzy_entropy
+    >>> wave, noise = np.sin(np.arange(512) / 4), np.random.default_rng(0).normal(size=512)
+    >>> fuzzy_entropy([wave, noise]).round(1).tolist()
+    [0.3, 1.4]
     """
     signals = _checked(x, "Fuzzy entropy", order, tolerance)
     templates = signals.shape[-1] - order

@@ -28,10 +28,35 @@ _LOW_HZ, _HIGH_HZ = RHYTHMS_HZ["delta"][0], RHYTHMS_HZ["beta"][1]
 
 
 def fatigue_features(windows: ArrayLike, rate: float) -> Array:
-    """From (..., samples) to (..., 13), in the order of `FATIGUE_FEATURES`.
+    """Compute 13 features that tell tired from alert EEG.
 
-    Activity, Welch power and the five energies are in the signal's unit squared; the other six
-    have no unit. Welch power spans the four rhythms, and spectral energy every frequency but 0 Hz.
+    They are Hjorth's three parameters, the Welch power from 0.5 to 30 Hz, the spectral energy of
+    every frequency but 0 Hz, the energies of four rhythms, and four entropies.
+
+    Parameters
+    ----------
+    windows : array_like, shape (..., samples)
+        EEG, usually in microvolts and a few seconds long.
+    rate : float
+        The sampling rate in Hz, at least 60.
+
+    Returns
+    -------
+    ndarray, shape (..., 13)
+        In the order of `soundmind.features.fatigue.FATIGUE_FEATURES`. Activity, Welch power and the
+        five energies are in the signal's unit squared. The other six have no unit.
+
+    References
+    ----------
+    Dong and Gao (2025). Fatigue EEG classification study based on convolutionally constrained
+    Boltzmann machine. The paper gives no settings, so these are the functions' defaults.
+
+    Examples
+    --------
+    >>> from soundmind.features import fatigue_features
+    >>> windows = np.random.default_rng(0).normal(size=(5, 14, 256))
+    >>> fatigue_features(windows, rate=128).shape
+    (5, 14, 13)
     """
     signals = checked_signals(windows, "The fatigue feature set", min_samples=4)
     if not rate >= 2 * _HIGH_HZ:

@@ -40,7 +40,34 @@ def mel_filters(rate: float, frame: int, bands: int) -> Array:
 
 
 def spectrogram(x: ArrayLike, *, frame: int = 512, hop: int = 160) -> Array:
-    """The power of centred Hann frames, as (..., frame // 2 + 1, frames)."""
+    """Compute the power spectrum of short frames, as librosa does.
+
+    Frames are centred on their times, with zeros beyond the signal's ends, and have a Hann taper.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Sound, usually with full scale at 1.
+    frame : int
+        The length of a frame in samples. 512 are 32 ms at 16 kHz.
+    hop : int
+        The number of samples from one frame to the next. 160 are 10 ms at 16 kHz.
+
+    Returns
+    -------
+    ndarray of float32, shape (..., frame // 2 + 1, frames)
+        Squared magnitudes, in bins that are evenly spaced from 0 Hz to half the rate.
+
+    Examples
+    --------
+    >>> from soundmind.features import spectrogram
+    >>> tone = np.sin(2 * np.pi * 1000 * np.arange(16_000) / 16_000)
+    >>> power = spectrogram(tone)
+    >>> power.shape
+    (257, 101)
+    >>> int(power[:, 50].argmax()) * 16_000 / 512  # the strongest frequency, in Hz
+    1000.0
+    """
     signal = np.asarray(x, dtype=np.float32)
     rows = signal.reshape(-1, signal.shape[-1])
     padded = np.zeros((len(rows), rows.shape[1] + frame // 2 * 2), np.float32)
@@ -76,7 +103,33 @@ def _mel_blocks(rate: float, frame: int, bands: int) -> list[tuple[Array, slice]
 
 
 def log_mel(power: Array, rate: float, *, bands: int = 64, range_db: float = 80.0) -> Array:
-    """A `spectrogram` in mel bands and decibels, floored `range_db` below its peak."""
+    """Turn a spectrogram into mel bands and decibels, as librosa does.
+
+    Parameters
+    ----------
+    power : ndarray, shape (..., bins, frames)
+        What `spectrogram` returns.
+    rate : float
+        The sound's sampling rate in Hz.
+    bands : int
+        The number of triangular bands. They are evenly spaced on Slaney's mel scale, from 0 Hz to
+        half the rate.
+    range_db : float
+        Values more than this many decibels below an image's peak are raised to that level.
+
+    Returns
+    -------
+    ndarray, shape (..., bands, frames)
+        In decibels, relative to a power of 1.
+
+    Examples
+    --------
+    >>> from soundmind.features import log_mel, spectrogram
+    >>> tone = np.sin(2 * np.pi * 1000 * np.arange(16_000) / 16_000)
+    >>> image = log_mel(spectrogram(tone), rate=16_000)
+    >>> image.shape, round(float(np.ptp(image)))
+    ((64, 101), 80)
+    """
     blocks = _mel_blocks(rate, 2 * (power.shape[-2] - 1), bands)
     mel = np.concatenate([filters @ power[..., bins, :] for filters, bins in blocks], axis=-2)
     floor = np.maximum(mel.max(axis=(-2, -1), keepdims=True) * 10 ** (-range_db / 10), 1e-10)
@@ -95,5 +148,30 @@ def cosine_basis(bands: int, coefficients: int) -> Array:
 
 
 def mfcc(mel_db: Array, *, coefficients: int = 20) -> Array:
-    """The cosine transform of a `log_mel` image, as (..., coefficients, frames)."""
+    """Compute mel-frequency cepstral coefficients, as librosa does.
+
+    Parameters
+    ----------
+    mel_db : ndarray, shape (..., bands, frames)
+        What `log_mel` returns, in decibels.
+    coefficients : int
+        How many to keep, from the first.
+
+    Returns
+    -------
+    ndarray, shape (..., coefficients, frames)
+        The orthonormal cosine transform of each frame. The first row follows its loudness.
+
+    References
+    ----------
+    Davis and Mermelstein (1980). Comparison of parametric representations for monosyllabic word
+    recognition in continuously spoken sentences.
+
+    Examples
+    --------
+    >>> from soundmind.features import log_mel, mfcc, spectrogram
+    >>> sound = np.random.default_rng(0).normal(0, 0.1, 16_000)
+    >>> mfcc(log_mel(spectrogram(sound), rate=16_000), coefficients=13).shape
+    (13, 101)
+    """
     return cosine_basis(mel_db.shape[-2], coefficients) @ mel_db

@@ -8,7 +8,34 @@ from soundmind.signal.batches import map_rows
 
 
 def hjorth(x: ArrayLike) -> tuple[Array, Array, Array]:
-    """Activity, mobility (per sample) and complexity. All are 0 for a constant signal."""
+    """Compute Hjorth's three parameters. All are 0 for a constant signal.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit.
+
+    Returns
+    -------
+    activity : ndarray, shape (...)
+        The variance, in the signal's unit squared.
+    mobility : ndarray, shape (...)
+        The standard deviation of the differences between samples, over that of the signal. It is
+        about the mean frequency, in radians per sample.
+    complexity : ndarray, shape (...)
+        The mobility of the differences over that of the signal, which is 1 for a sine.
+
+    References
+    ----------
+    Hjorth (1970). EEG analysis based on time domain properties.
+
+    Examples
+    --------
+    >>> from soundmind.features import hjorth
+    >>> activity, mobility, complexity = hjorth(2 * np.sin(0.1 * np.arange(10_000)))
+    >>> print(f"{activity:.1f} {mobility:.1f} {complexity:.1f}")
+    2.0 0.1 1.0
+    """
     activity, mobility, complexity = np.moveaxis(map_rows(_parameters, np.asarray(x)), -1, 0)
     return activity, mobility, complexity
 

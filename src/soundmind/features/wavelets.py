@@ -23,11 +23,35 @@ _WAVELET = pywt.Wavelet("db4")
 
 
 def wavelet_entropy(x: ArrayLike, *, levels: int | None = None) -> Array:
-    """Wavelet entropy (Rosso et al. 2001) in nats, from (..., samples) to (...).
+    """Measure how evenly a signal's energy is spread over octaves.
 
     It is the Shannon entropy of the shares of energy in each level's details and in the last
-    approximation, and 0 for a constant signal. `levels` defaults to the most that leave seven
-    coefficients or more, which is 6 for 512 samples.
+    approximation, with the wavelet db4.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit.
+    levels : int, optional
+        The depth of the transform. By default it is the most that leaves seven coefficients or
+        more, which is 6 for 512 samples.
+
+    Returns
+    -------
+    ndarray, shape (...)
+        In nats, and 0 for a constant signal.
+
+    References
+    ----------
+    Rosso et al. (2001). Wavelet entropy: a new tool for analysis of short duration brain electrical
+    signals.
+
+    Examples
+    --------
+    >>> from soundmind.features import wavelet_entropy
+    >>> wave, noise = np.sin(np.arange(512) / 4), np.random.default_rng(0).normal(size=512)
+    >>> wavelet_entropy([wave, noise]).round(1).tolist()
+    [0.7, 1.3]
     """
     if levels is not None and levels < 1:
         raise InputError(f"Wavelet entropy needs 1 level or more, not {levels}.")
@@ -42,10 +66,32 @@ def wavelet_packet_energies(
     *,
     bands_hz: Iterable[tuple[float, float]] = tuple(RHYTHMS_HZ.values()),
 ) -> Array:
-    """The sum of squared packet coefficients in each band, from (..., samples) to (..., bands).
+    """Compute the energy in frequency bands, from a packet transform with the wavelet db4.
 
-    The tree is split until its leaves are at most 1 Hz wide, or as far as a short signal allows.
-    A leaf that straddles a band's edge counts in proportion. Beyond half the rate there is nothing.
+    The tree is split until its leaves are at most 1 Hz wide, or as far as a short signal allows. A
+    leaf that straddles a band's edge counts in proportion.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit.
+    rate : float
+        The sampling rate in Hz. There is no energy beyond half of it.
+    bands_hz : iterable of (float, float)
+        The edges of each band in Hz. By default the bands are delta (0.5 to 4), theta (4 to 8),
+        alpha (8 to 13) and beta (13 to 30).
+
+    Returns
+    -------
+    ndarray, shape (..., bands)
+        The sum of the squared coefficients, in the signal's unit squared.
+
+    Examples
+    --------
+    >>> from soundmind.features import wavelet_packet_energies
+    >>> alpha = np.sin(2 * np.pi * 11 * np.arange(512) / 128)
+    >>> int(wavelet_packet_energies(alpha, rate=128).argmax())  # the third band
+    2
     """
     signals = checked_signals(x, "A wavelet packet", min_samples=2)
     bands = list(bands_hz)

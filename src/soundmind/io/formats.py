@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 
@@ -63,15 +63,6 @@ _GLIMPSE_SAMPLES = 4096
 _PHASE_S = 10
 
 
-class Reading(TypedDict, total=False):
-    """The options of `read` that every command passes on."""
-
-    rate: float | None
-    channel_names: Sequence[str] | None
-    encoding: str | None
-    stream: str | None
-
-
 def read(
     source: Any,
     *,
@@ -83,25 +74,39 @@ def read(
     label_column: str | None = None,
     channels: Sequence[str] | None = None,
 ) -> Recording:
-    """Open a file, an array, or an MNE Raw or Epochs. A Recording is returned as it is.
+    """Open a recording. Only its header is read until the samples are needed.
 
-    An array is (samples,), (channels, samples) or (trials, channels, samples), with EEG in
-    microvolts. What reading put right, and any option that it had no use for, is in the
-    recording's `findings`.
+    Parameters
+    ----------
+    source : path, array, MNE Raw or Epochs, or Recording
+        An array is (samples,), (channels, samples) or (trials, channels, samples), with EEG in
+        microvolts. A Recording is returned as it is.
+    rate : float, optional
+        The sampling rate in Hz, for a source that states none, or whose time stamps contradict it.
+    channel_names : sequence of str, optional
+        A name for each channel of a source that states none.
+    modality : {"eeg", "sound"}, optional
+        That of an array. Without it, an array of one or two axes is sound from 4000 Hz up.
+    encoding : str, optional
+        That of a table or of annotations that are not UTF-8, such as "cp1252".
+    stream : str, optional
+        The name of the stream to read from an XDF file.
+    label_column : str, optional
+        The column, variable or field of the file that holds its labels.
+    channels : sequence of str, optional
+        Channels to keep as EEG, beside those that are known to be.
 
-    Args:
-        source: A path, a NumPy array, or an MNE Raw or Epochs.
-        rate: In Hz, for a source that states none, or whose time stamps contradict it.
-        channel_names: One for each channel of a source that states none.
-        modality: That of an array. Without it, one of one or two axes is sound from 4000 Hz up.
-        encoding: That of a table or of annotations that are not UTF-8, such as `cp1252`.
-        stream: The name of the stream to read from an XDF file.
-        label_column: The column, variable or field of the file that holds its labels.
-        channels: Channels to keep as EEG, beside those that are known to be.
+    Returns
+    -------
+    Recording
+        Its `findings` say what reading put right, and name any option that it had no use for.
 
-    Example:
-        >>> read(np.zeros((2, 256)), rate=128, channel_names=["FP1", "ECG"]).channels
-        ('Fp1',)
+    Examples
+    --------
+    >>> soundmind.read("new.edf").channels
+    ('Fp1', 'Fp2', 'C3', 'O1')
+    >>> soundmind.read(np.zeros((2, 256)), rate=128, channel_names=["FP1", "ECG"]).channels
+    ('Fp1',)
     """
     if isinstance(source, Recording):
         return source

@@ -11,10 +11,37 @@ _FIRST_POOL, _SECOND_POOL = 4, 8
 
 
 class EEGNet(Network):
-    """`filters` temporal filters, each with `depth` spatial ones, then a separable convolution.
+    """A small convolutional network for EEG, from (windows, channels, samples) to logits.
 
-    Windows that are `timed` to an event keep their slow waves, and the head sees every stretch of
-    32 samples, as in the original. Otherwise it sees their mean.
+    It has temporal filters, each with its own spatial ones, and then a separable convolution.
+
+    Parameters
+    ----------
+    shape : Shape
+        The windows and the number of classes. Without a rate, 128 Hz is assumed.
+    filters : int
+        The number of temporal filters, each half a second long.
+    depth : int
+        The number of spatial filters for each temporal one.
+    dropout : float
+        The share of values that is dropped after each of the two blocks, in training.
+    timed : bool
+        Whether the windows are locked to an event. If so they keep their slow waves, and the head
+        sees every stretch of 32 samples, as in the original. Otherwise it sees their mean.
+
+    References
+    ----------
+    Lawhern et al. (2018). EEGNet: a compact convolutional neural network for EEG-based
+    brain-computer interfaces.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from soundmind.nets.eegnet import EEGNet
+    >>> from soundmind.nets.network import Shape
+    >>> network = EEGNet(Shape(channels=8, samples=256, classes=3, rate=128))
+    >>> network(torch.randn(5, 8, 256)).shape
+    torch.Size([5, 3])
     """
 
     def __init__(

@@ -9,7 +9,25 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True)
 class Shape:
-    """What a network takes and gives: (windows, channels, samples) to (windows, classes)."""
+    """What a network takes and gives: (windows, channels, samples) to (windows, classes).
+
+    Parameters
+    ----------
+    channels : int
+        The number of channels in a window.
+    samples : int
+        The length of a window in samples.
+    classes : int
+        The number of outputs.
+    rate : float, optional
+        The sampling rate in Hz, if it is known.
+
+    Examples
+    --------
+    >>> from soundmind.nets.network import Shape
+    >>> Shape(channels=19, samples=512, classes=2, rate=128).samples
+    512
+    """
 
     channels: int
     samples: int
@@ -18,12 +36,31 @@ class Shape:
 
 
 class Network(nn.Module):
-    """Inputs to an embedding, and `head` from there to logits.
+    """The base of a torch module that does its own scaling and gives an embedding.
 
     A subclass sets `head` and writes `embed`, whose arguments are the learner's inputs in order.
     Scaling belongs in `embed`, so that it is in the saved graph. What should happen in training
-    alone, such as masking a spectrogram, goes under `if self.training`. Torch's global generator
-    is seeded by the trainer.
+    alone, such as masking a spectrogram, goes under `if self.training`. Torch's global generator is
+    seeded by the trainer.
+
+    Attributes
+    ----------
+    head : torch.nn.Module
+        Maps the (windows, features) embedding to (windows, classes) logits.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from soundmind.nets.network import Network, Shape
+    >>> class LogPower(Network):
+    ...     def __init__(self, shape):
+    ...         super().__init__()
+    ...         self.head = torch.nn.Linear(shape.channels, shape.classes)
+    ...
+    ...     def embed(self, windows):
+    ...         return windows.var(dim=-1).log()
+    >>> LogPower(Shape(channels=8, samples=256, classes=2))(torch.randn(5, 8, 256)).shape
+    torch.Size([5, 2])
     """
 
     head: nn.Module

@@ -25,10 +25,35 @@ class _SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
 def recipe_for(
     build: "Callable[[Shape], nn.Module]", modality: Modality = "eeg", *, name: str = "own-module"
 ) -> NetworkRecipe:
-    """A `model` for `soundmind.train`, which takes the `settings` of any network.
+    """Make your own torch module a model that `train` and `compare` take.
 
-    `build` makes a new module from (windows, channels, samples) to logits. The windows reach it
-    standardised, unless it is a `Network`, which does its own scaling.
+    This needs the extra `networks`.
+
+    Parameters
+    ----------
+    build : callable
+        Takes a `Shape`, and makes a new module from (windows, channels, samples) to (windows,
+        classes) logits. The windows reach it standardised, unless it is a `Network`, which does its
+        own scaling.
+    modality : {"eeg", "sound"}
+        What the module takes.
+    name : str
+        What the report and the model file call it.
+
+    Returns
+    -------
+    Recipe
+        Pass it as `model`. It takes the `settings` of any network, such as `epochs`.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> def build(shape):
+    ...     inputs = shape.channels * shape.samples
+    ...     return nn.Sequential(nn.Flatten(), nn.Linear(inputs, shape.classes))
+    >>> recipe = soundmind.recipe_for(build, "eeg", name="linear")
+    >>> recipe.name, recipe.modality
+    ('linear', 'eeg')
     """
     import_extra("torch", "networks")
     from torch import nn

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from soundmind.frontend.faults import Fault, usable
+from soundmind.keywords import OperatingPoint
 from soundmind.recording import Array
 from soundmind.tasks import StoredDecider
 from soundmind.tasks.classes.decider import FLAGGED
-from soundmind.tasks.target import OperatingPoint, Plain, Verdict
+from soundmind.tasks.target import Plain, Verdict
 
 _FAULTS = {
     Fault.FLAT: "the signal is silent or flat",

@@ -15,10 +15,10 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import SHORTEST_ENCODED_S, takes_text_alone
 from soundmind.frontend.steps import step
 from soundmind.graph_builder import GraphBuilder, rename
+from soundmind.keywords import OperatingPoint, spelled_out
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest, ModelFile
 from soundmind.storage import output_file, require_free
-from soundmind.tasks.target import OperatingPoint
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Export:
     """The graph's answers, named as the fields of a `Prediction` are."""
 
 
+@spelled_out
 def export(
     model: Model | str | PathLike[str],
     output: str | PathLike[str],
@@ -42,10 +43,31 @@ def export(
     force: bool = False,
     **point: Unpack[OperatingPoint],
 ) -> Export:
-    """Write a model's encoders and learner as one graph, giving the answer for each window.
+    """Write a model as one ONNX file, for programs that do not have soundmind.
 
-    A file that is at `output` already is replaced only with `force`. `prevalence` and
-    `sensitivity` are as for `Model.at`.
+    The graph holds the encoders and the learner, and gives the answer for each window.
+
+    Parameters
+    ----------
+    model : Model or path
+        A model, its file, or the folder of its run.
+    output : path
+        The file to write, whose name ends in .onnx.
+    force : bool
+        Replace a file that is there.
+    **point
+        The operating point, as for `Model.at`.
+
+    Returns
+    -------
+    Export
+        The graph's inputs and outputs, and what must be done to a recording before it.
+
+    Examples
+    --------
+    >>> exported = soundmind.export("run/model.smind", "model.onnx")
+    >>> exported.classes, "probabilities" in exported.outputs
+    (('calm', 'tense'), True)
     """
     path = Path(output).expanduser()
     if path.suffix != ".onnx" or path.is_dir():

@@ -18,6 +18,7 @@ from soundmind.findings import Finding
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault
 from soundmind.graphs import Graph
+from soundmind.keywords import DataKeywords, OperatingPoint, spelled_out
 from soundmind.machine import core_count
 from soundmind.progress import in_parallel, track
 from soundmind.recording import Array
@@ -32,7 +33,7 @@ from soundmind.runtime.model_file import (
 from soundmind.runtime.parts import Options, Part, parts_of
 from soundmind.runtime.sources import Sources
 from soundmind.storage import output_file
-from soundmind.tasks.target import OperatingPoint, Verdict, operating_point
+from soundmind.tasks.target import Verdict, operating_point
 from soundmind.tasks.trials import Trials
 
 
@@ -40,28 +41,51 @@ from soundmind.tasks.trials import Trials
 class Prediction:
     """A model's answer for one recording, trial or window.
 
-    A model of classes gives `label` and `probabilities`, one of tags gives `labels` and
-    `probabilities`, and a regression gives `value`, `low` and `high`.
+    Attributes
+    ----------
+    path : str
+        The file, or what messages call the data in memory.
+    label : object
+        For classes: the answer, in the type that the labels of training had.
+    probabilities : dict
+        For classes and tags: the calibrated probability of each.
+    sure : bool
+        Whether the answer can be relied on.
+    reason : str or None
+        Why it is not sure.
+    trial : int or None
+        In a source of many trials, which one this is, counted from 1.
+    start, stop : float or None
+        In seconds, for a window or an epoch.
+    labels : list or None
+        For tags: those that apply.
+    value : float or None
+        For a regression: the answer, in the unit of the labels.
+    low, high : float or None
+        For a regression: an interval that holds the true value for 90% of new cases.
+    findings : tuple of Finding
+        What was put right in the recording, such as a short file or a missing channel.
+
+    Examples
+    --------
+    >>> prediction = model.predict("new.edf")
+    >>> prediction.label, list(prediction.probabilities)
+    ('tense', ['calm', 'tense'])
     """
 
     path: str
     label: Any = None
-    """In the type that the labels of training had."""
     probabilities: dict[Any, float] = field(default_factory=dict)
     sure: bool = False
     reason: str | None = None
-    """Why it is not sure."""
     trial: int | None = None
     start: float | None = None
-    """In seconds, for a window or an epoch."""
     stop: float | None = None
     labels: list[Any] | None = None
     value: float | None = None
     low: float | None = None
-    """With `high`, an interval that holds the true value for 90% of new cases."""
     high: float | None = None
     findings: SkipJsonSchema[tuple[Finding, ...]] = field(default=(), repr=False, compare=False)
-    """What was put right in the recording, such as a short file or a missing channel."""
 
     def as_json(self) -> dict[str, Any]:
         """The fields that apply, as `predict --json` prints them. Classes are always text."""
@@ -90,7 +114,32 @@ class Outputs:
 
 
 class Model:
-    """A trained model. Several threads may use it at once, and it can be pickled."""
+    """A trained model, which you get from `load` or as `Run.model`.
+
+    Several threads may use it at once, and it can be pickled.
+
+    Parameters
+    ----------
+    file : ModelFile
+        The contents of a model file.
+    threads : int, optional
+        How many threads its graphs use, by default one for each core.
+
+    Methods
+    -------
+    predict, timeline
+        Give the answer for whole recordings, or for each window.
+    at, adapt
+        Make a model for another operating point, or for another person or site.
+    save
+        Write the model file.
+
+    Examples
+    --------
+    >>> model = soundmind.load("run/model.smind")
+    >>> model.classes, model.manifest.front_end.rate
+    (('calm', 'tense'), 128.0)
+    """
 
     def __init__(self, file: ModelFile, *, threads: int | None = None) -> None:
         self._threads = threads = threads or core_count()
@@ -100,6 +149,7 @@ class Model:
 
     @property
     def manifest(self) -> Manifest:
+        """The model's description: its settings, front end, target and scores."""
         return self.file.manifest
 
     @property
@@ -122,22 +172,49 @@ class Model:
         return twin
 
     def save(self, path: str | PathLike[str], *, force: bool = False) -> Path:
-        """Write the model file, and return its path. Only `force` replaces a file that is there.
+        """Write the model file.
 
-        >>> run.model.save("model.smind")  # doctest: +SKIP
+        Parameters
+        ----------
+        path : path
+            Where to write. Its name usually ends in .smind.
+        force : bool
+            Replace a file that is there.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+
+        Examples
+        --------
+        >>> model.save("copy.smind").name
+        'copy.smind'
         """
         location = Path(path).expanduser()
         with output_file(location, force=force) as partial:
             write_model_file(partial, self.file)
         return location
 
+    @spelled_out
     def at(self, **point: Unpack[OperatingPoint]) -> Self:
-        """This model for another `prevalence` or `sensitivity`, without retraining.
+        """Fit the model's answers to the place where it is used, without retraining.
 
-        A detector takes `false_alarms`, the number to aim at in an hour, and `background`: a few
-        minutes of the site without events, as for `predict`, from which its thresholds are reset.
+        Parameters
+        ----------
+        **point
+            The operating point.
 
-        >>> screening = model.at(prevalence={"ill": 0.05}, sensitivity=0.9)  # doctest: +SKIP
+        Returns
+        -------
+        Model
+            A new model. This one is unchanged.
+
+        Examples
+        --------
+        >>> screening = model.at(prevalence={"tense": 0.05}, sensitivity={"tense": 0.9})
+        >>> screening.predict("new.edf").label
+        'tense'
         """
         calibration = self.manifest.calibration
         for name in "false_alarms", "background":
@@ -155,6 +232,7 @@ class Model:
         )
         return moved
 
+    @spelled_out
     def adapt(
         self,
         data: Any,
@@ -162,23 +240,45 @@ class Model:
         labels: Iterable[object] | None = None,
         subjects: Iterable[object] | None = None,
         ignore_labels: bool = False,
-        **options: Any,
+        **options: Unpack[DataKeywords],
     ) -> "Model":
-        """A new model, fitted to a new person, session, microphone or site. This one is unchanged.
+        """Fit the model to a new person, session, microphone or site.
 
-        `data` is a sample of theirs: a folder, a table, a recording, or arrays as for `train`.
         About 15 items in the usual mix of classes help, and one labelled item for each class helps
-        more. `labels` has one for each item, with None where it is not known. `ignore_labels` takes
-        every item as unlabelled, and `options` are those of `train` that say how to read data.
+        more.
 
-        Raises InputError for a sample that is faulty or seems to be noise.
+        Parameters
+        ----------
+        data : path, array, list, MNE Raw or Epochs, or DataFrame
+            A sample of theirs, in any form that `train` takes.
+        labels : iterable, shape (items,), optional
+            For data in memory: each item's label, or None where it is not known.
+        subjects : iterable, shape (items,), optional
+            For data in memory: each item's person.
+        ignore_labels : bool
+            Take every item as unlabelled.
+        **options
+            How to find, read and label the data.
 
-        >>> personal = model.adapt("anna")  # doctest: +SKIP
-        >>> personal = model.adapt(trials, labels=["left", "right", None])  # doctest: +SKIP
+        Returns
+        -------
+        Model
+            A new model. This one is unchanged.
+
+        Raises
+        ------
+        InputError
+            If the sample is faulty or seems to be noise.
+
+        Examples
+        --------
+        >>> adapted = model.adapt("new-site/study.csv")
+        >>> adapted.predict("new.edf").label
+        'tense'
         """
         from soundmind.runtime.adaptation import adapt
 
-        return adapt(self, data, labels, subjects, options, ignore_labels=ignore_labels)
+        return adapt(self, data, labels, subjects, {**options}, ignore_labels=ignore_labels)
 
     def with_learner(self, file: ModelFile) -> Self:
         """The model of a file that has this one's front end, without loading its encoders again."""
@@ -186,6 +286,7 @@ class Model:
         twin.file, twin._learner = file, Graph(file.learner, threads=self._threads)
         return twin
 
+    @spelled_out
     def predict(
         self,
         source: Any,
@@ -194,17 +295,35 @@ class Model:
         on_failure: OnFailure = None,
         **options: Unpack[Options],
     ) -> Prediction | list[Prediction]:
-        """The prediction for a file, an array, or an MNE Raw.
+        """Give the model's answer for one recording or many.
 
-        A folder, a table or a list of sources gives a list. So does a source of many trials (a 3-D
-        array, MNE Epochs, an epoched file), or a recording whose events the model cuts epochs
-        around, or an (items, samples) array for a model of sound or of one unnamed channel.
+        Parameters
+        ----------
+        source : path, array, list, or MNE Raw or Epochs
+            A recording, a folder, a table or a list of sources. An array is (samples,), (channels,
+            samples) or (trials, channels, samples), with EEG in microvolts and sound with full
+            scale at 1. A model of sound or of one unnamed channel also takes (items, samples).
+        columns : dict, optional
+            For a table: our name for a column, and the name that it has there.
+        on_failure : callable, optional
+            Is called with the InputError of each file that cannot be used, and the others are
+            predicted. Without it, one error lists all such files.
+        **options
+            How to read the recordings, and the operating point.
 
-        `columns` maps our names for a table's columns to its own. One InputError lists all files
-        that cannot be used. With `on_failure`, that function gets each file's error instead, and
-        the result is always a list, of the others.
+        Returns
+        -------
+        Prediction or list of Prediction
+            One recording gives one prediction. A folder, a table, a list or a source of many trials
+            gives a list. So does a recording whose events the model cuts epochs around, and any
+            call with `on_failure`.
 
-            model.predict("clips", on_failure=print)
+        Examples
+        --------
+        >>> model.predict("new.edf").label
+        'tense'
+        >>> [one.label for one in model.predict(signals[:2], rate=128, channel_names=names)]
+        ['calm', 'tense']
         """
         front_end = self.manifest.front_end
         # Two rows of sound are stereo.
@@ -218,6 +337,7 @@ class Model:
         is_list = isinstance(source, list | tuple) or sources.has_listing or on_failure is not None
         return predictions if is_list or not parts[0].is_whole else predictions[0]
 
+    @spelled_out
     def timeline(
         self,
         source: Any,
@@ -226,9 +346,25 @@ class Model:
         on_failure: OnFailure = None,
         **options: Unpack[Options],
     ) -> Iterator[Prediction]:
-        """A prediction for each window in turn, in memory that does not grow with the length.
+        """Give a prediction for each window in turn, in memory that does not grow with length.
 
-        The arguments are those of `predict`.
+        Parameters
+        ----------
+        source, columns, on_failure
+            As for `predict`.
+        **options
+            How to read the recordings, and the operating point.
+
+        Returns
+        -------
+        iterator of Prediction
+            Each has the `start` and `stop` of its window, in seconds.
+
+        Examples
+        --------
+        >>> first, *_, last = model.timeline("long.edf")
+        >>> (first.start, first.label), (last.stop, last.label)
+        ((0.0, 'calm'), (60.0, 'tense'))
         """
         opened = Sources(source, self.manifest, columns, **options).open(on_failure)
         model = load(self, **operating_point(options))
@@ -376,13 +512,32 @@ class Model:
         )
 
 
+@spelled_out
 def load(path: str | PathLike[str] | Model, **point: Unpack[OperatingPoint]) -> Model:
-    """Open a model file, or the one in a run's folder. A Model is returned as it is.
+    """Open a saved model.
 
-    The options, such as `prevalence`, are as for `Model.at`.
+    Parameters
+    ----------
+    path : path or Model
+        A model file, or the folder of a run. A Model is returned as it is.
+    **point
+        The operating point, as for `Model.at`.
+
+    Returns
+    -------
+    Model
+        The model, ready to predict.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, or newer than this version can read.
+
+    Examples
+    --------
+    >>> soundmind.load("run/model.smind").predict("new.edf").label
+    'tense'
     """
-    if unknown := point.keys() - OperatingPoint.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     model = path if isinstance(path, Model) else _opened(model_path(path))
     return model.at(**point) if any(value is not None for value in point.values()) else model
 

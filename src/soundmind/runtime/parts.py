@@ -12,11 +12,11 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.stream import require_suitable
 from soundmind.io import Reading, read
+from soundmind.keywords import OperatingPoint
 from soundmind.phrases import listed
 from soundmind.recording import Recording
 from soundmind.runtime.model_file import Manifest
 from soundmind.signal.electrodes import select
-from soundmind.tasks.target import OperatingPoint
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,25 @@ class Part:
 
 
 class Options(Reading, OperatingPoint, total=False):
+    """The keywords of a prediction, beside those of `Reading` and `OperatingPoint`.
+
+    Attributes
+    ----------
+    channels : sequence of str, optional
+        The channels of a sound to use, by default those that the model was trained on. An EEG model
+        finds its own.
+    text : str, optional
+        What is said, for a model that uses it. By default it is what a .txt beside the file holds.
+    face : path, optional
+        A picture, a folder of pictures or a video, for a model that uses it.
+    """
+
     channels: Sequence[str] | None
-    """The channels to use. An EEG model finds its own, so this is for sound.
-    By default those that it was trained on."""
     text: str | None
-    """What is said, for a model that uses it. By default, what a .txt beside the file holds."""
     face: str | PathLike[str] | None
-    """A picture, a folder of pictures or a video, for a model that uses it."""
 
 
 def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> list[Part]:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     front_end, text = manifest.front_end, options.get("text")
     if source is None or (takes_text_alone(front_end) and is_transcript(source)):
         return [_sentence(source, text, front_end, options.get("encoding"))]

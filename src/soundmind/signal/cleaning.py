@@ -63,10 +63,40 @@ class Cleaner:
 
 
 def calibrate(opening: ArrayLike, rate: float) -> Cleaner:
-    """Learn the sources of band-passed EEG, and their usual strength, from (channels, samples).
+    """Learn from the start of an EEG recording how to remove its blinks and muscle bursts.
 
-    20 to 30 s is enough. It may hold artefacts, as long as each lasts under half of it. One
-    channel is its own source, and a channel that is flat for most of it is never changed.
+    FastICA finds the sources, and EMD parts each into slow and fast waves. The cleaner subtracts
+    such a part only while it is far stronger than was usual in the opening.
+
+    Parameters
+    ----------
+    opening : array_like, shape (channels, samples)
+        Band-passed EEG, of which 20 to 30 s is enough. It may hold artefacts, as long as each lasts
+        under half of it. One channel is its own source, and a channel that is flat for most of the
+        opening is never changed.
+    rate : float
+        The sampling rate in Hz, above 32.
+
+    Returns
+    -------
+    Cleaner
+        Call it on (..., channels, samples) windows of the same recording, in the same unit. It
+        returns the cleaned windows, in that shape.
+
+    References
+    ----------
+    Dong and Gao (2025). Fatigue EEG classification study based on convolutionally constrained
+    Boltzmann machine. They run EMD before ICA, and give no rule for what is an artefact.
+
+    Examples
+    --------
+    >>> from soundmind.signal import calibrate
+    >>> eeg = np.random.default_rng(0).normal(0, 10, (4, 24 * 128))
+    >>> clean = calibrate(eeg[:, : 20 * 128], rate=128)
+    >>> window = eeg[:, 20 * 128 :]
+    >>> window[0, 200:264] += 300 * np.hanning(64)  # a blink
+    >>> bool(clean(window).max() < window.max() / 2)
+    True
     """
     if not 2 * _FAST_ABOVE_HZ < rate < math.inf:
         raise InputError(f"Cleaning needs a rate above {2 * _FAST_ABOVE_HZ:g} Hz, not {rate:g}.")

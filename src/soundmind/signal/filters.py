@@ -110,7 +110,35 @@ def _unrolled(sections: tuple[Section, ...], length: int) -> tuple[Array, Array]
 def band_pass(
     x: ArrayLike, rate: float, band_hz: tuple[float, float], *, notch_hz: Iterable[float] = ()
 ) -> Array:
-    """The recipes' causal filter, which starts from rest on the signal less its first sample."""
+    """Filter signals as the recipes do, with a causal Butterworth filter of order 4.
+
+    The filter starts from rest on the signal less its first sample, so an offset does not ring.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit.
+    rate : float
+        The sampling rate in Hz.
+    band_hz : (float, float)
+        The band to keep in Hz, which ends below half the rate. If it starts at 0, the filter is a
+        low-pass.
+    notch_hz : iterable of float
+        Frequencies to remove as well, in Hz, such as `[50]` for the mains.
+
+    Returns
+    -------
+    ndarray of float64, shape (..., samples)
+        The filtered signals.
+
+    Examples
+    --------
+    >>> from soundmind.signal import band_pass
+    >>> seconds = np.arange(2560) / 256
+    >>> alpha, hum = np.sin(2 * np.pi * 10 * seconds), np.sin(2 * np.pi * 50 * seconds)
+    >>> band_pass([alpha, hum], 256, (1, 40), notch_hz=[50]).std(axis=-1).round(1).tolist()
+    [0.7, 0.0]
+    """
     signals = checked_signals(x, "Filtering", min_samples=1)
     if not 0 <= band_hz[0] < band_hz[1] < rate / 2:
         raise InputError(f"The band {band_hz} must rise, and end below {rate / 2:g} Hz.")

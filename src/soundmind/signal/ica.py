@@ -22,16 +22,44 @@ def fast_ica(
     max_iterations: int = 200,
     tolerance: float = 1e-6,
 ) -> tuple[Array, Array]:
-    """Find the unmixing (sources, channels) and mixing (channels, sources) of (channels, samples).
-
-    The sources, `unmixing @ x`, are uncorrelated and of variance 1. There are as many as the data
-    has dimensions, so an average reference or a flat or repeated channel each cost one;
-    `max_sources` keeps only that many principal components of the standardised channels.
+    """Separate channels into independent sources, by FastICA.
 
     This is the symmetric algorithm with the Gaussian contrast, slightly damped, and started from
-    the principal components so that nothing is random. It stops when each direction's cosine with
-    its last is within `tolerance` of 1. Gaussian sources have no direction to settle on, so
-    reaching `max_iterations` is normal for EEG and no error.
+    the principal components so that nothing is random. There are as many sources as the data has
+    dimensions, so an average reference or a flat or repeated channel each cost one.
+
+    Parameters
+    ----------
+    x : array_like, shape (channels, samples)
+        Signals in any unit.
+    max_sources : int, optional
+        Keep only this many principal components of the standardised channels.
+    max_iterations : int
+        The most steps. Gaussian sources have no direction to settle on, so reaching this limit is
+        normal for EEG, and no error.
+    tolerance : float
+        Stop when each direction's cosine with its last is within this of 1.
+
+    Returns
+    -------
+    unmixing : ndarray, shape (sources, channels)
+        The sources are `unmixing @ x`. They are uncorrelated, and of variance 1.
+    mixing : ndarray, shape (channels, sources)
+        How strongly each source shows in each channel, in the unit of `x`.
+
+    References
+    ----------
+    Hyvärinen (1999). Fast and robust fixed-point algorithms for independent component analysis.
+
+    Examples
+    --------
+    >>> from soundmind.signal import fast_ica
+    >>> sources = np.random.default_rng(0).laplace(size=(2, 5000))
+    >>> mixed = np.array([[1.0, 0.6], [0.4, 1.0]]) @ sources
+    >>> unmixing, mixing = fast_ica(mixed)
+    >>> likeness = abs(np.corrcoef(sources, unmixing @ mixed)[:2, 2:])
+    >>> likeness.max(axis=1).round(2).tolist()
+    [1.0, 1.0]
     """
     signals = checked_signals(x, "ICA", min_samples=2).astype(np.float64)
     if signals.ndim != 2 or not len(signals):

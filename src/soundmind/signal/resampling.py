@@ -102,7 +102,31 @@ def sinc_weights(step: float, phase: float, span: int, outputs: int) -> Array:
 
 
 def resample(x: ArrayLike, rate: float, new_rate: float) -> Array:
-    """The recipes' resampling, along the last axis."""
+    """Change the sampling rate as the recipes do, without aliasing.
+
+    Where both rates are below 8 kHz, a windowed sinc keeps frequencies up to 90% of the lower
+    Nyquist frequency. Otherwise the library soxr does the work.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit.
+    rate : float
+        Their sampling rate in Hz.
+    new_rate : float
+        The rate that is wanted, in Hz.
+
+    Returns
+    -------
+    ndarray of float64, shape (..., new_samples)
+        Signals of the same duration, to the nearest sample.
+
+    Examples
+    --------
+    >>> from soundmind.signal import resample
+    >>> resample(np.zeros((19, 5000)), rate=500, new_rate=128).shape
+    (19, 1280)
+    """
     signals = checked_signals(x, "Resampling", min_samples=1)
     if not (rate > 0 and new_rate > 0):
         raise InputError(f"Rates must be above 0, not {rate:g} and {new_rate:g} Hz.")

@@ -64,7 +64,32 @@ def _cut(rows: Array, starts: Array, length: int) -> Array:
 
 
 def cut_windows(x: ArrayLike, length: int, *, hop: int | None = None) -> Array:
-    """(..., samples) as (windows, ..., length), cut as the recipes cut it: see `Windower`."""
+    """Cut signals into windows of one length, as the recipes do.
+
+    If more than a tenth of a window is left over, one more window ends with the signal. A signal
+    that is shorter than a window is one window of its own length.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit.
+    length : int
+        The length of a window in samples.
+    hop : int, optional
+        The number of samples from one window to the next, from 1 to `length`. By default the
+        windows do not overlap.
+
+    Returns
+    -------
+    ndarray, shape (windows, ..., length)
+        Copies of the windows, as floats.
+
+    Examples
+    --------
+    >>> from soundmind.signal import cut_windows
+    >>> cut_windows(np.arange(7), 4, hop=2).tolist()
+    [[0.0, 1.0, 2.0, 3.0], [2.0, 3.0, 4.0, 5.0], [3.0, 4.0, 5.0, 6.0]]
+    """
     signals = checked_signals(x, "Cutting windows", min_samples=1)
     hop = length if hop is None else hop
     if not 1 <= hop <= length:

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self, TypeAlias, TypedDict
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from soundmind.cells import as_text
 from soundmind.errors import InputError
+from soundmind.keywords import OperatingPoint
 from soundmind.recording import Array
 
 LEAST_PROBABILITY = 1e-12
@@ -27,19 +28,6 @@ class Plain(BaseModel):
     """Data that is stored as JSON."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class OperatingPoint(TypedDict, total=False):
-    """The options that fit a model's answers to the place where it is used."""
-
-    prevalence: Mapping[object, float] | None
-    """Class -> its share of the cases. The other classes divide the rest as they did before."""
-    sensitivity: float | Mapping[object, float] | None
-    """The share of one of two classes that must be found, alone or as {class: share}."""
-    false_alarms: float | None
-    """How many a detector should raise in an hour, over all classes."""
-    background: Any
-    """Recordings of a site without events, from which a detector's thresholds are reset."""
 
 
 def operating_point(options: Mapping[str, Any]) -> OperatingPoint:

@@ -22,20 +22,31 @@ _USUAL_SHARE = 0.8
 class Trials(Plain):
     """How a data set's items are cut. A model stores it, and cuts new recordings alike.
 
-    >>> trials = Trials(epoch=(-0.2, 0.8))
-    >>> trials.bounds(onset_s=10, rate=100)
-    (980, 1080)
+    Attributes
+    ----------
+    length_s : float
+        The length of a trial in seconds.
+    start_s : float
+        Where a trial starts, in seconds after its event.
+    epoch : (float, float) or None
+        As given to `train`, in seconds. It is None if the trials came cut.
+    events : dict or None
+        The class of each event code, as given to `train`. None stands for every event.
+    whole : bool
+        Whether a trial is one window, which keeps its timing. Long ones are cut into windows.
+
+    Examples
+    --------
+    >>> trials = soundmind.Trials(epoch=(-0.2, 0.8))
+    >>> trials.length_s, trials.bounds(onset_s=10, rate=100)
+    (1.0, (980, 1080))
     """
 
     length_s: PositiveFloat
     start_s: float = 0.0
-    """Where a trial starts, in seconds after its event."""
     epoch: tuple[float, float] | None = None
-    """As given to `--epoch`. None if the trials came cut."""
     events: dict[str, str] | None = None
-    """Event code -> class, as given to `--events`. None stands for every event."""
     whole: bool = True
-    """Whether a trial is one window, which keeps its timing. Long ones are cut into windows."""
 
     @model_validator(mode="before")
     @classmethod

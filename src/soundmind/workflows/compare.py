@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,13 +19,13 @@ from soundmind.errors import InputError
 from soundmind.evaluation.comparison import Ranking, rank
 from soundmind.jobs.checkpoints import resumable
 from soundmind.jobs.cluster import connect
+from soundmind.keywords import DataKeywords, OperatingPoint, spelled_out
 from soundmind.progress import announce
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import all_recipes, build_recipe
 from soundmind.recording import Modality
 from soundmind.report import comparing, render_comparison, wording
 from soundmind.tasks import TARGETS
-from soundmind.tasks.target import OperatingPoint
 from soundmind.workflows.preparation import AuditedData, prepare
 from soundmind.workflows.results import Results
 from soundmind.workflows.run_folder import staged_run, write_results
@@ -57,20 +57,35 @@ class ComparisonResults(Results):
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What `compare` found."""
+    """What `compare` found.
+
+    Attributes
+    ----------
+    results : dict
+        The figures of each model and of each difference, as in results.json.
+    report : str
+        The text of report.html.
+    runs : dict of Run
+        Each model's own run, by the name that it was given.
+
+    Examples
+    --------
+    >>> models = {"short": "classic:window_s=2", "long": "classic:window_s=4"}
+    >>> comparison = soundmind.compare("study.csv", models=models)
+    >>> comparison.runs["short"].score
+    1.0
+    """
 
     results: dict[str, Any]
-    """As in results.json."""
     report: str
-    """The text of report.html."""
     runs: Mapping[str, Run]
-    """Each model's own run, by the name that it was given."""
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.headline}>"
 
     @property
     def headline(self) -> str:
+        """The result in one sentence."""
         return self.results["headline"]
 
     @property
@@ -79,6 +94,7 @@ class Comparison:
         return self.results["winner"]
 
 
+@spelled_out
 def compare(
     data: Any,
     output: str | PathLike[str] | None = None,
@@ -96,13 +112,46 @@ def compare(
     force: bool = False,
     cluster: str | None = None,
     command: str | None = None,
-    **options: Any,
+    **options: Unpack[DataKeywords],
 ) -> Comparison:
-    """Train each model on the same folds, and say which differences hold.
+    """Train several models on the same folds, and say which differences hold.
 
-    A model is `NAME` or `NAME:KEY=VALUE,...`, where `preset` is also a key. In a mapping, each has
-    a name of your own and may be a `Recipe`. `settings` apply to all, and `preset` to those that
-    have it. The other arguments are those of `train`.
+    Parameters
+    ----------
+    data : path, array, list, MNE Raw or Epochs, or DataFrame
+        As for `train`.
+    output : path, optional
+        The folder for the report, the results and each model's own run.
+    models : sequence of str, or dict
+        Two or more, each as "NAME" or "NAME:KEY=VALUE,...", where `preset` is also a key. In a
+        dictionary, each has a name of your own and may be a `Recipe`.
+    labels, subjects : iterable, shape (items,), optional
+        For data in memory: each item's label and person.
+    preset : str, optional
+        A named set of settings, for the models that have it.
+    settings : dict, optional
+        Settings for all the models.
+    seed, unseen, per_subject
+        How the data is split, as for `train`.
+    prevalence, sensitivity
+        The operating point, as for `train`.
+    force, cluster, command
+        As for `train`.
+    **options
+        How to find, read and label the data.
+
+    Returns
+    -------
+    Comparison
+        Each model's run, and the differences between them with their intervals.
+
+    Examples
+    --------
+    >>> comparison = soundmind.compare("study.csv", models=["auto", "classic"])
+    >>> list(comparison.runs)
+    ['auto', 'classic']
+    >>> print(comparison.winner)  # neither is clearly better
+    None
     """
     data_options = DataOptions.of(options)
     folder = _folder(output, force=force)

@@ -15,9 +15,29 @@ _ALPHA_TOPOGRAPHY = np.array([0.1, 0.1, 0.2, 0.4, 0.4, 0.8, 1.0, 1.0])[:, None]
 
 
 def demo(output: str | PathLike[str] | None = None, *, seed: int = 0, force: bool = False) -> Run:
-    """Train on 40 simulated people, of whom the drowsy half has more frontal theta on average.
+    """Train on a simulated EEG study, to see a whole run without any data or download.
 
-    People differ in much else, so a random split of windows claims far more than is true.
+    Of its 40 people, the drowsy half has more frontal theta on average. People differ in much else,
+    so a random split of windows claims far more than is true.
+
+    Parameters
+    ----------
+    output : path, optional
+        The folder to write, as for `train`.
+    seed : int
+        The seed of the simulation and of the folds.
+    force : bool
+        Replace a finished run in `output`.
+
+    Returns
+    -------
+    Run
+        As from `train`. Its figures say nothing about real people.
+
+    Examples
+    --------
+    >>> soundmind.demo().model.classes
+    ('alert', 'drowsy')
     """
     rng = np.random.default_rng(seed)
     drowsy = np.arange(_PEOPLE) % 2 == 1

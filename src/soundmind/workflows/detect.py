@@ -24,6 +24,7 @@ from soundmind.findings import Finding
 from soundmind.frontend.augmentation import Backgrounds
 from soundmind.jobs.checkpoints import Checkpoints
 from soundmind.jobs.cluster import Cluster
+from soundmind.keywords import OperatingPoint
 from soundmind.phrases import counted, examples
 from soundmind.progress import in_parallel
 from soundmind.recipes.detection import for_events
@@ -37,7 +38,7 @@ from soundmind.runtime.parts import Part
 from soundmind.tasks.events.figures import EventFigures, Span, match_events
 from soundmind.tasks.events.target import EventDecider, Events, require_rate
 from soundmind.tasks.tags import NO_TAGS, tags_in
-from soundmind.tasks.target import OperatingPoint, Tested
+from soundmind.tasks.target import Tested
 from soundmind.workflows.preparation import describe_data, prepare
 from soundmind.workflows.results import RunResults
 from soundmind.workflows.score import ScoreResults, trained_on

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.steps import step, versions
+from soundmind.keywords import DataKeywords, spelled_out
 from soundmind.papers.fatigue_crbm.recipe import CLEANING_OPENING_S
 from soundmind.phrases import listed
 from soundmind.progress import announce, track
@@ -50,6 +51,7 @@ _ALWAYS_GIVEN = ("path", "label", "subject")
 _GIVEN_IF_KNOWN = ("session", "source", "fold", "split", "trial")
 
 
+@spelled_out
 def features_table(
     data: Any,
     output: str | PathLike[str] | None = None,
@@ -61,13 +63,43 @@ def features_table(
     clean: bool = False,
     settings: Mapping[str, Any] | None = None,
     force: bool = False,
-    **options: Any,
+    **options: Unpack[DataKeywords],
 ) -> "pd.DataFrame":
-    """One row `per` window or item, also written to the CSV file `output` if that is given.
+    """Compute the features of a data set as a table, for use elsewhere.
 
-    `features` are names from `FEATURE_SETS`. `clean` removes blinks and muscle bursts from EEG.
-    `settings` are those of the front end, such as `window_s` and `band_hz`. The other arguments
-    are those of `train`, but neither labels nor subjects are needed.
+    Parameters
+    ----------
+    data : path, array, list, MNE Raw or Epochs, or DataFrame
+        As for `train`, but neither labels nor subjects are needed.
+    output : path, optional
+        A CSV file to write the table to.
+    labels, subjects : iterable, shape (items,), optional
+        For data in memory: each item's label and person.
+    features : str or sequence of str, optional
+        For EEG: "measures" (the default), "fatigue", "rhythms", "coupling", "synchrony", "partial",
+        "lags", "influence" or "waveform". For sound: "timbre".
+    per : {"window", "item"}
+        Whether each window has a row, or each item, with the mean of its usable windows.
+    clean : bool
+        Remove blinks and muscle bursts from EEG first.
+    settings : dict, optional
+        Those of the front end, such as `window_s` and `band_hz`.
+    force : bool
+        Replace a file at `output`.
+    **options
+        How to find, read and label the data.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each row has its `path`, `label` and `subject`, its `start` and `stop` in seconds, and the
+        features.
+
+    Examples
+    --------
+    >>> table = soundmind.features_table("study.csv", features="rhythms", per="item")
+    >>> len(table), list(table.columns[:3])
+    (20, ['path', 'label', 'subject'])
     """
     import pandas as pd
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Unpack
 
 from soundmind.data.labels.targets import as_quantity
 from soundmind.data.loading import load_dataset
@@ -11,9 +11,11 @@ from soundmind.data.screening.profiles import screen_readable
 from soundmind.errors import SplitError
 from soundmind.evaluation.audit.signals import poor_signals
 from soundmind.findings import Finding
+from soundmind.keywords import DataKeywords, spelled_out
 from soundmind.workflows.preparation import describe_data, prepare
 
 
+@spelled_out
 def inspect(
     data: Any,
     *,
@@ -22,12 +24,33 @@ def inspect(
     seed: int = 0,
     unseen: str | None = None,
     per_subject: bool = False,
-    **options: Any,
+    **options: Unpack[DataKeywords],
 ) -> dict[str, Any]:
-    """`data`, `split` and `findings`, as results.json has them. The arguments are those of `train`.
+    """Show what a data set holds, how it would be split, and what is wrong with it.
 
-    Data that cannot be split is still described: `split` is None, and a finding says why. A file
-    that cannot be read is left out, with a finding of the kind `unreadable`.
+    Parameters
+    ----------
+    data : path, array, list, MNE Raw or Epochs, or DataFrame
+        As for `train`.
+    labels, subjects : iterable, shape (items,), optional
+        For data in memory: each item's label and person.
+    seed, unseen, per_subject
+        How the data is split, as for `train`.
+    **options
+        How to find, read and label the data.
+
+    Returns
+    -------
+    dict
+        `data`, `split` and `findings`, as results.json has them. Data that cannot be split is still
+        described: `split` is None, and a finding says why. A file that cannot be read is always
+        left out, with a finding of the kind `unreadable`.
+
+    Examples
+    --------
+    >>> found = soundmind.inspect("study.csv")
+    >>> found["split"]["unseen"], found["split"]["groups"]
+    ('subject', 10)
     """
     reading = DataOptions.of(options | {"skip_unreadable": True})
     dataset = load_dataset(data, reading, labels=labels, subjects=subjects)

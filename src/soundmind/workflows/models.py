@@ -7,7 +7,24 @@ from soundmind.recipes.registry import all_recipes
 
 
 def models(name: str | None = None) -> list[dict[str, Any]]:
-    """Every recipe, or those of one name: there is one for each modality that it takes."""
+    """List the models that `train` takes, with their settings.
+
+    Parameters
+    ----------
+    name : str, optional
+        List only the models of this name. There is one for each modality that it takes.
+
+    Returns
+    -------
+    list of dict
+        Each has a `name`, a `modality`, a `summary`, its `presets`, and its `settings` with their
+        defaults and help.
+
+    Examples
+    --------
+    >>> sorted(found["modality"] for found in soundmind.models("classic"))
+    ['eeg', 'sound']
+    """
     recipes = [recipe for recipe in all_recipes() if name in (None, recipe.name)]
     if not recipes:
         raise InputError(f"There is no model {name}. `soundmind models` lists them.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from os import PathLike
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from pydantic import SerializeAsAny
@@ -18,6 +18,7 @@ from soundmind.errors import InputError
 from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.signals import poor_signals
 from soundmind.findings import Finding
+from soundmind.keywords import DataKeywords, spelled_out
 from soundmind.phrases import counted, examples
 from soundmind.recording import Array
 from soundmind.runtime.datasets import load_as_trained
@@ -35,6 +36,7 @@ class ScoreResults(ModelResults):
     """For the items that are not new to the model."""
 
 
+@spelled_out
 def score(
     model: Model | str | PathLike[str],
     data: Any,
@@ -46,17 +48,42 @@ def score(
     sensitivity: float | Mapping[object, float] | None = None,
     false_alarms: float | None = None,
     background: Any = None,
-    **options: Any,
+    **options: Unpack[DataKeywords],
 ) -> dict[str, Any]:
-    """Figures in the shape of results.json. `data` and `options` are as for `train`.
+    """Score a saved model on new labelled data.
 
-    The recordings, people and sources that the model was trained on are kept out of the headline,
-    and their figures are under `trained_on`. If no others are left, the headline figure is None.
     The model's own task, column and cut are used unless `label` or `cut` is given. Classes or tags
-    that only one side has are reported, and `rename={"angry": "anger"}` gives the model's names.
-    The items that it was adapted to are kept out too, but not the others of their people.
-    `new_people` says that ids which equal those of training belong to other people.
-    A detector is scored by event, and `false_alarms` and `background` are as for `Model.at`.
+    that only one side has are reported, and `rename={"angry": "anger"}` gives the model's names. A
+    detector is scored by event.
+
+    Parameters
+    ----------
+    model : Model or path
+        A model, its file, or the folder of its run.
+    data : path, array, list, MNE Raw or Epochs, or DataFrame
+        As for `train`.
+    labels, subjects : iterable, shape (items,), optional
+        For data in memory: each item's label and person.
+    new_people : bool
+        Says that ids which equal those of training belong to other people.
+    prevalence, sensitivity, false_alarms, background
+        The operating point, as for `Model.at`.
+    **options
+        How to find, read and label the data.
+
+    Returns
+    -------
+    dict
+        Figures in the shape of results.json. The recordings, people and sources that the model was
+        trained on are kept out of the headline, and their figures are under `trained_on`. So are
+        the items that it was adapted to, but not the others of their people. If nothing is left,
+        the headline figure is None.
+
+    Examples
+    --------
+    >>> results = soundmind.score("run/model.smind", "new-site/study.csv", new_people=True)
+    >>> results["balanced_accuracy"]["value"]
+    1.0
     """
     model = load(
         model,
@@ -68,7 +95,7 @@ def score(
     target = model.manifest.target
     if options.get("task") not in (None, target.task):
         raise InputError(f"This model's task is {target.task}. Leave out --task.")
-    dataset = _test_rows(load_as_trained(model.manifest, data, options, labels, subjects))
+    dataset = _test_rows(load_as_trained(model.manifest, data, {**options}, labels, subjects))
     if model.manifest.target.task == "events":
         from soundmind.workflows.detect import score_detector
 

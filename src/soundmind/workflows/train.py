@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from soundmind.evaluation.scheduling import recipe_tables, run_fits
 from soundmind.findings import Finding
 from soundmind.jobs.checkpoints import Checkpoints, resumable
 from soundmind.jobs.cluster import Cluster, connect
+from soundmind.keywords import DataKeywords, OperatingPoint, spelled_out
 from soundmind.recipes.recipe import Recipe
 from soundmind.recipes.registry import build_recipe
 from soundmind.report import render_report
@@ -39,7 +40,7 @@ from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
 from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.tasks import TARGETS
 from soundmind.tasks.classes.decider import class_shares, class_to_find
-from soundmind.tasks.target import OperatingPoint, Tested, refuse_operating_point
+from soundmind.tasks.target import Tested, refuse_operating_point
 from soundmind.workflows.preparation import AuditedData, prepare
 from soundmind.workflows.results import prediction_rows, run_results
 from soundmind.workflows.run_folder import staged_run, write_results
@@ -48,14 +49,32 @@ from soundmind.workflows.transfer import refuse_inherited_items
 
 @dataclass(frozen=True)
 class Run:
-    """What `train` found and made."""
+    """What `train` found and made.
+
+    Attributes
+    ----------
+    results : dict
+        All figures and findings, as in results.json.
+    predictions : list of dict
+        What was predicted for each item while it was unseen, as the rows of predictions.csv.
+    report : str
+        The text of report.html.
+    files : mapping
+        The contents of the model files, by person or under None. Use `model` or `models`.
+    tested : object
+        The true labels and the verdicts, by which `compare` ranks runs.
+
+    Examples
+    --------
+    >>> run.results["task"], run.score
+    ('classes', 1.0)
+    >>> len(run.predictions)
+    20
+    """
 
     results: dict[str, Any]
-    """As in results.json."""
     predictions: list[dict[str, Any]]
-    """The rows of predictions.csv."""
     report: str
-    """The text of report.html."""
     files: Mapping[str | None, ModelFile] = field(repr=False)
     tested: Tested = field(repr=False)
 
@@ -64,6 +83,7 @@ class Run:
 
     @property
     def headline(self) -> str:
+        """The result in one sentence."""
         return self.results["headline"]
 
     @property
@@ -73,6 +93,7 @@ class Run:
 
     @property
     def balanced_accuracy(self) -> float:
+        """For classes: the mean share of each class that was right on unseen groups."""
         if "balanced_accuracy" not in self.results:
             metric = TARGETS[self.results["task"]].metric
             raise AttributeError(f"This run has no balanced accuracy. run.score is its {metric}.")
@@ -80,6 +101,7 @@ class Run:
 
     @property
     def findings(self) -> list[Finding]:
+        """What you should know about the data and the result."""
         return [Finding(**finding) for finding in self.results["findings"]]
 
     @cached_property
@@ -95,6 +117,7 @@ class Run:
         return {person: Model(file) for person, file in self.files.items() if person is not None}
 
 
+@spelled_out
 def train(
     data: Any,
     output: str | PathLike[str] | None = None,
@@ -117,17 +140,81 @@ def train(
     force: bool = False,
     cluster: str | None = None,
     command: str | None = None,
-    **options: Any,
+    **options: Unpack[DataKeywords],
 ) -> Run:
-    """Score a recipe on unseen groups, refit it on everything, and write the run to `output`.
+    """Score a model on people or sources that it has not seen, and then fit it on all the data.
 
-    `data` is a folder, a table, a recording, or arrays or MNE objects with `labels` and
-    `subjects`. `options` are those of `DataOptions`, such as `rate` and `pattern`. `cluster` is
-    the address of a Dask scheduler. `command` is quoted in the report as the way to repeat the run.
-    `background` is a folder of the noise in which a sound model will be used.
+    Parameters
+    ----------
+    data : path, array, list, MNE Raw or Epochs, or DataFrame
+        A folder, a table of recordings, or one recording with its labels inside. In memory, it is
+        an (items, channels, samples) or (items, samples) array, a list of arrays, paths or MNE
+        objects, or a data frame in the table format. Arrays need `rate`. EEG is in microvolts, and
+        sound has full scale at 1.
+    output : path, optional
+        The folder for model.smind, report.html, results.json and predictions.csv. Without it, they
+        are only returned.
+    labels : iterable, shape (items,), optional
+        For data in memory: each item's class, number or tags.
+    subjects : iterable, shape (items,), optional
+        For data in memory: each item's person. Nobody is in both training and test.
+    model : str or Recipe
+        A name that `models` lists, or what `recipe_for` returns.
+    preset : str, optional
+        A named set of settings. "paper" gives the published ones.
+    background : path, optional
+        A folder of the noise in which a sound model will be used. For a detector, all sound in it
+        counts as no event.
+    settings : dict, optional
+        The model's settings, such as `{"band_hz": (4, 30), "window_s": 2}`. `models` lists them.
+    seed : int
+        The same seed gives the same folds and the same result.
+    unseen : {"subject", "source", "session", "recording", "block"}, optional
+        What to hold out for testing. By default it is people, if they are known.
+    per_subject : bool
+        Fit and score a model for each person.
+    prevalence : dict, optional
+        The share of the cases, from 0 to 1, that a class has where the model is used.
+    sensitivity : float or dict, optional
+        With two classes, the share of one that must be found, alone or as `{class: share}`.
+    detect : bool
+        Train a detector of events in long recordings.
+    background_class : str or sequence, optional
+        For a detector: the labels that are no events.
+    false_alarms : float, optional
+        For a detector: how many false alarms to aim at in an hour, by default 5.
+    full_report : bool
+        Add a learning curve and costly relevance maps to the report.
+    force : bool
+        Replace a finished run in `output`.
+    cluster : str, optional
+        The address of a Dask scheduler, whose workers then extract and fit.
+    command : str, optional
+        Is quoted in the report as the way to repeat the run.
+    **options
+        How to find, read and label the data.
 
-    `detect` trains a detector of events in long recordings, which aims at `false_alarms` an hour.
-    The labels in `background_class`, and all sound in the folder `background`, are no events.
+    Returns
+    -------
+    Run
+        The scores, the findings, the report and the model.
+
+    Raises
+    ------
+    InputError
+        If the data or a setting cannot be used. One error lists every bad row and file.
+
+    Examples
+    --------
+    >>> run = soundmind.train("study.csv", "my-run")
+    >>> run.score
+    1.0
+
+    Arrays work too. Here `signals` is (items, channels, samples).
+
+    >>> run = soundmind.train(signals, labels=labels, subjects=people, rate=128, model="classic")
+    >>> run.model.classes
+    ('calm', 'tense')
     """
     if options.get("task") == "events":
         detect, options["task"] = True, None

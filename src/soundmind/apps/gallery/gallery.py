@@ -17,6 +17,7 @@ from soundmind.data.options import DataOptions
 from soundmind.encoders.mobilenet import MOBILENET
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.io import Reading, read
+from soundmind.keywords import DataKeywords, spelled_out
 from soundmind.phrases import examples
 from soundmind.progress import track
 from soundmind.runtime.model_file import model_path
@@ -33,23 +34,53 @@ class Enrolment:
 
 
 class Probing(Reading, total=False):
+    """The keywords of `identify` and `verify`, beside those of `Reading`.
+
+    Attributes
+    ----------
+    face : path, optional
+        A photograph, a folder of them or a video of the same person.
+    voice : path, optional
+        A recording of the same person's voice.
+    threshold : float, optional
+        Accept above this score, from -1 to 1, in place of the gallery's own threshold.
+    false_accepts : float, optional
+        The share of strangers that the threshold aims to let through, by default 0.01.
+    """
+
     face: FilePath | None
-    """A photograph, a folder of them or a video of the same person."""
     voice: FilePath | None
     threshold: float | None
-    """In place of the gallery's own."""
-    false_accepts: float
+    false_accepts: float | None
 
 
 class Gallery:
-    """The people in one file. Each call sees what other processes have written to it since.
+    """The people in one file, who can be recognised by their EEG, face or voice.
 
-    `path` need not exist before `enroll`. All spellings of a name, such as `P-01` and `p1`, are
-    one person, who keeps the first. For example:
+    Each call sees what other processes have written to the file since. All spellings of a name,
+    such as `P-01` and `p1`, are one person, who keeps the first.
 
-        gallery = Gallery("staff.gallery")
-        gallery.enroll("people/")
-        gallery.identify("probe.edf").label
+    Parameters
+    ----------
+    path : path
+        The gallery's file. It need not exist before `enroll`.
+
+    Methods
+    -------
+    enroll, forget
+        Add and remove people.
+    identify, identify_each, verify
+        Say who somebody is, or whether they are who they claim to be.
+    thresholds
+        Show the scores above which people are accepted.
+
+    Examples
+    --------
+    >>> gallery = soundmind.Gallery("staff.gallery")
+    >>> gallery.people
+    ['ann', 'ben', 'cai', 'dev', 'eva', 'fay', 'gus', 'hal', 'ida']
+    >>> gallery.identify("ann.edf").label
+    'ann'
     """
 
     def __init__(self, path: FilePath) -> None:
@@ -59,16 +90,34 @@ class Gallery:
 
     @property
     def people(self) -> list[str]:
+        """The names of all who are enrolled."""
         return self._judge().contents.people
 
     def thresholds(self, false_accepts: float = FALSE_ACCEPTS) -> dict[str, Threshold]:
-        """Those of `identify` for a long probe, for each set of traits that enough people have."""
+        """Give the thresholds that `identify` uses for a long probe.
+
+        Parameters
+        ----------
+        false_accepts : float
+            The share of strangers, from 0 to 1, that a threshold aims to let through.
+
+        Returns
+        -------
+        dict of Threshold
+            One for each set of traits that enough people have, such as "eeg" or "eeg+face".
+
+        Examples
+        --------
+        >>> soundmind.Gallery("staff.gallery").thresholds(false_accepts=0.05)["eeg"].aim
+        0.05
+        """
         judge = self._judge()
         return {
             "+".join(traits): judge.threshold(traits, false_accepts, -1, whole_gallery=True)
             for traits in judge.strangers
         }
 
+    @spelled_out
     def enroll(
         self,
         data: Any,
@@ -78,13 +127,37 @@ class Gallery:
         model: FilePath | None = None,
         mobilenet: FilePath = MOBILENET.default,
         find_faces: bool = True,
-        **options: Any,
+        **options: Unpack[DataKeywords],
     ) -> Enrolment:
         """Add people, or add to them. The file is made if there is none.
 
-        `data` is what `soundmind.train` takes, or photographs and videos. It is all of one
-        `person`, or `people` has a name for each array, or else subjects, labels or folders name
-        them. `options` are those of `DataOptions`.
+        Parameters
+        ----------
+        data : path, array, list, MNE Raw or Epochs, or DataFrame
+            What `train` takes, or photographs and videos. Without `person` or `people`, its
+            subjects, labels or folders name the people.
+        person : str, optional
+            Says that all of the data is this person.
+        people : iterable, shape (items,), optional
+            For data in memory: the name that belongs to each array.
+        model : path, optional
+            A trained model, whose embedding is used in place of the built-in features.
+        mobilenet : str or path
+            The weights of the face encoder: a folder, or a name on huggingface.co.
+        find_faces : bool
+            Whether to look for the face in each picture. Pass False if they are cropped already.
+        **options
+            How to find and read the data.
+
+        Returns
+        -------
+        Enrolment
+            Who was enrolled with what, and which files were refused and why.
+
+        Examples
+        --------
+        >>> soundmind.Gallery("visitors.gallery").enroll("ann.edf", person="ann").enrolled
+        {'ann': ['eeg']}
         """
         from soundmind.apps.gallery.enrolment import Choices, with_samples
 
@@ -107,31 +180,104 @@ class Gallery:
         refused += listed.refused
         return Enrolment({name: sorted(own) for name, own in sorted(traits.items())}, refused)
 
+    @spelled_out
     def identify(self, source: Any, **options: Unpack[Probing]) -> Decision:
-        """Who this recording, array, photograph, folder of photographs or video is, if anybody."""
+        """Say who this is, if anybody in the gallery.
+
+        Parameters
+        ----------
+        source : path, array or MNE Raw
+            A recording, a (channels, samples) array, a photograph, a folder of them or a video.
+        **options
+            How to read it, further traits of the same person, and the threshold.
+
+        Returns
+        -------
+        Decision
+            Its `label` is the person, or None for a stranger. Its `scores` run from -1 to 1.
+
+        Examples
+        --------
+        >>> soundmind.Gallery("staff.gallery").identify("ann.edf").label
+        'ann'
+        """
         return self._decide(source, None, options)
 
+    @spelled_out
     def identify_each(
         self, sources: Sequence[Any], *, on_failure: OnFailure = None, **options: Unpack[Probing]
     ) -> list[Decision]:
-        """`identify` for each source.
+        """Say who each source is.
 
-        `on_failure` is given the error of each source that cannot be used, and the others are
-        decided. Without it, one error lists them all.
+        Parameters
+        ----------
+        sources : sequence
+            Each is as for `identify`.
+        on_failure : callable, optional
+            Is called with the InputError of each source that cannot be used, and the others are
+            decided. Without it, one error lists all such sources.
+        **options
+            How to read them, and the threshold.
+
+        Returns
+        -------
+        list of Decision
+            In the order of the sources.
+
+        Examples
+        --------
+        >>> decisions = soundmind.Gallery("staff.gallery").identify_each(["ann.edf", "new.edf"])
+        >>> [decision.label for decision in decisions]
+        ['ann', None]
         """
         if len(sources) > 1 and (options.get("face") or options.get("voice")):
             raise InputError("--face and --voice belong to one person. Give one file with them.")
         identify = attempting(lambda source: self.identify(source, **options))
         return all_or_raise(map(identify, track(sources, "Identifying")), on_failure)
 
+    @spelled_out
     def verify(self, person: str, source: Any, **options: Unpack[Probing]) -> Decision:
-        """Whether it is this person. The decision is true if so, and false if not."""
+        """Check that this is the person whom it claims to be.
+
+        Parameters
+        ----------
+        person : str
+            The name that they are enrolled under.
+        source : path, array or MNE Raw
+            As for `identify`.
+        **options
+            How to read it, further traits of the same person, and the threshold.
+
+        Returns
+        -------
+        Decision
+            It is true if they are accepted, and false if not.
+
+        Examples
+        --------
+        >>> gallery = soundmind.Gallery("staff.gallery")
+        >>> bool(gallery.verify("ann", "ann.edf")), bool(gallery.verify("ben", "ann.edf"))
+        (True, False)
+        """
         return self._decide(source, self._spellings(person, self.people)[0], options)
 
     def forget(self, person: str) -> list[str]:
-        """Remove their templates, and set the thresholds again without them.
+        """Remove a person's templates, and set the thresholds again without them.
 
-        Returns the names that were removed: a gallery of format 1 may hold several spellings.
+        Parameters
+        ----------
+        person : str
+            The name that they are enrolled under.
+
+        Returns
+        -------
+        list of str
+            The names that were removed. A gallery of format 1 may hold several spellings.
+
+        Examples
+        --------
+        >>> soundmind.Gallery("staff.gallery").forget("Fay")
+        ['fay']
         """
         from soundmind.apps.gallery.enrolment import without_people
 
@@ -144,8 +290,6 @@ class Gallery:
         return names
 
     def _decide(self, source: Any, claimed: str | None, options: Probing) -> Decision:
-        if unknown := options.keys() - Probing.__annotations__.keys():
-            raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
         judge = self._judge()
         reading = {name: options.get(name) for name in Reading.__annotations__}
         parts = sources_in(source, **reading)
@@ -158,7 +302,7 @@ class Gallery:
             parts,
             claimed,
             given=options.get("threshold"),
-            aim=options.get("false_accepts", FALSE_ACCEPTS),
+            aim=FALSE_ACCEPTS if (aim := options.get("false_accepts")) is None else aim,
         )
 
     def _judge(self) -> Judge:

@@ -11,12 +11,14 @@ from soundmind.apps.live.replay import replay
 from soundmind.apps.live.session import Session, Update
 from soundmind.errors import InputError
 from soundmind.io import Reading
+from soundmind.keywords import spelled_out
 from soundmind.recording import Recording
 from soundmind.runtime.model import Model, load
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import cut_parts, open_recording
 
 
+@spelled_out
 def stream(
     model: Model | str | PathLike[str],
     *,
@@ -38,21 +40,58 @@ def stream(
     background: str | PathLike[str] | None = None,
     **reading: Unpack[Reading],
 ) -> Iterator[Update]:
-    """Predictions and notices from an LSL stream, a microphone `device` or a replayed `file`.
+    """Predict live, from a Lab Streaming Layer (LSL) stream, a microphone or a replayed file.
 
-    With none of them, an EEG model reads the one LSL stream of EEG, and a sound model the default
-    microphone. `publish` names an LSL outlet that gets all of it too. `channels` picks among those
-    of a sound before they are mixed. `alert` names a class to raise an alert for once it has held
-    for `hold_s`, and again every `repeat_s` while it lasts. With `calibrate_s`, the model is
-    adapted to that many seconds at the start, which should hold the classes in their usual mix.
-    A detector also gives a `detected` notice for each event, with its times, as soon as it ends.
+    If no source is named, an EEG model reads the one LSL stream of EEG, and a sound model reads the
+    default microphone. LSL and microphones need the extra `live`.
 
-    A model that was trained with `epoch` classifies the trial around each event of the file, or
-    around each marker of the LSL stream that `markers` names, by default the only one. With
-    `every_s` it classifies the latest trial's worth of signal that often instead.
+    Parameters
+    ----------
+    model : Model or path
+        A model, its file, or the folder of its run.
+    lsl : str, optional
+        The name or source ID of an LSL stream.
+    device : str, optional
+        The name or number of a microphone.
+    file : path, optional
+        A recording to replay.
+    speed : float
+        How many times faster than real time the file is replayed. Infinity never waits.
+    markers : str, optional
+        The LSL stream of markers, by default the only one. A model that was trained with `epoch`
+        classifies the trial around each marker, or around each event of the file.
+    every_s : float, optional
+        The time between predictions in seconds. With it, a model of trials classifies the latest
+        trial's worth of signal, and needs no markers.
+    alert : str, optional
+        A class or tag to raise an alert for, or for a regression a limit such as ">7".
+    hold_s : float
+        How many seconds that must hold before the alert.
+    repeat_s : float, optional
+        Alert again after this many seconds, while it lasts.
+    publish : str, optional
+        The name of an LSL outlet that gets all updates too.
+    calibrate_s : float, optional
+        Adapt the model to this many seconds at the start, which should hold the classes in their
+        usual mix.
+    channels : sequence of str, optional
+        The channels of a sound to use, before they are mixed.
+    prevalence, sensitivity, false_alarms, background
+        The operating point, as for `Model.at`.
+    **reading
+        How to read the source.
 
-    >>> for update in stream("run", lsl="Muse", markers="Stimuli"):  # doctest: +SKIP
-    ...     print(update)
+    Yields
+    ------
+    Prediction or Notice
+        Predictions, and notices such as an alert or a lost connection. A detector also gives a
+        `detected` notice for each event, with its times, as soon as it ends.
+
+    Examples
+    --------
+    >>> updates = soundmind.stream("run/model.smind", file="new.edf", speed=float("inf"))
+    >>> {update.label for update in updates if isinstance(update, soundmind.Prediction)}
+    {'tense'}
     """
     model = load(
         model,

@@ -10,9 +10,9 @@ from soundmind.apps.gallery.gallery import Gallery
 from soundmind.apps.server.access import Access
 from soundmind.apps.server.limits import MOST_MESSAGE_BYTES, Limits
 from soundmind.errors import InputError, import_extra
+from soundmind.keywords import OperatingPoint, spelled_out
 from soundmind.progress import announce
 from soundmind.runtime.model import Model, load
-from soundmind.tasks.target import OperatingPoint
 
 if TYPE_CHECKING:
     from uvicorn import Server
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _LIBRARIES = ("fastapi", "uvicorn", "python_multipart", "websockets")
 
 
+@spelled_out
 def serve(
     model: Model | str | PathLike[str] | None = None,
     *,
@@ -32,9 +33,34 @@ def serve(
     max_duration_s: float = Limits.duration_s,
     **point: Unpack[OperatingPoint],
 ) -> None:
-    """Serve a model, a gallery or both until interrupted. Port 0 takes a free one.
+    """Serve a model, a gallery or both over HTTP, until interrupted.
 
-    Any address but loopback needs a token, by default the one in SOUNDMIND_TOKEN.
+    This needs the extra `serve`.
+
+    Parameters
+    ----------
+    model : Model or path, optional
+        A model, its file, or the folder of its run.
+    gallery : Gallery or path, optional
+        A gallery whose `identify` and `verify` are served.
+    host : str
+        The address to listen on. Any but loopback needs a token.
+    port : int
+        The port to listen on. 0 takes a free one.
+    token : str, optional
+        What clients must send, by default the value of SOUNDMIND_TOKEN.
+    allow_hosts : sequence of str
+        Further host names under which clients may reach the service.
+    max_upload_mb : float
+        The largest upload, in megabytes.
+    max_duration_s : float
+        The longest upload, in seconds.
+    **point
+        The operating point, as for `Model.at`.
+
+    Examples
+    --------
+    >>> soundmind.serve("run/model.smind", port=8000)  # doctest: +SKIP
     """
     if token is None:
         token = os.environ.get("SOUNDMIND_TOKEN") or None

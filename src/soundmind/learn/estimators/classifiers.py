@@ -36,7 +36,23 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _learner(self) -> Learner: ...
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Rows of one group, such as a person, are never on both sides of an inner split."""
+        """Fit the classifier, and calibrate its probabilities on inner splits.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, ...)
+            The features or windows.
+        y : array_like, shape (rows,)
+            The class of each row.
+        groups : array_like, shape (rows,), optional
+            The person or source of each row. A group is never on both sides of an inner split.
+            Without groups, the probabilities come out too sure for new people.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         rows, targets = validate_data(self, X, y, **self._checks())
         check_classification_targets(targets)
         self.classes_, labels = np.unique(targets, return_inverse=True)
@@ -55,7 +71,18 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Calibrated on the inner splits."""
+        """Give the calibrated probability of each class.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, ...)
+            Rows of the shape that `fit` was given.
+
+        Returns
+        -------
+        ndarray, shape (rows, classes)
+            In the order of `classes_`.
+        """
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, **self._checks())
         if rows.shape[1:] != self._shape:
@@ -70,6 +97,18 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self.learner_.predict(windows)
 
     def predict(self, X: ArrayLike) -> Array:
+        """Give the most probable class.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, ...)
+            Rows of the shape that `fit` was given.
+
+        Returns
+        -------
+        ndarray, shape (rows,)
+            Values of `classes_`.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -78,9 +117,42 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
 
 
 class RidgeEnsembleClassifier(_LearnerClassifier):
-    """Linear and Gaussian-kernel ridge regressions on (rows, features), which it standardises.
+    """Linear and Gaussian-kernel ridge regressions, blended into one classifier.
 
-    Each penalty makes one member. They are weighted by leaving out one group at a time.
+    This is the learner of the recipe `classic`. It takes (rows, features), which it standardises.
+    Each penalty makes one member, and they are weighted by leaving out one group at a time.
+
+    Parameters
+    ----------
+    penalties : sequence of float
+        The ridge penalty of each linear member. A larger one gives a smoother fit.
+    kernel_penalties : sequence of float
+        The ridge penalty of each member with a Gaussian kernel.
+    gamma : float
+        How fast the kernel falls with the squared distance between standardised rows.
+    random_state : int
+        The seed of the inner splits and of any random features.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (classes,)
+        The labels, sorted.
+
+    Methods
+    -------
+    fit, predict_proba, predict
+        As in scikit-learn, and `fit` also takes groups.
+
+    Examples
+    --------
+    >>> from soundmind.learn import RidgeEnsembleClassifier
+    >>> y, people = np.arange(60) % 2, np.arange(60) // 6
+    >>> X = np.random.default_rng(0).normal(size=(60, 5)) + 3 * y[:, None]
+    >>> classifier = RidgeEnsembleClassifier().fit(X[:48], y[:48], groups=people[:48])
+    >>> classifier.predict(X[48:52]).tolist()
+    [0, 1, 0, 1]
+    >>> classifier.predict_proba(X[48:]).shape
+    (12, 2)
     """
 
     def __init__(
@@ -108,10 +180,65 @@ class RidgeEnsembleClassifier(_LearnerClassifier):
 class NetworkClassifier(_LearnerClassifier):
     """Trains any torch module that maps a float32 batch of X to logits.
 
-    `module` is a module, which is copied and left as it is, or a function from a `Shape` to a new
-    one, such as the class `EEGNet`. `augmentation` varies each training batch. The best weights
-    so far are kept in the folder `checkpoints`. The other settings are those of `Training`.
-    After fitting, `learner_.details()` has the loss curves and `learner_.networks` the modules.
+    X is not scaled. This estimator needs the extra `networks`.
+
+    Parameters
+    ----------
+    module : torch.nn.Module or callable
+        A module, which is copied and left as it is, or a function from a `Shape` to a new one, such
+        as the class `EEGNet`.
+    epochs : int
+        The most passes over the training rows.
+    batch_size : int
+        The most rows in a step.
+    learning_rate : float
+        AdamW's rate at the schedule's peak.
+    schedule : {"cosine", "constant"}
+        "cosine" warms up for a tenth of the steps, and then falls to zero.
+    weight_decay : float
+        Shrinks all weights but biases and norms.
+    label_smoothing : float
+        The share of a label that is spread over all classes.
+    balance : bool
+        Whether to draw all classes equally often.
+    patience : int or None
+        Stop after this many epochs with no gain. With None, the last weights are kept.
+    inner_folds : int
+        A network holds out one in this many groups, to stop and to calibrate.
+    members : int
+        How many networks to average. Each holds out another inner fold.
+    device : str
+        "auto", "cpu", "cuda", "cuda:N" or "mps". "auto" takes a GPU if there is one.
+    precision : {"auto", "float32", "bfloat16"}
+        "auto" trains in bfloat16 where the hardware has it and the network gains.
+    augmentation : callable, optional
+        Varies each training batch.
+    checkpoints : path, optional
+        A folder in which each member's best weights so far are kept, as safetensors.
+    random_state : int
+        The seed of the weights, the batches and the inner splits.
+
+    Attributes
+    ----------
+    classes_ : ndarray, shape (classes,)
+        The labels, sorted.
+    learner_ : object
+        Its `details()` has the loss curves, and its `networks` are the trained modules.
+
+    Methods
+    -------
+    fit, predict_proba, predict
+        As in scikit-learn, and `fit` also takes groups.
+
+    Examples
+    --------
+    >>> from soundmind.learn import NetworkClassifier
+    >>> from soundmind.nets.eegnet import EEGNet
+    >>> windows = np.random.default_rng(0).normal(size=(40, 4, 128))
+    >>> y, people = np.arange(40) % 2, np.arange(40) // 4
+    >>> classifier = NetworkClassifier(EEGNet, epochs=1).fit(windows, y, groups=people)
+    >>> classifier.predict(windows).shape, classifier.predict_proba(windows).shape
+    ((40,), (40, 2))
     """
 
     def __init__(

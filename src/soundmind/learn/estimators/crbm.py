@@ -24,14 +24,60 @@ _INFERENCE_BATCH = 64
 class ConvolutionalRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learns shared filters from small maps, without labels, by contrastive divergence.
 
-    A row of X is a map laid out flat, with `columns` values to a line (by default it is one line).
-    The visible units are Gaussian with variance 1, so standardise X first. Each filter is `kernel`
-    wide and high, and the map is padded with zeros, so it may be smaller than that. Of each `pool`
-    x `pool` block of a filter's hidden units at most one is on, and `transform` gives the
-    probability that one is, as rows of `output_shape_` (filters, lines, columns) laid out flat.
+    A row of X is a map laid out flat, such as the features of one channel after another. The
+    visible units are Gaussian with variance 1, so standardise X first.
 
-    Fitted: `weights_` (filters, kernel x kernel), `hidden_bias_` (filters,), `visible_bias_` and
-    `errors_`, the mean squared reconstruction error during each epoch.
+    Parameters
+    ----------
+    filters : int
+        How many filters to learn.
+    columns : int, optional
+        The number of values in one line of a map. By default a map is one line.
+    kernel : int
+        The width and height of a filter. A map is padded with zeros, so it may be smaller.
+    pool : int
+        The width and height of a block of hidden units, of which at most one is on.
+    epochs : int
+        The number of passes over the maps.
+    learning_rate : float
+        The size of a step.
+    batch_size : int
+        The number of maps in a step.
+    random_state : int or RandomState, optional
+        The seed of the weights and of the sampling.
+
+    Attributes
+    ----------
+    weights_ : ndarray, shape (filters, kernel * kernel)
+        The filters.
+    hidden_bias_ : ndarray, shape (filters,)
+        The bias of each filter's hidden units.
+    visible_bias_ : ndarray, shape (1,)
+        The bias that all visible units share.
+    errors_ : list of float
+        The mean squared reconstruction error during each epoch.
+    output_shape_ : (int, int, int)
+        The filters, lines and columns of a row that `transform` returns.
+
+    Methods
+    -------
+    fit, transform, reconstruction_error
+        Learn the filters, apply them, and see how well they describe maps.
+
+    References
+    ----------
+    Lee, Grosse, Ranganath and Ng (2009). Convolutional deep belief networks for scalable
+    unsupervised learning of hierarchical representations.
+
+    Examples
+    --------
+    >>> from soundmind.learn import ConvolutionalRBM
+    >>> maps = np.random.default_rng(0).normal(size=(200, 4 * 6))  # 4 channels of 6 features
+    >>> machine = ConvolutionalRBM(8, columns=6, random_state=0).fit(maps)
+    >>> machine.output_shape_, machine.transform(maps).shape
+    ((8, 2, 3), (200, 48))
+    >>> machine.reconstruction_error(maps) < machine.errors_[0]
+    True
     """
 
     def __init__(
@@ -56,6 +102,20 @@ class ConvolutionalRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn the filters.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, lines * columns)
+            Standardised maps.
+        y : None
+            Is not used.
+
+        Returns
+        -------
+        self
+            The fitted machine.
+        """
         maps = validate_data(self, X, dtype=np.float32)
         self._lay_out(maps.shape[1])
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
@@ -82,11 +142,34 @@ class ConvolutionalRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self
 
     def transform(self, X: ArrayLike) -> Array:
+        """Give the probability that a unit is on, for each block of each filter.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, lines * columns)
+            Standardised maps.
+
+        Returns
+        -------
+        ndarray, shape (rows, features)
+            Each row is an array of `output_shape_`, laid out flat.
+        """
         pooled = (hidden.sum(axis=1) for _, hidden in self._infer(X))
         return np.vstack([part.reshape(self._n_features_out, -1).T for part in pooled])
 
     def reconstruction_error(self, X: ArrayLike) -> float:
-        """The mean squared difference between maps and what their hidden units make of them."""
+        """Compare maps with what their hidden units make of them.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, lines * columns)
+            Standardised maps.
+
+        Returns
+        -------
+        float
+            The mean squared difference.
+        """
         errors = [(self._visible(hidden) - visible) ** 2 for visible, hidden in self._infer(X)]
         return float(np.hstack(errors).mean())
 

@@ -14,16 +14,47 @@ from soundmind.recording import Array
 
 
 class PearsonPcaSelector(SelectorMixin, BaseEstimator):
-    """Keeps `keep` features, without labels (Dong and Gao 2025).
+    """Drops the most redundant features, without labels.
 
-    Constant features go first. Then, of the pair with the strongest correlation, the one goes of
-    which the first `components` principal components explain less, until `keep` are left.
+    Constant features go first. Then the pair with the strongest Pearson correlation loses the
+    feature of which the first principal components explain less, until `keep` are left.
 
-    With `per_channel`, a row holds that many features of one channel after another. Correlations
-    are then pooled over the channels, and every channel keeps the same features.
+    Parameters
+    ----------
+    keep : int
+        How many features to keep, in each channel if there are several.
+    components : int
+        The number of principal components that decide between a pair.
+    per_channel : int, optional
+        Says that a row holds this many features of one channel after another. Correlations are then
+        pooled over the channels, and every channel keeps the same features.
 
-    Fitted: `correlations_` (features, features), `explained_` (features,) and `kept_`, the numbers
-    of the features that stay.
+    Attributes
+    ----------
+    correlations_ : ndarray, shape (features, features)
+        Pearson's correlation of each pair.
+    explained_ : ndarray, shape (features,)
+        The share of each feature's variance that the components explain.
+    kept_ : ndarray, shape (keep,)
+        The numbers of the features that stay.
+
+    Methods
+    -------
+    fit
+        Choose the features. `transform` and `get_support` are those of scikit-learn's selectors.
+
+    References
+    ----------
+    Dong and Gao (2025). Fatigue EEG classification study based on convolutionally constrained
+    Boltzmann machine.
+
+    Examples
+    --------
+    >>> from soundmind.learn import PearsonPcaSelector
+    >>> first, second = np.random.default_rng(0).normal(size=(2, 100))
+    >>> X = np.column_stack([first, 2 * first, second])
+    >>> PearsonPcaSelector(keep=2).fit(X).kept_.tolist()
+    [0, 2]
     """
 
     def __init__(
@@ -34,6 +65,20 @@ class PearsonPcaSelector(SelectorMixin, BaseEstimator):
         self.per_channel = per_channel
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Choose the features to keep.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, features)
+            In any units.
+        y : None
+            Is not used.
+
+        Returns
+        -------
+        self
+            The fitted selector.
+        """
         table = validate_data(self, X, dtype=np.float64)
         width = self.per_channel or table.shape[1]
         if table.shape[1] % width:

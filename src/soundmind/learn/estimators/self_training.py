@@ -15,13 +15,48 @@ UNLABELLED = -1
 
 
 class SelfTraining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """Adopts predictions above `threshold` as labels, in up to `rounds` rounds.
+    """Lets a classifier label the unlabelled rows that it is sure of, and learn again.
 
-    A label of -1 means none. Given labels never change, and nor do adopted ones. Unlike
-    scikit-learn's own, it can judge the windows of an item together and hand on their groups.
+    Given labels never change, and nor do adopted ones. Unlike scikit-learn's own self-training, it
+    can judge the windows of an item together, and hand their groups on to the classifier.
 
-    Fitted: `estimator_`, trained on the given and adopted labels; `labels_`, each row's label in
-    the end; and `adopted_in_`, each row's round, which is 0 if it was given and -1 if it has none.
+    Parameters
+    ----------
+    estimator : classifier
+        Any scikit-learn classifier that has `predict_proba`. It is cloned.
+    threshold : float
+        A prediction becomes a label if its probability is above this.
+    rounds : int
+        The most times that labels are adopted.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        Trained on the given and the adopted labels.
+    labels_ : ndarray, shape (rows,)
+        Each row's label in the end.
+    adopted_in_ : ndarray, shape (rows,)
+        The round in which each row got its label: 0 if it was given, and -1 if it has none.
+
+    Methods
+    -------
+    fit, predict_proba, predict
+        As in scikit-learn, where a label of -1 also means none.
+
+    References
+    ----------
+    Yarowsky (1995). Unsupervised word sense disambiguation rivaling supervised methods.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from soundmind.learn import SelfTraining
+    >>> X = [[0.0], [1.0], [9.0], [10.0], [0.5], [9.5]]
+    >>> classifier = SelfTraining(GaussianNB()).fit(X, [0, 0, 1, 1, -1, -1])
+    >>> classifier.labels_.tolist()
+    [0, 0, 1, 1, 0, 1]
+    >>> classifier.predict([[8.0]]).tolist(), classifier.predict_proba([[8.0]]).round().tolist()
+    ([1], [[0.0, 1.0]])
     """
 
     def __init__(self, estimator: Any, *, threshold: float = 0.8, rounds: int = 3) -> None:
@@ -32,9 +67,23 @@ class SelfTraining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(
         self, X: ArrayLike, y: ArrayLike, *, items: ArrayLike | None = None, **by_row: ArrayLike
     ) -> Self:
-        """Unlabelled rows with the same value in `items` are adopted on their mean probabilities.
+        """Fit on the labelled rows, and adopt labels for the others.
 
-        Other arguments have a value for each row. Those of the rows in use go to the estimator.
+        Parameters
+        ----------
+        X : array_like, shape (rows, features)
+            The features.
+        y : array_like, shape (rows,)
+            The class of each row, or -1 for none. Give names with `dtype=object`.
+        items : array_like, shape (rows,), optional
+            Unlabelled rows with the same value are adopted together, on their mean probabilities.
+        **by_row : array_like, shape (rows,)
+            Further arguments of the estimator's `fit`, such as `groups`. It gets the rows in use.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
         """
         table, labels = validate_data(self, X, y)
         owners = np.arange(len(table)) if items is None else np.asarray(items)
@@ -66,10 +115,34 @@ class SelfTraining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray, shape (rows, classes)
+            In the order of `classes_`.
+        """
         check_is_fitted(self)
         return self.estimator_.predict_proba(validate_data(self, X, reset=False))
 
     def predict(self, X: ArrayLike) -> Array:
+        """Give the most probable class.
+
+        Parameters
+        ----------
+        X : array_like, shape (rows, features)
+            The features.
+
+        Returns
+        -------
+        ndarray, shape (rows,)
+            Values of `classes_`.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

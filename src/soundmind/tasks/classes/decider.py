@@ -9,12 +9,12 @@ from pydantic import Field
 
 from soundmind.cells import as_text, spelling_key
 from soundmind.errors import InputError
+from soundmind.keywords import OperatingPoint
 from soundmind.recording import Array
 from soundmind.rows import mean_by
 from soundmind.tasks.target import (
     Decider,
     InnerFolds,
-    OperatingPoint,
     Plain,
     Verdict,
     log_of,

@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from soundmind.errors import InputError
+from soundmind.keywords import OperatingPoint
 from soundmind.recording import Array
 from soundmind.tasks.tags import Tags
 from soundmind.tasks.target import (
     Decider,
     InnerFolds,
-    OperatingPoint,
     Verdict,
     refuse_operating_point,
 )
