@@ -1,6 +1,8 @@
 import csv
 import json
 import re
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,6 +37,14 @@ def place(rng, seconds, events=()):
     return sound
 
 
+@pytest.fixture(scope="module", autouse=True)
+def little_mixing():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("soundmind.data.scenes._MOST_VARIED_ROUNDS", 1)
+        patch.setattr("soundmind.data.soundscapes.LENGTH_S", 10)
+        yield
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Clips of two tones, three backgrounds, and a street with the true labels beside it."""
@@ -63,10 +73,7 @@ def street(folder):
 @pytest.fixture(scope="module")
 def run(folder):
     arguments = ["-o", folder / "run", "--model", "classic", "--background", folder / "sites"]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("soundmind.data.scenes._MOST_VARIED_ROUNDS", 2)
-        patch.setattr("soundmind.data.soundscapes.LENGTH_S", 20)
-        printed = command("train", folder / "clips.csv", "--detect", *arguments)
+    printed = command("train", folder / "clips.csv", "--detect", *arguments)
     assert "simulated soundscapes" in printed
     return folder / "run"
 
@@ -109,6 +116,7 @@ def test_a_stream_an_upload_and_a_file_give_the_same_events(run, street):
 
     expected = fields(map(vars, soundmind.monitor(run, street).events))
     lines = command("stream", run, "--file", street, "--speed", "inf", "--json").splitlines()
+    assert any(sorted(json.loads(line).get("labels", ())) == sorted(PITCHES) for line in lines)
     assert fields(e for e in map(json.loads, lines) if e.get("event") == "detected") == expected
     with TestClient(create_app(soundmind.load(run)), base_url="http://127.0.0.1") as client:
         answer = client.post("/predict", files={"file": ("a.wav", street.read_bytes())})
@@ -171,6 +179,18 @@ def test_eeg_is_learnt_from_spans_with_the_rest_as_background(tmp_path):
     assert run.results["background_hours"] == pytest.approx(4 * 80 / 3600, rel=0.01)
     first, _ = soundmind.monitor(run.model, tmp_path / "0.edf").events
     assert [first.start, first.stop] == pytest.approx([40, 52], abs=3)
+
+
+@pytest.mark.parametrize("name", ["auto", "convnext-feca"])
+def test_the_pretrained_recipes_make_detectors_of_one_class(name, folder, street, tmp_path):
+    quick = Path(__file__).parents[1] / "recipes" / "quick" / f"{name.replace('-', '_')}.py"
+    settings = runpy.run_path(str(quick))["settings"]("sound", tmp_path)
+    clips = [folder / f"{number}.wav" for number in range(0, 6, 2)]
+    run = soundmind.train(clips, labels=["horn"] * 3, detect=True, model=name, settings=settings)
+    assert run.results["background"]["simulated"]
+    assert "no real background" in run.findings[0].message
+    timeline = soundmind.monitor(run.model, street, false_alarms=3600)
+    assert {event.label for event in timeline.events} == {"horn"}
 
 
 @pytest.mark.parametrize(

@@ -226,3 +226,12 @@ def test_text_alone_gives_numbers_and_tags(column):
         rows.append({"text": " ".join([*words, mood]), "subject": f"p{number // 2}", **truth})
     task = "tags" if column == "tags" else "regression"
     assert soundmind.train(pd.DataFrame(rows), label=column, task=task).results["p_value"] < 0.01
+
+
+def test_tags_that_overlap_in_time_are_events_of_their_own(runs):
+    rng, states = np.random.default_rng(4), [["alpha"], ["alpha", "beta"], [], ["theta"]]
+    samples = np.hstack([signal(rng, tags, 12) for tags in states])
+    events = soundmind.monitor(runs["tags"].model, samples, **READING).events
+    assert [event.label for event in events] == ["alpha", "beta", "theta"]
+    spans_s = [(event.start, event.stop) for event in events]
+    np.testing.assert_allclose(spans_s, [(0, 24), (12, 24), (36, 48)], atol=2)

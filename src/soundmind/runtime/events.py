@@ -99,6 +99,11 @@ class Detector:
         """Take the next windows, and give the events that have ended."""
         return self._events(self._tracker.push(*tracked(batch, outputs)))
 
+    def labels_at(self, start_s: float) -> list[Any]:
+        """The classes whose events were going on in a window of the last `push`."""
+        values = self._manifest.target.values
+        return [values[number] for number in self._tracker.present.get(start_s, ())]
+
     def finish(self) -> list[Event]:
         """The events that were still going on."""
         return self._events(self._tracker.finish())
@@ -182,6 +187,8 @@ def find_events(
         events = _detected(
             Detector(manifest, recording.name, origin_s=origin_s, hop_s=hop_s), batches
         )
+    elif manifest.target.task == "tags":
+        events = _tagged(model, batches, hop_s, recording.name, origin_s)
     else:
         doubts = [] if unsure is None else unsure
         windows = _voting(model, batches, hop_s, origin_s, doubts)
@@ -205,6 +212,42 @@ def _detected(detector: Detector, batches: Iterable[tuple[Batch, Outputs]]) -> I
     for batch, outputs in batches:
         yield from detector.push(batch, outputs)
     yield from detector.finish()
+
+
+def _tagged(
+    model: Model, batches: Iterable[tuple[Batch, Outputs]], hop_s: float, path: str, origin_s: float
+) -> Iterator[Event]:
+    """Each tag's unbroken runs of windows, which may overlap those of other tags."""
+    is_sound, nothing = model.manifest.front_end.modality == "sound", np.zeros(3)
+    # By tag: the start, the latest stop, and the sums of windows, probabilities and powers.
+    runs: dict[int, tuple[float, float, Array]] = {}
+    last_stop_s = -math.inf
+
+    def ended(tags: Iterable[int]) -> Iterator[Event]:
+        for tag in sorted(tags):
+            *span_s, (count, probability, power) = runs.pop(tag)
+            start, stop = (round(origin_s + edge_s, 3) for edge_s in span_s)
+            level = _level(power / count, is_sound=is_sound)
+            confidence = round(float(probability / count), 3)
+            yield Event(path, start, stop, model.manifest.classes[tag], confidence, level)
+
+    for batch, outputs in batches:
+        for index, verdict in compress(enumerate(model.window_verdicts(outputs)), batch.hops[:, 0]):
+            start_s, stop_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
+            is_usable = outputs.fault[index] not in (Fault.FLAT, Fault.REJECTED)
+            given = np.flatnonzero(verdict.answer & is_usable).tolist()
+            # A window speaks for its middle, except at the edge of a recording or of a gap.
+            margin_s, is_first = max(stop_s - start_s - hop_s, 0) / 2, start_s >= last_stop_s + 1e-3
+            if is_first:
+                yield from ended(runs)
+            for tag in runs.keys() - given:
+                runs[tag] = runs[tag][0], start_s + margin_s, runs[tag][2]
+            yield from ended(runs.keys() - given)
+            power, last_stop_s = batch.samples[index].var(axis=-1).mean(), stop_s
+            for tag in given:
+                first_s, _, sums = runs.get(tag, (start_s + margin_s * (not is_first), 0, nothing))
+                runs[tag] = first_s, stop_s, sums + np.array([1, verdict.shown[tag], power])
+    yield from ended(runs)
 
 
 def _voting(

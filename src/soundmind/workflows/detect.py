@@ -70,6 +70,7 @@ def train_detector(
 ) -> Run:
     """What `run_recipe` does for items, for events. The arguments are those of `train`."""
     require_rate(false_alarms)
+    background = background or getattr(recipe, "background", None)
     recipe = for_events(recipe)
     whole, marks = whole_recordings(dataset, _background_classes(dataset, background_class))
     if not whole.classes:
@@ -153,11 +154,8 @@ def train_detector(
             also_heard=digests,
         )
         scores = {key: results[key] for key in ("precision", "false_alarms_per_hour", "simulated")}
-        manifest = file.manifest.model_copy(
-            update={"scores": file.manifest.scores | scores, "variation": None}
-        )
-        # It follows a site's background by itself, and `adapt` has no labels of windows to go by.
-        files[person] = replace(file, manifest=manifest, variation_table=None)
+        manifest = file.manifest.model_copy(update={"scores": file.manifest.scores | scores})
+        files[person] = replace(file, manifest=manifest)
     rows = [
         row for each in heard for row in _rows(each, classes, split.folds[each.scene.cell].name)
     ]

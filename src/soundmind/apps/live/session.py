@@ -248,15 +248,18 @@ class Session:
                     updates.append(notice)
                 arrays = {name: array[1:] for name, array in arrays.items()}
             if len(arrays["fault"]):
-                updates += self._answer(outputs := self._model.outputs(arrays))
-                if self._detector:
-                    updates += _detected(self._detector.push(timed, outputs), outputs.stop_s[-1])
+                outputs = self._model.outputs(arrays)
+                ended = self._detector.push(timed, outputs) if self._detector else []
+                updates += [*self._answer(outputs), *_detected(ended, outputs.stop_s[-1])]
         return updates
 
     def _answer(self, outputs: Outputs) -> Iterator[Update]:
         windows = self._model.by_window(outputs, Part(Recording.blank(self._source.name)))
         spans_s = zip(outputs.start_s.tolist(), outputs.stop_s.tolist(), strict=True)
         for prediction, fault, span_s in zip(windows, outputs.fault, spans_s, strict=True):
+            if self._detector:
+                # So that alerts, too, allow for the site's background.
+                prediction = replace(prediction, labels=self._detector.labels_at(span_s[0]))
             yield from self._announced(prediction, fault, span_s)
 
     def _classify(self, *, last: bool = False) -> list[Update]:

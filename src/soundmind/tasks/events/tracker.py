@@ -57,12 +57,15 @@ class Tracker:
         self._runs: dict[int, _Run] = {}
         self._times_s, self._energies = np.zeros(1), np.zeros(1)
         self._floor = np.inf
+        self.present: dict[float, list[int]] = {}
+        """The classes that were going on in each window of the last `push`, by its start."""
 
     def push(
         self, outputs: Array, starts_s: Array, stops_s: Array, envelopes: Array
     ) -> list[Detection]:
         """Take the next windows, and give the events that have ended. None spans a gap."""
         ended: list[Detection] = []
+        self.present = {}
         for shares, logits, start_s, stop_s, power in zip(
             outputs, log_odds(outputs), starts_s.tolist(), stops_s.tolist(), envelopes, strict=True
         ):
@@ -80,6 +83,8 @@ class Tracker:
                 run = self._runs.setdefault(label, _Run(offsets[label], start, stop))
                 run.stop, run.confidence = max(run.stop, stop), max(run.confidence, shares[label])
                 run.has_passed |= above[label] > run.offset
+                if run.has_passed:
+                    self.present.setdefault(start_s, []).append(label)
         return ended
 
     def finish(self) -> list[Detection]:
