@@ -67,7 +67,7 @@ FOREST = FATIGUE | {"classifier": "forest", "crbm_filters": 0}
 # For each recipe: a preset, settings, and which to try. Those of a base class are tried once.
 CASES = {
     "auto": [(None, {}, "effort")],
-    "auto-sound": [(None, {"copies": 0}, "copies")],
+    "auto-sound": [(None, {"copies": 0}, "copies full_band")],
     "classic": [(None, {}, ALL), (None, {"window_s": 20}, "overlap")],
     "eegnet": [(None, EEG, ALL)],
     "adhd-conformer": [

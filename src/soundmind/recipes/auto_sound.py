@@ -11,12 +11,12 @@ from soundmind.encoders.adapters import OWN_OUTPUT, OwnEncoder
 from soundmind.encoders.convnext import CONVNEXT, SECOND_CONVNEXT
 from soundmind.encoders.encoder import Encoder, Weights, all_encoders, frozen_encoder
 from soundmind.encoders.whisper import DEEP_WHISPER, WHISPER
+from soundmind.frontend.companions.text import text_fields
 from soundmind.frontend.description import MOST_RATE_HZ, FrontEnd
 from soundmind.frontend.steps import versions
 from soundmind.recipes.effort import Effort
 from soundmind.recipes.recipe import Encoders, WeightsName
 from soundmind.recipes.sound import RobustRecipe
-from soundmind.recipes.text import text_fields
 
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
@@ -62,6 +62,17 @@ class AutoSound(RobustRecipe):
         if len(set(outputs)) < len(outputs):
             raise ValueError(f"this effort has the views of the encoder {self.encoder} already")
         return self
+
+    def unused(self, dataset: Dataset) -> set[str]:
+        if not dataset.has_signals:
+            return set(type(self).model_fields)
+        lowest_rate = min(item.recording.rate for item in dataset.items)
+        counts = {
+            "second_convnext": self.effort == "high",
+            "encoder_rate": self._has_own_encoder,
+            "full_band": lowest_rate // _RATE_STEP * _RATE_STEP > _USUAL_RATE,
+        }
+        return super().unused(dataset) | {name for name in counts if not counts[name]}
 
     def encoders(self) -> Encoders:
         graphs, credits = {}, []

@@ -10,18 +10,19 @@ With the settings `transcriber`, `transcriber_revision` and `language`, an item 
 text is transcribed.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from soundmind.data.dataset import Item
+from soundmind.data.dataset import Dataset, Item
 from soundmind.features.sentences import repeats, sentence_numbers
 from soundmind.features.text import numbered, pair_numbers, units, words
 from soundmind.findings import Finding
 from soundmind.frontend.companions import Companion, Reader, Source
-from soundmind.frontend.companions.transcriber import Transcriber
+from soundmind.frontend.companions.transcriber import Transcriber, is_automatic
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import FoldWindows, Windows
 from soundmind.graphs import Graph
@@ -101,3 +102,17 @@ def _ngrams(text: str) -> Array:
     numbers = np.concatenate([singles, pair_numbers(singles)])
     buckets = np.unique(1 + numbers[numbers > 0] % (BUCKETS - 1))
     return np.pad(buckets, (0, _MOST_NGRAMS - len(buckets))).astype(np.float32)
+
+
+def text_fields(dataset: Dataset, **settings: int) -> dict[str, Any]:
+    """Fields for a `FrontEnd`. It transcribes new clips if any training text was automatic."""
+    marks = Counter(item.transcriber or "" for item in dataset.items if is_automatic(item))
+    described: dict[str, int | str] = dict(settings)
+    if marks:
+        transcriber = Transcriber.of_mark(marks.most_common(1)[0][0])
+        described |= {
+            "transcriber": transcriber.name,
+            "transcriber_revision": transcriber.revision,
+            "language": transcriber.language,
+        }
+    return {"side_steps": {"text": Text.version}, "step_settings": described}

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 
 from soundmind.data.dataset import Dataset
 from soundmind.errors import InputError
-from soundmind.frontend.companions.text import MOST_WORDS
+from soundmind.frontend.companions.text import MOST_WORDS, text_fields
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
 from soundmind.frontend.steps.mels import BANDS
@@ -27,7 +27,6 @@ from soundmind.learn.networks.training import (
 )
 from soundmind.recipes.recipe import Listed, WeightsName
 from soundmind.recipes.sound import SoundRecipe
-from soundmind.recipes.text import text_fields
 
 if TYPE_CHECKING:
     from soundmind.frontend.windows import Windows
