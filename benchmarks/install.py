@@ -1,6 +1,6 @@
 """Install soundmind as users do, outside the checkout, and use it on real recordings.
 
-    SOUNDMIND_DATA=FOLDER python benchmarks/install.py [--torch torch==2.13.0] [PART ...]
+    SOUNDMIND_DATA=FOLDER [TORCH=torch==2.13.0] python benchmarks/install.py [PART ...]
 
 What is committed is installed from a wheel into one new environment, and from a git URL into
 another. Each extra is first missed, then installed alone, used and removed. It needs git, curl,
@@ -25,6 +25,7 @@ from uuid import uuid4
 CHECKOUT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ["SOUNDMIND_DATA"]).resolve()
 EEG, SOUND = DATA / "workload" / "Subject34_1.edf", DATA / "emodb" / "16a01Wb.flac"
+TORCH = os.environ.get("TORCH", "torch==2.13.0")
 LOOPBACK = "127.0.0.1"
 DEADLINE_S = 900
 
@@ -50,6 +51,13 @@ for number, sample in enumerate(itertools.cycle(recording.data.T), 1):
     due = start + number / recording.rate
     time.sleep(max(0, due - pylsl.local_clock()))
     outlet.push_sample(sample, due)
+"""
+FIRST_RUN = """
+import resource
+from soundmind.recipes.auto_sound import AutoSound
+AutoSound().encoders()
+used = resource.getrusage(resource.RUSAGE_SELF)
+print(f"{used.ru_utime + used.ru_stime:.1f} s of CPU and {used.ru_maxrss / 1024:.0f} MB")
 """
 CLIENT = """
 import json, sys, soundmind, websockets.sync.client
@@ -121,7 +129,7 @@ class Environment:
         self.python, self.command = (
             Path(name, "bin", n).absolute() for n in ("python", "soundmind")
         )
-        self.pip("install", "--no-compile", *requirements)
+        self.pip("install", *requirements)
         self.pip("check")
         os.environ["SOUNDMIND_CACHE"] = str(Path(f"{name}-cache").absolute())
 
@@ -138,11 +146,11 @@ class Environment:
         return json.loads(self(*arguments, "--json"))["label"]
 
     @contextmanager
-    def extra(self, name, *needs_it):
+    def extra(self, name, *needs_it, beside=()):
         message = self(*needs_it, status=2)
         check("pip install" in message and f"[{name}]" in message, message.strip().splitlines()[-1])
         before = self.packages()
-        self.pip("install", "--no-compile", f"{next(Path().glob('*.whl'))}[{name}]")
+        self.pip("install", "--no-compile", f"{next(Path().glob('*.whl'))}[{name}]", *beside)
         self.pip("check")
         yield
         self.pip("uninstall", "--yes", *self.packages() - before)
@@ -170,14 +178,29 @@ def train_and_predict(soundmind):
 
 
 def plain(soundmind):
+    size_gb = int(run("du", "-sk", soundmind.python.parents[1]).split()[0]) * 1024 / 1e9
+    check(size_gb < 1 and "torch" not in soundmind.packages(), f"{size_gb:.2f} GB, and no torch")
+    print("  preparing the encoders takes", run(soundmind.python, "-c", FIRST_RUN).strip())
     train_and_predict(soundmind)
-    soundmind("train", "eeg.csv", "-o", "net", "--model", "eegnet", "--set", "members=1")
-    check(soundmind.label("predict", "net", EEG), "a network trains and predicts")
     soundmind("predict", "sound", SOUND, "--timeline", "-o", "events")
     check(Path("events/timeline.html").exists(), "a timeline has its page")
     check("samples" in soundmind("export", "sound", "-o", "sound.onnx"), "a model is exported")
     replayed = soundmind("stream", "eeg", "--file", EEG, "--speed", "inf", "--json")
     check("probabilities" in replayed, "a file streams")
+
+
+def features(soundmind):
+    arguments = ("features", "eeg.csv", "-o", "features.csv")
+    with soundmind.extra("features", *arguments):
+        soundmind(*arguments)
+        check("entropy" in Path("features.csv").read_text(encoding="utf-8"), "it has the entropies")
+
+
+def networks(soundmind):
+    arguments = ("train", "eeg.csv", "-o", "net", "--model", "eegnet", "--set", "members=1")
+    with soundmind.extra("networks", *arguments, beside=[TORCH]):
+        soundmind(*arguments)
+    check(soundmind.label("predict", "net", EEG), "a network trains, and predicts without torch")
 
 
 def speech(soundmind):
@@ -191,7 +214,9 @@ def speech(soundmind):
         heard = set(Path("clips.csv").read_text(encoding="utf-8"))
         check(len(said & heard) > len(said) / 2, "Whisper writes most of a Mandarin sentence")
         columns = ("--column", "text=chinese")
-        soundmind("train", "text.csv", "-o", "text", "--model", "speech-text", *columns)
+        train = ("train", "text.csv", "-o", "text", "--model", "speech-text", *columns)
+        with soundmind.extra("networks", *train, beside=[TORCH]):
+            soundmind(*train)
         check(soundmind.label("predict", "text", "--text", "太好了"), results("text")["headline"])
 
 
@@ -251,7 +276,7 @@ def cluster(soundmind):
     check(len(tables) == 1, "two workers give the predictions of a local run")
 
 
-EXTRAS = {part.__name__: part for part in (speech, faces, serve, live, cluster)}
+EXTRAS = {part.__name__: part for part in (features, networks, speech, faces, serve, live, cluster)}
 
 
 def write_tables():
@@ -271,21 +296,20 @@ def write_tables():
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=[*EXTRAS, "git"], help="extras, and git")
-    parser.add_argument("--torch", default="torch==2.13.0", help="as the README installs it")
     given = parser.parse_args()
     os.environ.pop("PYTHONPATH", None)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ["HF_HUB_CACHE"] = str(Path(folder, "weights"))
         write_tables()
         print("The plain install, from a wheel")
-        soundmind = Environment("wheel", given.torch, build_wheel())
+        soundmind = Environment("wheel", build_wheel())
         plain(soundmind)
         for name in filter(EXTRAS.get, given.parts):
             print(f"With {name}")
             EXTRAS[name](soundmind)
         if "git" in given.parts:
             print("The plain install, from a git URL")
-            train_and_predict(Environment("git", given.torch, f"git+{CHECKOUT.as_uri()}"))
+            train_and_predict(Environment("git", f"git+{CHECKOUT.as_uri()}"))
 
 
 if __name__ == "__main__":

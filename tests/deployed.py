@@ -5,7 +5,6 @@ import threading
 from contextlib import contextmanager
 
 import numpy as np
-import onnx
 import simulated
 
 from soundmind.apps.server.access import Access
@@ -14,7 +13,7 @@ from soundmind.apps.server.serving import create_server
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import rhythms, versions
 from soundmind.graph_builder import GraphBuilder
-from soundmind.graphs import quantised
+from soundmind.graph_layers import Value, finish
 from soundmind.runtime import decisions
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest, ModelFile
@@ -51,16 +50,11 @@ def sound_file(**manifest):
         modality="sound", rate=16_000, window_s=0.5, hop_s=0.5, encoders={"bands": ""}
     )
     graph = GraphBuilder()
-    length = graph.integers([0]), graph.integers([6400]), graph.integers([1])
-    frames = graph.op("Slice", graph.input("samples", None), *length)
-    frames = graph.op("Reshape", frames, graph.integers([1, -1, 80]))
-    phases = 2 * np.pi * np.outer(np.arange(80), np.arange(1, 17) * 100) / 16_000
-    bands = graph.op("Abs", graph.op("MatMul", frames, np.sin(phases)))
-    bands = graph.op("ReduceMean", bands, graph.integers([1]), keepdims=0)
-    encoder = onnx.load_from_string(graph.finish({"bands": bands}))
-    encoder.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    samples = Value(graph, graph.input("samples", "samples", rows=1))
+    phases = 2 * np.pi * np.outer(np.arange(1, 17) * 100, np.arange(80)) / 16_000
+    bands = samples.slice(1, 0, 6400).reshape(-1, 80).product(np.sin(phases)).op("Abs")
     weights = np.repeat(np.eye(2), 8, axis=0) / 6
-    encoders = {"bands": quantised(encoder.SerializeToString())}
+    encoders = {"bands": finish({"bands": bands.reduce("Mean", 0)})}
     return _file(front_end, "bands", weights, encoders, manifest)
 
 

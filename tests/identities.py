@@ -4,11 +4,10 @@ import numpy as np
 import simulated
 import soundfile
 import torch
+from mobilenet import MobileNetV3Small
 from onnx import TensorProto, helper
 from PIL import Image, ImageDraw, ImageFilter
 from safetensors.torch import save_file
-
-from soundmind.nets.pretrained.mobilenet import MobileNetV3Small
 
 READING = {"rate": simulated.EEG_RATE, "channel_names": simulated.CHANNELS}
 

@@ -22,6 +22,7 @@ LAYERS = [
         "recording",
         "graphs",
         "graph_builder",
+        "graph_layers",
         "cells",
         "rows",
         "tasks",

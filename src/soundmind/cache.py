@@ -31,7 +31,7 @@ _OUR_NAMES = {
     for part, name in {
         "windows": r"[0-9a-f]{40}",
         "checkpoints": r"[0-9a-f]{32,64}\.resume",
-        "encoders": r"\w+Embedding-\d+-[0-9a-f]{40,64}\.onnx",
+        "encoders": r"\w+-\d+-[0-9a-f]{40,64}\.onnx",
         "running": r"[0-9a-f]{32}\.windows",
     }.items()
 }

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TypeAlias, TypeVar
 
@@ -80,8 +81,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        # This interpreter's pip finds soundmind installed, and fetches only the extra's libraries.
+        # Either finds soundmind installed, and fetches only the extra's libraries. An environment
+        # that uv has made has no pip.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+        pip = f"{python} -m pip install" if find_spec("pip") else f"uv pip install -p {python}"
         raise SoundmindError(
             f"This needs {error.name}, which comes with the {extra} extra. Run: "
-            f'{sys.executable} -m pip install "soundmind[{extra}]"'
+            f'{pip} "soundmind[{extra}]"'
         ) from error

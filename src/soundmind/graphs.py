@@ -1,10 +1,7 @@
 """Runs ONNX graphs. No other module imports onnxruntime."""
 
-import logging
 import os
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 
 from soundmind.errors import ModelFileError
 from soundmind.recording import Array
@@ -49,34 +46,3 @@ class Graph:
                 "may be damaged: copy it again, or retrain."
             ) from error
         return dict(zip(self.outputs, results, strict=True))
-
-
-def quantised(serialised: bytes) -> bytes:
-    """The graph with its weight matrices in 8 bits: a third of the size and over twice as fast.
-
-    Activations are scaled anew in each call, so call it with one window at a time.
-    """
-    import onnx
-    from onnxruntime.quantization import quantize_dynamic
-
-    model = onnx.load_from_string(serialised)
-    # A stack of matrices is a Fourier transform's, whose quiet bins 8 bits would drown.
-    stacks = {tensor.name for tensor in model.graph.initializer if len(tensor.dims) > 2}
-    exact = [node.name for node in model.graph.node if stacks.intersection(node.input)]
-    # It advises, on the root logger, a preparation that the exporter has done already.
-    logging.disable(logging.WARNING)
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "quantised.onnx"
-            quantize_dynamic(
-                model,
-                path,
-                op_types_to_quantize=["MatMul"],
-                nodes_to_exclude=exact,
-                per_channel=True,
-                # Sums of full 8-bit products overflow on processors without VNNI.
-                reduce_range=True,
-            )
-            return path.read_bytes()
-    finally:
-        logging.disable(logging.NOTSET)

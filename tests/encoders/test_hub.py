@@ -9,14 +9,14 @@ from safetensors.torch import save_file
 
 from soundmind.encoders import hub as fetching
 from soundmind.encoders.encoder import Weights
+from soundmind.encoders.whisper import prefixes
 from soundmind.frontend.companions.transcriber import REVISIONS
-from soundmind.nets.pretrained.embeddings import DeepWhisperEmbedding, WhisperEmbedding
 
 NAME, PREFIXES = "openai/whisper-small", ("stem", "layers.1.")
 TENSORS = {
     "decoder.weight": torch.arange(100_000.0),
     "layers.1.bias": torch.arange(3, dtype=torch.float16),
-    "layers.1.weight": torch.eye(5),
+    "layers.1.weight": torch.eye(5, dtype=torch.bfloat16),
     "layers.10.weight": torch.ones(7),
     "stem.weight": torch.arange(6.0).reshape(2, 3),
 }
@@ -64,7 +64,7 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr("huggingface_hub.hf_hub_download", whole)
         monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: hub.cached)
         monkeypatch.setattr(fetching, "_PAUSES_S", (0, 0, 0))
-        digest = hashlib.sha256(fetching._excerpt(url, PREFIXES)).hexdigest()
+        digest = hashlib.sha256(b"".join(fetching._excerpt(url, PREFIXES))).hexdigest()
         monkeypatch.setitem(fetching.EXCERPT_DIGESTS, (NAME, len(PREFIXES)), digest)
         hub.asked.clear()
         yield hub
@@ -72,7 +72,9 @@ def hub(tmp_path, monkeypatch):
 
 
 def assert_fetched():
-    torch.testing.assert_close(Weights(NAME, "whisper").tensors(PREFIXES), WANTED, rtol=0, atol=0)
+    with Weights(NAME, "whisper").opened(PREFIXES) as tensors:
+        fetched = {name: tensor.tolist() for name, tensor in tensors.items()}
+    assert fetched == {name: tensor.tolist() for name, tensor in WANTED.items()}
 
 
 def test_only_the_wanted_tensors_are_downloaded(hub):
@@ -103,6 +105,6 @@ def test_the_whole_file_is_taken_if_parts_keep_failing(hub, fault):
     assert hub.wholes == 1
 
 
-@pytest.mark.parametrize("embedding", [WhisperEmbedding, DeepWhisperEmbedding])
-def test_every_excerpt_that_a_recipe_takes_has_a_digest(embedding):
-    assert all((name, len(embedding.prefixes)) in fetching.EXCERPT_DIGESTS for name in REVISIONS)
+@pytest.mark.parametrize("depth", [3, 6, 9])
+def test_every_excerpt_that_a_recipe_takes_has_a_digest(depth):
+    assert all((name, len(prefixes(depth))) in fetching.EXCERPT_DIGESTS for name in REVISIONS)

@@ -7,6 +7,9 @@ import torch
 
 from soundmind.frontend.companions.transcriber import _load
 from soundmind.frontend.companions.whisper import Whisper
+from soundmind.graph_layers import Value
+
+EIGHT_BITS = Value.product
 
 transformers = pytest.importorskip("transformers")
 
@@ -17,7 +20,15 @@ CLIP = 0.1 * np.random.default_rng(0).standard_normal(20_000).astype(np.float32)
 
 
 @pytest.fixture(scope="module")
-def both(tmp_path_factory):
+def unrounded():
+    """Random weights leave tokens so close that 8 bits would reorder them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Value, "product", lambda x, w: x @ w.reshape(len(w), -1).T)
+        yield
+
+
+@pytest.fixture(scope="module")
+def both(tmp_path_factory, unrounded):
     """transformers' Whisper with random weights, and ours from the folder that it saves."""
     torch.manual_seed(0)
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 32}
@@ -69,6 +80,15 @@ def test_a_tuned_checkpoint_may_be_in_shards_of_bfloat16_with_no_settings(both, 
     expected = probabilities(tuned.float(), [START, CHINESE, TRANSCRIBE, NO_TIMES, *tokens])
     assert tokens == expected[3:-1, :END].argmax(-1).tolist() != []
     assert tokenizer.decode(tokens) == "".join(chr(65 + token) for token in tokens)
+
+
+def test_8_bits_hardly_change_the_probabilities(both, tmp_path, monkeypatch):
+    monkeypatch.setattr(Value, "product", EIGHT_BITS)
+    both[0].save_pretrained(tmp_path)
+    ours, tokens = Whisper(tmp_path, NUMBERS), [START, GERMAN, TRANSCRIBE, NO_TIMES]
+    memory = ours._heard(CLIP)
+    found = torch.tensor(np.stack([ours._next_logits(token, memory) for token in tokens]))
+    assert 1e-4 < (found.softmax(-1) - probabilities(both[0], tokens)).abs().max() < 0.15
 
 
 def test_the_first_step_tells_silence_and_the_language(both):

@@ -13,7 +13,6 @@ from soundmind.data.loading import load_dataset
 from soundmind.evaluation.experiment import Experiment
 from soundmind.learn.matching import Matcher, similarity, template_of
 from soundmind.nets.network import Shape
-from soundmind.nets.pretrained.mobilenet import MobileNetV3Small
 from soundmind.papers.eeg_face import recipe as eeg_face
 from soundmind.papers.eeg_face.network import MeshBranch, ReluRecurrence, Sizes
 from soundmind.recipes.recipe import Encoders
@@ -155,9 +154,3 @@ def test_keras_weights_let_more_of_the_signal_through_the_untrained_branch():
         sizes = Sizes((8,), 64, "lstm", (32, 16), (8,), 0, start)
         spread[start] = MeshBranch(Shape(4, 160, 2, 16), mesh, sizes)(windows).std(dim=0).mean()
     assert spread["keras"] > 3 * spread["torch"]
-
-
-def test_mobilenet_has_the_published_size():
-    network = MobileNetV3Small().eval()
-    assert sum(parameter.numel() for parameter in network.parameters()) == 927_008
-    assert network(torch.zeros(1, 3, 224, 224))[-1].shape == (1, 576, 7, 7)

@@ -91,9 +91,11 @@ def test_the_encoders_share_no_name_for_a_size(tmp_path):
     learner = onnx.load_from_string(file.learner)
     learner.graph.input.add().CopyFrom(learner.graph.input[0])
     learner.graph.input[-1].name = "other"
-    second = onnx.load_from_string(file.encoders["bands"])
+    # Encoders that torch exported, as in older model files, state the shape of every value.
+    second = onnx.shape_inference.infer_shapes(file.encoders["bands"])
+    first = second.SerializeToString()
     second.graph.node[-1].output[0] = second.graph.output[0].name = "other"
-    encoders = {**file.encoders, "other": second.SerializeToString()}
+    encoders = {"bands": first, "other": second.SerializeToString()}
     front_end = file.manifest.front_end.model_copy(update={"encoders": dict.fromkeys(encoders, "")})
     manifest = file.manifest.model_copy(update={"front_end": front_end})
     file = replace(file, manifest=manifest, learner=learner.SerializeToString(), encoders=encoders)

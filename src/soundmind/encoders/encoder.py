@@ -1,23 +1,22 @@
 """What an encoder is, where its weights come from, and the graph that is made of them."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
 
 from soundmind import encoders
-from soundmind.cache import cache_folder, full_cache_advice
 from soundmind.encoders.hub import FILE, download
 from soundmind.errors import WeightsError
+from soundmind.graph_layers import Tensors, cached_graph
 from soundmind.progress import announce
+from soundmind.recording import Array
 from soundmind.runtime.model_file import Credit
-from soundmind.storage import atomically, file_digest, if_disk_is_full
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from soundmind.storage import file_digest
 
 
 @dataclass(frozen=True)
@@ -69,22 +68,24 @@ class Weights:
             name=Path(self.source).name, revision=digest, licence="unknown (local weights)"
         )
 
-    def tensors(self, prefixes: tuple[str, ...] = ()) -> dict[str, "Tensor"]:
-        """All, or those whose names start with one of `prefixes`."""
-        from safetensors import SafetensorError, safe_open
-        from safetensors.torch import load
+    @contextmanager
+    def opened(self, prefixes: tuple[str, ...] = ()) -> Iterator[Mapping[str, Array]]:
+        """All tensors, or those whose names start with one of `prefixes`, by name."""
+        from safetensors import SafetensorError
 
-        source = self._download(prefixes) if self.source in published() else self._local()
-        if isinstance(source, bytes):
-            return load(source)
-        try:
-            with safe_open(source, "pt") as file:
-                names = [name for name in file.keys() if name.startswith(prefixes or "")]  # noqa: SIM118
-                return {name: file.get_tensor(name) for name in names}
-        except SafetensorError as error:
-            raise WeightsError(
-                f"{source} is damaged ({error}). Delete it and fetch it anew."
-            ) from error
+        with TemporaryDirectory() as scratch:
+            is_published = self.source in published()
+            path = self._download(prefixes, Path(scratch)) if is_published else self._local()
+            try:
+                yield Tensors([path], prefixes)
+            except SafetensorError as error:
+                raise WeightsError(
+                    f"{path} is damaged ({error}). Delete it and fetch it anew."
+                ) from error
+
+    def tensors(self) -> dict[str, Array]:
+        with self.opened() as tensors:
+            return dict(tensors)
 
     def _local(self) -> Path:
         path = Path(self.source).expanduser() / FILE
@@ -95,9 +96,9 @@ class Weights:
             )
         return path
 
-    def _download(self, prefixes: tuple[str, ...]) -> Path | bytes:
+    def _download(self, prefixes: tuple[str, ...], scratch: Path) -> Path:
         try:
-            return download(self.credit(), prefixes)
+            return download(self.credit(), prefixes, scratch)
         except Exception as error:  # Its HTTP client's errors share no narrower base.
             remedy = (
                 f"{self.option}FOLDER"
@@ -113,17 +114,15 @@ class Weights:
 
 def frozen_encoder(encoder: Encoder, weights: Weights) -> bytes:
     """The encoder's graph with these weights. It is made once, and then comes from the cache."""
-    name = f"{encoder.name}-{encoder.version}-{weights.credit().revision}.onnx"
-    path = cache_folder("encoders") / name
-    if not path.exists():
-        announce(f"Preparing {weights.source}. This is done once: a download, then under a minute.")
+
+    def build() -> bytes:
+        announce(f"Preparing {weights.source}. This is done once: a download, then a few seconds.")
         try:
-            graph = encoder.export(weights)
-        except (KeyError, RuntimeError) as error:
+            return encoder.export(weights)
+        except (KeyError, ValueError) as error:
             raise WeightsError(
                 f"{weights.source} does not hold weights of the kind that {weights.setting} takes. "
                 "`soundmind models` shows the default."
             ) from error
-        with if_disk_is_full(full_cache_advice()), atomically(path) as partial:
-            partial.write_bytes(graph)
-    return path.read_bytes()
+
+    return cached_graph(encoder.name, encoder.version, weights.credit().revision, build)

@@ -13,11 +13,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
 
+from soundmind.errors import import_extra
 from soundmind.recording import Array
 from soundmind.signal.batches import compiled_kernel
+
+numba = import_extra("numba", "features")
 
 _WORD_BITS = 64
 
@@ -45,7 +46,7 @@ def approximate_entropies(rows: Array, sorters: Array, order: int, tolerance: fl
     return entropies
 
 
-@njit(nogil=True)
+@numba.njit(nogil=True)
 def _count_matches(x: Array, sorter: Array, order: int, tolerance: float) -> tuple[Array, Array]:
     """For each template of `order` samples, and of one more: how many match it, itself included."""
     n = len(x)
@@ -79,7 +80,7 @@ def _count_matches(x: Array, sorter: Array, order: int, tolerance: float) -> tup
     return shorter, longer
 
 
-@njit(nogil=True)
+@numba.njit(nogil=True)
 def _runs_within(x: Array, sorter: Array, reach: float) -> tuple[Array, Array]:
     """For each sample, the ranks from `low` up to `high` of the samples within `reach` of it."""
     n = len(x)
@@ -107,20 +108,20 @@ def _runs_within(x: Array, sorter: Array, reach: float) -> tuple[Array, Array]:
     return low, high
 
 
-@njit(inline="always")
+@numba.njit(inline="always")
 def _extend(alike: Array, near: Array, lag: int) -> None:
     later = near[lag:]
     for i in range(len(later)):
         alike[i] &= later[i] >> np.uint64(lag)
 
 
-@njit(inline="always")
+@numba.njit(inline="always")
 def _tally(counts: Array, alike: Array) -> None:
     for i in range(len(counts)):
         counts[i] += _popcount(alike[i])
 
 
-@njit(nogil=True)
+@numba.njit(nogil=True)
 def _mean_log_share(counts: Array) -> float:
     total = 0.0
     for count in counts:
@@ -132,7 +133,7 @@ def _define_popcount(typing_context: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 
-    return types.int64(types.uint64), emit
+    return numba.int64(numba.uint64), emit
 
 
-_popcount: Any = intrinsic(_define_popcount)
+_popcount: Any = import_extra("numba.extending", "features").intrinsic(_define_popcount)

@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 
+from soundmind.errors import import_extra
 from soundmind.recording import Array
 from soundmind.signal.batches import compiled_kernel
+
+numba = import_extra("numba", "features")
 
 # 2^x from -1/2 to 1/2, good to 3e-7, highest power first. The library's exp does not vectorise.
 _EXP2 = tuple(
@@ -63,7 +65,7 @@ def total_similarity(rows: Array, lags: tuple[int, ...], templates: int, toleran
     return totals
 
 
-@njit(inline="always")
+@numba.njit(inline="always")
 def _half_to_the(power: np.float32) -> np.float32:
     whole = np.rint(power)
     fraction = np.float32(0)

@@ -16,6 +16,22 @@ def hann(length: int) -> Array:
     return np.hanning(length + 1)[:-1]
 
 
+def fourier_factors(frame: int, radix: int) -> tuple[Array, Array]:
+    """One step of Cooley and Tukey as two real matrix products, which an ONNX graph can run.
+
+    With `rest = frame // radix`, the first is (2 * radix, radix), and multiplies a frame folded
+    to (radix, rest) from the left. That is folded to (radix, 2 * rest), and row `low` of it times
+    `second[low]` gives the real and then the imaginary parts of the bins `low + radix * high`.
+    """
+    first = np.fft.fft(np.eye(radix))
+    low, place, high = np.ogrid[:radix, : frame // radix, : frame // radix // 2 + 1]
+    second = np.exp(-2j * np.pi * place * (low + radix * high) / frame)
+    return (
+        np.stack([first.real, first.imag], axis=1).reshape(-1, radix),
+        np.block([[second.real, second.imag], [-second.imag, second.real]]),
+    )
+
+
 def welch(x: ArrayLike, rate: float, *, segment_s: float = 1.0) -> tuple[Array, Array]:
     """Frequencies and one-sided power density, from half-overlapping Hann segments.
 

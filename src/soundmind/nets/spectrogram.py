@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from soundmind.features.mel import mel_filters
-from soundmind.features.spectra import hann
+from soundmind.features.spectra import fourier_factors, hann
 
 _RANGE_BELS = 8
 _RADIX = 32
@@ -26,37 +24,11 @@ def to_bels(power: Tensor) -> Tensor:
     return torch.maximum(bels, bels.amax(dim=(1, 2), keepdim=True) - _RANGE_BELS)
 
 
-def _centred(samples: Tensor, frame: int) -> Tensor:
-    return nn.functional.pad(samples[:, None], (frame // 2, frame // 2), mode="reflect")
-
-
-class LogMel(nn.Module):
-    """(batch, samples) to (batch, bands, frames) in bels, for any length and any frame."""
-
-    waves: Tensor
-    filters: Tensor
-
-    def __init__(self, rate: int, *, frame: int, hop: int, bands: int) -> None:
-        super().__init__()
-        self.hop = hop
-        # onnxruntime runs the transform several times faster as a convolution than as an STFT.
-        spectra = np.fft.rfft(np.diag(hann(frame))).T
-        waves = np.concatenate([spectra.real, spectra.imag])[:, None]
-        self.register_buffer("waves", torch.tensor(waves, dtype=torch.float32), persistent=False)
-        filters = torch.tensor(mel_filters(rate, frame, bands))
-        self.register_buffer("filters", filters, persistent=False)
-
-    def forward(self, samples: Tensor) -> Tensor:
-        padded = _centred(samples, self.waves.shape[-1])
-        real, imaginary = nn.functional.conv1d(padded, self.waves, stride=self.hop).chunk(2, dim=1)
-        return to_bels(self.filters @ (real * real + imaginary * imaginary))
-
-
 class Power(nn.Module):
     """(batch, samples) to the power of centred Hann frames, as (batch, frames, frame // 2 + 1).
 
     The frame is a multiple of 32. Torch runs an FFT. The saved graph has one step of Cooley and
-    Tukey as two matrix products, since `LogMel`'s convolution grows with the square of the frame.
+    Tukey as two matrix products, since onnxruntime's own transform is several times slower.
     """
 
     taper: Tensor
@@ -66,20 +38,13 @@ class Power(nn.Module):
     def __init__(self, *, frame: int, hop: int) -> None:
         super().__init__()
         self.frame, self.hop = frame, hop
-        first = np.fft.fft(np.eye(_RADIX))
-        # Bin `low + 32 * high` comes from row `low` of the first product.
-        low, place, high = np.ogrid[:_RADIX, : frame // _RADIX, : frame // _RADIX // 2 + 1]
-        second = np.exp(-2j * np.pi * place * (low + _RADIX * high) / frame)
-        constants = {
-            "taper": hann(frame),
-            "first": np.stack([first.real, first.imag], axis=1).reshape(-1, _RADIX),
-            "second": np.block([[second.real, second.imag], [-second.imag, second.real]]),
-        }
+        first, second = fourier_factors(frame, _RADIX)
+        constants = {"taper": hann(frame), "first": first, "second": second}
         for name, values in constants.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
 
     def forward(self, samples: Tensor) -> Tensor:
-        padded = _centred(samples, self.frame)[:, 0]
+        padded = nn.functional.pad(samples[:, None], (self.frame // 2,) * 2, mode="reflect")[:, 0]
         if torch.compiler.is_exporting():
             return self.by_products(self.frames_by_blocks(padded) * self.taper)
         spectra = torch.fft.rfft(padded.unfold(1, self.frame, self.hop) * self.taper)

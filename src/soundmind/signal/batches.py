@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from soundmind.errors import InputError
+from soundmind.errors import InputError, import_extra
 from soundmind.progress import free_cores
 from soundmind.recording import Array
 
@@ -26,7 +26,7 @@ _FEWEST_CHUNK_SAMPLES = 2**13
 
 def compiled_kernel(**options: Any) -> Callable[[Function], Function]:
     """Numba's `njit` without the interpreter lock, keeping the machine code where it can."""
-    from numba import njit
+    njit = import_extra("numba", "features").njit
 
     def compiled(function: Function) -> Function:
         try:

@@ -1,12 +1,13 @@
 """Empirical mode decomposition: a signal as a sum of oscillations, fastest first."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
-from soundmind.errors import InputError
+from soundmind.errors import InputError, import_extra
 from soundmind.recording import Array
 from soundmind.signal.batches import checked_signals, compiled_kernel, map_rows
+
+numba = import_extra("numba", "features")
 
 
 def emd(
@@ -75,7 +76,7 @@ def _peel_modes(parts: Array, tolerance: float, max_sifts: int) -> None:
                 residue[i] -= mode[i]
 
 
-@njit(nogil=True)
+@numba.njit(nogil=True)
 def _find_extrema(x: Array, peaks: Array, troughs: Array) -> tuple[int, int]:
     """List each kind of extremum between the two ends of `x`. A plateau counts at its middle."""
     n_peaks = n_troughs = 0
@@ -95,7 +96,7 @@ def _find_extrema(x: Array, peaks: Array, troughs: Array) -> tuple[int, int]:
     return n_peaks, n_troughs
 
 
-@njit(error_model="numpy", fastmath={"contract"})
+@numba.njit(error_model="numpy", fastmath={"contract"})
 def _add_envelope(total: Array, x: Array, knots: Array, side: float, scratch: Array) -> None:
     """Add the spline through `x` at `knots`: above the signal for `side` 1, below it for -1."""
     last = len(knots) - 1

@@ -1,32 +1,39 @@
-"""Whisper (Radford et al. 2022), run straight from its published weights.
+"""Whisper (Radford et al. 2022), as 8-bit ONNX graphs that are written from its weights.
 
-Importing torch and transformers takes longer than transcribing a clip. So the four operations
-that cost time are tiny ONNX graphs, which get their weights as inputs, and the rest is NumPy.
+Importing torch and transformers would take longer than transcribing a clip. One graph hears a
+clip, and another says one token. `auto`'s embedding of sound is made of the same encoder layers.
 """
 
+import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
-from onnx import parser
-from safetensors.numpy import load_file
 
 from soundmind.features.mel import log_mel, spectrogram
+from soundmind.graph_builder import GraphBuilder
+from soundmind.graph_layers import Layer, Tensors, Value, cached_graph, finish, joined
 from soundmind.graphs import Graph
 from soundmind.machine import core_count
 from soundmind.recording import Array
+from soundmind.storage import stamps
 
+HEAD_WIDTH = 64
 _RATE, _FRAME, _HOP, _FRAMES = 16_000, 400, 160, 3000
-_HEAD_WIDTH = 64
+_EPSILON = 1e-5
 _ENGLISH_ONLY_TOKENS = 51_864
 _LANGUAGE = re.compile(r"<\|[a-z]{2,3}\|>")
-_GRAPH = """
-<ir_version: 9, opset_import: ["": 20, "com.microsoft": 1]>
-operation ({inputs}) => (float[] y) {{ {body} }}
-"""
+# Part of the cached graphs' names. Raise it when the numerics change.
+_VERSION = 1
+
+Attend: TypeAlias = Callable[[Value, Value, Value], Value]
+"""From queries, keys and values to what the queries find. All are (time, width)."""
 
 
 class Whisper:
@@ -39,28 +46,32 @@ class Whisper:
         file, self._numbers = folder / "generation_config.json", numbers
         self._settings = json.loads(file.read_bytes()) if file.exists() else {}
         # Some repositories hold a second copy of the weights, in another precision.
-        files = [*folder.glob("model.safetensors")] or folder.glob("*.safetensors")
-        self._weights = {
-            name.removeprefix("model."): weights.astype(np.float32, copy=False)
-            for file in files
-            for name, weights in load_file(file).items()
-        }
-        self._vocabulary = self._weights["decoder.embed_tokens.weight"]
+        files = [*folder.glob("model.safetensors")] or sorted(folder.glob("*.safetensors"))
+        self._tensors = Tensors(files)
+        network = Layer(self._tensors, "model." if Layer(self._tensors).has("model.") else "")
+        self._decoder = network.part("decoder").prefix
+        tokens, width = self._tensors.shape(f"{self._decoder}embed_tokens.weight")
+        self._bands = self._tensors.shape(f"{network.prefix}encoder.conv1.weight")[1]
+        self._heads = width // HEAD_WIDTH
         self.languages = {
             token.strip("<|>"): number
             for token, number in sorted(numbers.items(), key=itemgetter(1))
-            if _LANGUAGE.fullmatch(token) and len(self._vocabulary) != _ENGLISH_ONLY_TOKENS
+            if _LANGUAGE.fullmatch(token) and tokens != _ENGLISH_ONLY_TOKENS
         }
         """Empty if it knows only English."""
         self._start, self._end, self._no_times = (
             numbers[f"<|{name}|>"] for name in ("startoftranscript", "endoftext", "notimestamps")
         )
-        heads = self._vocabulary.shape[1] // _HEAD_WIDTH
-        self._product = _Operation("x w b", "y = Gemm<transB = 1>(x, w, b)")
-        self._normalised = _Operation("x w b", "y = LayerNormalization(x, w, b)")
-        self._gelu = _Operation("x", "y = Gelu(x)")
-        self._attention = _Operation(
-            "q k v", f"y = com.microsoft.MultiHeadAttention<num_heads = {heads}>(q, k, v)"
+        # Reading all the weights for a digest would take as long as writing the graphs anew.
+        digest = hashlib.sha256(
+            repr([*map(Path.resolve, files), stamps(files)]).encode()
+        ).hexdigest()
+        self._hear, self._say = (
+            Graph(
+                cached_graph(name, _VERSION, digest, partial(build, network, self._heads)),
+                threads=core_count(),
+            )
+            for name, build in (("whisper_hearing", _hearing), ("whisper_saying", _saying))
         )
 
     def tokens(self, clip: Array, language: str, *, most: int, no_speech: float) -> list[int]:
@@ -69,11 +80,9 @@ class Whisper:
         Without a `language` it is guessed. There are no tokens if silence is likelier than
         `no_speech`.
         """
-        settings, heard = self._settings, self._encoded(clip)
-        said: dict[str, Array] = {}
-        states = self._decoded(self._start, heard, said)
+        settings, memory = self._settings, self._heard(clip)
         # The first token is either a language or the mark that nobody speaks.
-        first = self._logits(states)
+        first = self._next_logits(self._start, memory)
         odds = np.exp(first - first.max())
         if odds[self._no_times - 1] > no_speech * odds.sum():
             return []
@@ -82,10 +91,9 @@ class Whisper:
             language = language or max(self.languages, key=lambda code: first[self.languages[code]])
             prompt = [self.languages[language], self._numbers["<|transcribe|>"], *prompt]
         for token in prompt:
-            states = self._decoded(token, heard, said)
+            logits = self._next_logits(token, memory)
         tokens: list[int] = []
         while len(tokens) < most:
-            logits = self._logits(states)
             logits[settings.get("suppress_tokens") or []] = -np.inf
             logits[self._end + 1 :] = -np.inf  # The tokens that are not text.
             if not tokens:
@@ -93,88 +101,117 @@ class Whisper:
             if (token := int(logits.argmax())) == self._end:
                 break
             tokens.append(token)
-            states = self._decoded(token, heard, said)
+            logits = self._next_logits(token, memory)
         return tokens
 
-    def _encoded(self, clip: Array) -> dict[str, Array]:
-        """The keys and values that each layer of the decoder attends to."""
+    def _heard(self, clip: Array) -> dict[str, Array]:
+        """The decoder's memory: the keys and values of the sound, and of no token yet."""
         padded = np.pad(np.pad(clip, (0, _FRAMES * _HOP - len(clip))), 2 * _HOP, "reflect")
         power = spectrogram(padded, frame=_FRAME, hop=_HOP)[:, 2 : 2 + _FRAMES]
-        bands = self._weights["encoder.conv1.weight"].shape[1]
-        states = log_mel(power, _RATE, bands=bands).T / 40 + 1
-        for name, stride in ("encoder.conv1", 1), ("encoder.conv2", 2):
-            edged = np.pad(states, [(1, 1), (0, 0)])
-            patches = np.lib.stride_tricks.sliding_window_view(edged, 3, axis=0)[::stride]
-            states = self._gelu(self._linear(name, patches.reshape(len(patches), -1)))
-        states += self._weights["encoder.embed_positions.weight"]
-        for layer in self._layers("encoder"):
-            self._attend(f"{layer}.self_attn", states, {}, to_itself=True)
-            self._feed_forward(layer, states)
-        states = self._norm("encoder.layer_norm", states)
-        heard: dict[str, Array] = {}
-        for layer in self._layers("decoder"):
-            self._remember(f"{layer}.encoder_attn", states, heard)
-        return heard
+        bels = log_mel(power, _RATE, bands=self._bands).T / 10
+        nothing = np.zeros((1, self._heads, 0, HEAD_WIDTH), np.float32)
+        return dict.fromkeys(self._say.inputs, nothing) | self._hear({"bels": bels})
 
-    def _decoded(self, token: int, heard: dict[str, Array], said: dict[str, Array]) -> Array:
-        """The state after one more token, whose keys and values are added to `said`."""
-        position = next((keys.shape[2] for keys in said.values()), 0)
-        place = self._weights["decoder.embed_positions.weight"][position]
-        states = self._vocabulary[[token]] + place
-        for layer in self._layers("decoder"):
-            self._attend(f"{layer}.self_attn", states, said, to_itself=True)
-            self._attend(f"{layer}.encoder_attn", states, heard, to_itself=False)
-            self._feed_forward(layer, states)
-        return states
-
-    def _logits(self, states: Array) -> Array:
-        normal = self._norm("decoder.layer_norm", states)
-        return self._product(normal, self._vocabulary, np.zeros(1, np.float32))[0]
-
-    def _layers(self, half: str) -> Iterator[str]:
-        number = 0
-        while f"{half}.layers.{number}.fc1.weight" in self._weights:
-            yield f"{half}.layers.{number}"
-            number += 1
-
-    def _attend(
-        self, name: str, states: Array, memory: dict[str, Array], *, to_itself: bool
-    ) -> None:
-        normal = self._norm(f"{name}_layer_norm", states)
-        if to_itself:
-            self._remember(name, normal, memory)
-        queries = self._linear(f"{name}.q_proj", normal)
-        attended = self._attention(
-            queries[None], memory[f"{name}.k_proj"], memory[f"{name}.v_proj"]
-        )
-        states += self._linear(f"{name}.out_proj", attended[0])
-
-    def _remember(self, name: str, states: Array, memory: dict[str, Array]) -> None:
-        """As (1, heads, time, width), which attention would otherwise work out in every call."""
-        for part in f"{name}.k_proj", f"{name}.v_proj":
-            new = self._linear(part, states).reshape(1, len(states), -1, _HEAD_WIDTH).swapaxes(1, 2)
-            memory[part] = np.concatenate([memory[part], new], 2) if part in memory else new.copy()
-
-    def _feed_forward(self, layer: str, states: Array) -> None:
-        wide = self._linear(f"{layer}.fc1", self._norm(f"{layer}.final_layer_norm", states))
-        states += self._linear(f"{layer}.fc2", self._gelu(wide))
-
-    def _linear(self, name: str, states: Array) -> Array:
-        weights = self._weights[f"{name}.weight"]
-        bias = self._weights.get(f"{name}.bias", np.zeros(1, np.float32))
-        return self._product(states, weights.reshape(len(weights), -1), bias)
-
-    def _norm(self, name: str, states: Array) -> Array:
-        return self._normalised(
-            states, self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
-        )
+    def _next_logits(self, token: int, memory: dict[str, Array]) -> Array:
+        """Of the token that follows this one, which is added to `memory`."""
+        position = memory["said/0/keys"].shape[2]
+        state = self._tensors.row(f"{self._decoder}embed_tokens.weight", token)
+        state += self._tensors.row(f"{self._decoder}embed_positions.weight", position)
+        results = self._say(memory | {"state": state})
+        memory |= {name.removeprefix("next/"): array for name, array in results.items()}
+        return results["logits"][0]
 
 
-class _Operation:
-    def __init__(self, inputs: str, body: str) -> None:
-        typed = ", ".join(f"float[] {name}" for name in inputs.split())
-        model = parser.parse_model(_GRAPH.format(inputs=typed, body=body))
-        self._graph = Graph(model.SerializeToString(), threads=core_count())
+def stem(encoder: Layer, bels: Value) -> Value:
+    """A log-mel spectrogram (frames, bands) to the first states, as (frames / 2, width)."""
+    states = (bels + 4) / 4
+    for layer, stride in (encoder.part("conv1"), 1), (encoder.part("conv2"), 2):
+        # A convolution runs in 8 bits as a product with three frames side by side.
+        padded = states.op("Pad", states.graph.integers([1, 0, 1, 0]))
+        taps = [padded.slice(0, 0, -2, stride), padded.slice(0, 1, -1, stride)]
+        frames = joined([*taps, padded.slice(0, 2, step=stride)], axis=1)
+        states = (layer.product(frames, layer["weight"].swapaxes(1, 2)) + layer["bias"]).op("Gelu")
+    positions = states.constant(encoder["embed_positions.weight"])
+    return states + positions.slice(0, 0, states.op("Shape", end=1))
 
-    def __call__(self, *arrays: Array) -> Array:
-        return self._graph(dict(zip(self._graph.inputs, arrays, strict=True)))["y"]
+
+def encoder_layer(layer: Layer, states: Value, attend: Attend) -> tuple[Value, Value]:
+    """The next states, and the hidden units of the perceptron, which are four times as many."""
+    return _perceptron(layer, _self_attention(layer, states, attend))
+
+
+def _self_attention(layer: Layer, states: Value, attend: Attend) -> Value:
+    own, width = layer.part("self_attn"), len(layer["self_attn.q_proj.bias"])
+    weights = np.concatenate([own[f"{part}_proj.weight"] for part in "qkv"])
+    biases = np.concatenate([own["q_proj.bias"], np.zeros(width), own["v_proj.bias"]])
+    projected = own.product(_norm(layer, "self_attn_layer_norm", states), weights) + biases
+    attended = attend(*(projected.slice(1, n * width, (n + 1) * width) for n in range(3)))
+    return states + own.part("out_proj").linear(attended)
+
+
+def _perceptron(layer: Layer, states: Value) -> tuple[Value, Value]:
+    neurons = layer.part("fc1").linear(_norm(layer, "final_layer_norm", states)).op("Gelu")
+    return states + layer.part("fc2").linear(neurons), neurons
+
+
+def _norm(layer: Layer, name: str, states: Value) -> Value:
+    return layer.part(name).layer_norm(states, _EPSILON)
+
+
+def _hearing(network: Layer, heads: int) -> bytes:
+    """From `bels` to the keys and values that each layer of the decoder attends to."""
+
+    def attend(queries: Value, keys: Value, values: Value) -> Value:
+        keys, values = (each.reshape(1, -1, heads * HEAD_WIDTH) for each in (keys, values))
+        return _attention(queries, keys, values, heads)
+
+    # A few frames have huge states. On one scale with those, the others would change the words.
+    network = replace(network, scales_rows=True)
+    graph, encoder = GraphBuilder(), network.part("encoder")
+    states = stem(encoder, Value(graph, graph.input("bels", None, rows=_FRAMES)))
+    for layer in encoder.parts("layers"):
+        states, _ = encoder_layer(layer, states, attend)
+    states, heard = _norm(encoder, "layer_norm", states), {}
+    for number, layer in enumerate(network.parts("decoder.layers")):
+        keys = layer.product(states, layer["encoder_attn.k_proj.weight"])
+        values = layer.part("encoder_attn.v_proj").linear(states)
+        for name, rows in ("keys", keys), ("values", values):
+            by_head = rows.reshape(1, -1, heads, HEAD_WIDTH).transpose(0, 2, 1, 3)
+            heard[f"heard/{number}/{name}"] = by_head
+    return finish(heard, are_matrices=False)
+
+
+def _saying(network: Layer, heads: int) -> bytes:
+    """From a token's `state` and the memory, to the `logits` and the `next/` memory."""
+    graph, decoder = GraphBuilder(), network.part("decoder")
+    outputs: dict[str, Value] = {}
+
+    def remembered(name: str) -> Value:
+        return Value(graph, graph.input(name, heads, None, HEAD_WIDTH, rows=1))
+
+    def extended(name: str, row: Value) -> Value:
+        outputs[f"next/{name}"] = joined([remembered(name), row.reshape(1, heads, 1, -1)], axis=2)
+        return outputs[f"next/{name}"]
+
+    def attend(said: str, query: Value, key: Value, value: Value) -> Value:
+        keys, values = extended(f"{said}/keys", key), extended(f"{said}/values", value)
+        return _attention(query, keys, values, heads)
+
+    state = Value(graph, graph.input("state", heads * HEAD_WIDTH, rows=1))
+    for number, layer in enumerate(decoder.parts("layers")):
+        state = _self_attention(layer, state, partial(attend, f"said/{number}"))
+        normal = _norm(layer, "encoder_attn_layer_norm", state)
+        keys, values = (remembered(f"heard/{number}/{name}") for name in ("keys", "values"))
+        found = _attention(layer.part("encoder_attn.q_proj").linear(normal), keys, values, heads)
+        state, _ = _perceptron(layer, state + layer.part("encoder_attn.out_proj").linear(found))
+    outputs["logits"] = _norm(decoder, "layer_norm", state).product(decoder["embed_tokens.weight"])
+    return finish(outputs, are_matrices=False)
+
+
+def _attention(queries: Value, keys: Value, values: Value, heads: int) -> Value:
+    """onnxruntime's own operator, which is quicker on 1,500 frames than the standard ones.
+
+    Keys and values are (1, time, width), or (1, heads, time, 64) to save it that step in each call.
+    """
+    rows = queries.reshape(1, -1, heads * HEAD_WIDTH)
+    return rows.op("MultiHeadAttention", keys, values, num_heads=heads, domain="com.microsoft")[0]

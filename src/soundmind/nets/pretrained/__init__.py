@@ -1,1 +1,1 @@
-"""Networks that load published weights, and the frozen encoders made of them."""
+"""Networks that start from published weights and are trained further."""

@@ -1,8 +1,8 @@
 """ConvNeXt (Liu et al. 2022), named so that it loads timm's weights for the small sizes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from itertools import count
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -29,12 +29,9 @@ class _Block(nn.Module):
         self.attention: nn.Module = nn.Identity()
 
     def forward(self, image: Tensor) -> Tensor:
-        return self.with_neurons(image)[0]
-
-    def with_neurons(self, image: Tensor) -> tuple[Tensor, Tensor]:
         neurons = gelu(self.mlp["fc1"](self.norm(self.conv_dw(image).permute(0, 2, 3, 1))))
         change = self.gamma * self.mlp["fc2"](neurons)
-        return image + self.attention(change.permute(0, 3, 1, 2)), neurons
+        return image + self.attention(change.permute(0, 3, 1, 2))
 
 
 class _Stage(nn.Module):
@@ -63,7 +60,7 @@ class ConvNeXt(nn.Module):
         self.widths = tuple(widths)
 
     @classmethod
-    def sized_for(cls, weights: Mapping[str, Tensor]) -> Self:
+    def sized_for(cls, weights: Mapping[str, Sized]) -> Self:
         """An untrained one, as wide and deep as the network that these weights are of."""
         key = "stages.{}.blocks.{}.gamma".format
         return cls(
@@ -76,13 +73,3 @@ class ConvNeXt(nn.Module):
         for stage in self.stages:
             maps.append(stage(maps[-1]))
         return maps[1:]
-
-    def third_stage_neurons(self, image: Tensor) -> list[Tensor]:
-        """The hidden units of each block there, as (batch, height / 16, width / 16, units)."""
-        stages: list[Any] = list(self.stages)
-        maps = stages[2].downsample(stages[1](stages[0](self.stem(image))))
-        outputs = []
-        for block in stages[2].blocks:
-            maps, neurons = block.with_neurons(maps)
-            outputs.append(neurons)
-        return outputs

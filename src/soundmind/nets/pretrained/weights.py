@@ -2,10 +2,15 @@
 
 from collections.abc import Mapping
 
-from torch import Tensor, nn
+import torch
+from torch import nn
+
+from soundmind.recording import Array
 
 
-def load_published(module: nn.Module, weights: Mapping[str, Tensor]) -> None:
+def load_published(module: nn.Module, weights: Mapping[str, Array]) -> None:
     """Take what the module has a place for. A 1x1 convolution's weights fit a linear layer."""
     own = module.state_dict()
-    module.load_state_dict({name: weights[name].reshape(own[name].shape) for name in own})
+    module.load_state_dict(
+        {name: torch.tensor(weights[name]).reshape(own[name].shape) for name in own}
+    )

@@ -1,13 +1,9 @@
-"""MobileNetV3-Small (Howard et al. 2019), with the parameter names of timm's published weights."""
+"""MobileNetV3-Small (Howard et al. 2019), in torch with timm's names: the graph's reference."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
-
-from soundmind.nets.export import to_onnx
-from soundmind.nets.pretrained.weights import load_published
 
 # Each block's kernel, stride, expanded width, squeezed width (0 for none) and output width.
 _STAGES = (
@@ -19,8 +15,6 @@ _STAGES = (
 )
 _STEM_WIDTH, _LAST_WIDTH = 16, 576
 _RELU_STAGES = 2
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_BANDS = 7
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Conv2d:
@@ -105,33 +99,3 @@ class MobileNetV3Small(nn.Module):
         for blocks in self.blocks:
             stages.append(blocks(stages[-1]))
         return stages[1:]
-
-
-class FaceEmbedding(nn.Module):
-    """(pictures, 224, 224, 3) levels from 0 to 255 to two vectors for each.
-
-    `face` is the last stage's average, as in the paper. `face_bands` keeps the height at which the
-    middle stages respond, on the picture and its mirror image; it tells faces apart better.
-    """
-
-    outputs = ("face", "face_bands")
-
-    def __init__(self, weights: Mapping[str, Tensor]) -> None:
-        super().__init__()
-        self.network = MobileNetV3Small()
-        load_published(self.network, weights)
-        self.mean = nn.Buffer(255 * torch.tensor(_IMAGENET_MEAN))
-        self.deviation = nn.Buffer(255 * torch.tensor(_IMAGENET_DEVIATION))
-
-    def export(self) -> bytes:
-        # It is all convolutions, which 8 bits would not speed up.
-        return to_onnx(self, {"pictures": torch.zeros(2, 224, 224, 3)}, self.outputs)
-
-    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        pixels = ((pictures - self.mean) / self.deviation).permute(0, 3, 1, 2)
-        stages = self.network(torch.stack([pixels, pixels.flip(3)], dim=1).flatten(0, 1))
-        bands = [
-            maps.unflatten(2, (_BANDS, -1)).mean(dim=(3, 4)).flatten(1) for maps in stages[1:5]
-        ]
-        mirrored = torch.cat(bands, dim=1).unflatten(0, (-1, 2))
-        return stages[-1].mean(dim=(2, 3)).unflatten(0, (-1, 2))[:, 0], mirrored.mean(dim=1)
