@@ -1,5 +1,6 @@
 """The commands that use a saved model on recordings."""
 
+import gc
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -71,7 +72,13 @@ def predict(
     """
     if not files and (timeline or text is None):
         raise InputError("Name one or more recordings after the model.")
-    loaded = soundmind.load(model)
+    # Importing makes many objects and no garbage. Searching them is a tenth of a short prediction.
+    gc.disable()
+    try:
+        loaded = soundmind.load(model)
+        gc.freeze()
+    finally:
+        gc.enable()
     # A number has no events, so its timeline is a line for each window.
     has_events = loaded.manifest.target.task != "regression"
     finds_events = timeline and (output is not None or (has_events and not as_json))
