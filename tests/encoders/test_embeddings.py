@@ -14,7 +14,9 @@ from transformers import WhisperConfig, WhisperModel, audio_utils
 import soundmind
 from soundmind import WeightsError
 from soundmind.encoders import listening
+from soundmind.encoders.convnext import EVENT_CONVNEXT
 from soundmind.encoders.encoder import Weights, all_encoders, frozen_encoder
+from soundmind.encoders.whisper import EVENT_WHISPER
 from soundmind.graph_layers import Value, finish
 from soundmind.graphs import Graph
 from soundmind.nets.pretrained.convnext import ConvNeXt
@@ -198,3 +200,18 @@ def test_clearing_the_cache_removes_a_graph(folders, empty_cache):
 def test_weights_of_another_kind_are_refused(folders):
     with pytest.raises(WeightsError, match="does not hold weights of the kind that whisper takes"):
         frozen_encoder(all_encoders()["whisper"], Weights(str(folders["convnext"]), "whisper"))
+
+
+@pytest.mark.parametrize(
+    ("name", "for_events"), [("whisper", EVENT_WHISPER), ("convnext", EVENT_CONVNEXT)]
+)
+def test_a_detectors_encoder_hears_a_quiet_sound_beside_a_loud_one(folders, name, for_events):
+    rng = np.random.default_rng(0)
+    loud = simulated.sound(rng, "calm", 1)
+    clips = [np.r_[loud, 0.03 * simulated.sound(rng, label, 2)] for label in simulated.CLASSES]
+    moved = []
+    for encoder in all_encoders()[name], for_events:
+        graph = Graph(encoder.export(Weights(str(folders[name]), name)))
+        one, other = (list(graph({"samples": clip[None]}).values())[-1] for clip in clips)
+        moved.append(np.linalg.norm(one - other) / np.linalg.norm(one))
+    assert moved[1] > 2 * moved[0]
