@@ -23,6 +23,7 @@ from soundmind.errors import SoundmindError
 
 app = typer.Typer(
     help="EEG or sound recordings in; a classifier whose score holds on new people out.",
+    epilog="Start with `soundmind demo`. `soundmind COMMAND --help` gives options and examples.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

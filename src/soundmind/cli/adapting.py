@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import ModelPath, data_options, reading_options, taking
 from soundmind.errors import InputError
 from soundmind.phrases import counted
@@ -15,7 +16,7 @@ from soundmind.storage import require_free
 app = Typer()
 
 
-@app.command()
+@command(app, "run/model.smind anna -o anna.smind")
 @taking(reading_options, data_options)
 def adapt(
     model: ModelPath,

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 from soundmind import cache
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import AsJson, data_options, reading_options, taking
 from soundmind.errors import InputError, raise_together
 
@@ -38,10 +39,11 @@ def probe_options(
         Option(metavar="SCORE", help="Accept above this score, from -1 to 1, instead."),
     ] = None,
 ) -> dict[str, Any]:
+    """Traits and threshold"""
     return {"face": face, "voice": voice, "false_accepts": false_accepts, "threshold": threshold}
 
 
-@app.command()
+@command(app, "staff.gallery people", "staff.gallery ann.edf --person ann")
 @taking(reading_options, data_options)
 def enroll(
     gallery: GalleryPath,
@@ -73,7 +75,7 @@ def enroll(
     _show_state(opened)
 
 
-@app.command()
+@command(app, "staff.gallery probe.edf --face probe.jpg")
 @taking(probe_options, reading_options)
 def identify(
     gallery: GalleryPath,
@@ -91,7 +93,7 @@ def identify(
     raise_together(list(map(str, failures)))
 
 
-@app.command()
+@command(app, "staff.gallery ann probe.edf")
 @taking(probe_options, reading_options)
 def verify(
     gallery: GalleryPath,
@@ -106,7 +108,7 @@ def verify(
     raise Exit(0 if decision else 1)
 
 
-@app.command()
+@command(app, "staff.gallery ann")
 def forget(
     gallery: GalleryPath,
     person: Person,

@@ -6,6 +6,7 @@ from typer import Option, Typer
 
 import soundmind
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import AsJson
 
 app = Typer()
@@ -18,7 +19,7 @@ _PARTS = {
 }
 
 
-@app.command()
+@command(app, "", "--clear")
 def cache(
     clear: Annotated[
         bool, Option("--clear", help="Delete all but what running jobs are reading.")

@@ -12,6 +12,7 @@ from typer import Option, Typer
 
 from soundmind.apps.nback.task import Task
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import (
     AsJson,
     Data,
@@ -39,7 +40,7 @@ _CHANGES = {
 }
 
 
-@app.command()
+@command(app, "study.csv --features rhythms --per item -o features.csv")
 @taking(reading_options, data_options, recipe_options)
 def features(
     data: Data,
@@ -67,19 +68,31 @@ def features(
     display.say(f"Wrote {output}: {table.shape[1]:,} columns, and {len(table):,} rows.")
 
 
-@app.command()
+@command(app, "-o study --subject p01", "-o study --subject p01 --eeg p01.edf")
 @taking(reading_options)
 def nback(
     study: Annotated[
         Path, Option("--output", "-o", metavar="STUDY", help="The folder of all sittings.")
     ] = Path("nback-study"),
     subject: Annotated[str | None, Option(metavar="ID", help="Who takes part.")] = None,
-    trials: Annotated[int, Option(metavar="N", help="The number of stimuli.")] = Task.trials,
-    stimulus: Annotated[float, Option(metavar="S", help="How long each shows.")] = Task.stimulus_s,
-    blank: Annotated[float, Option(metavar="S", help="The pause after each.")] = Task.blank_s,
-    rest: Annotated[float, Option(metavar="S", help="How long each rest lasts.")] = Task.rest_s,
-    seed: Annotated[int | None, Option(metavar="N", help="Fixes the stimuli.")] = None,
-    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 0,
+    trials: Annotated[
+        int, Option(metavar="N", rich_help_panel="Task", help="The number of stimuli.")
+    ] = Task.trials,
+    stimulus: Annotated[
+        float, Option(metavar="S", rich_help_panel="Task", help="How long each stimulus shows.")
+    ] = Task.stimulus_s,
+    blank: Annotated[
+        float, Option(metavar="S", rich_help_panel="Task", help="The pause after each stimulus.")
+    ] = Task.blank_s,
+    rest: Annotated[
+        float, Option(metavar="S", rich_help_panel="Task", help="How long each rest lasts.")
+    ] = Task.rest_s,
+    seed: Annotated[
+        int | None, Option(metavar="N", rich_help_panel="Task", help="Fixes the stimuli.")
+    ] = None,
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", help="The port; 0 takes a free one.")
+    ] = 0,
     browser: Annotated[bool, Option(help="Open the page, or only print its address.")] = True,
     resume: Annotated[
         bool | None,
@@ -87,17 +100,35 @@ def nback(
     ] = None,
     eeg: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Run no task, but add this recording's rests to study.csv."),
+        Option(
+            metavar="FILE",
+            rich_help_panel="After the task",
+            help="Run no task, but add this recording's rests to study.csv.",
+        ),
     ] = None,
     eeg_start: Annotated[
         str | None,
-        Option(metavar="TIME", help=f"When its first sample was taken, as {_TIME_FORM}."),
+        Option(
+            metavar="TIME",
+            rich_help_panel="After the task",
+            help=f"When its first sample was taken, as {_TIME_FORM}.",
+        ),
     ] = None,
     force: Annotated[
-        bool, Option("--force", help="Replace a study.csv that is not this task's.")
+        bool,
+        Option(
+            "--force",
+            rich_help_panel="After the task",
+            help="Replace a study.csv that is not this task's.",
+        ),
     ] = False,
     summary: Annotated[
-        bool, Option("--summary", help="Run no task, but summarise the study across people.")
+        bool,
+        Option(
+            "--summary",
+            rich_help_panel="After the task",
+            help="Run no task, but summarise the study across people.",
+        ),
     ] = False,
     as_json: AsJson = False,
     **reading: Any,
@@ -158,9 +189,9 @@ def _run_task(study: Path, task: Task, port: int, *, browser: bool, **options: A
     )
     if not sitting.finished:
         display.say("The sitting is unfinished. The same command takes it up.")
-    command = ["soundmind", "nback", "-o", str(study), "--subject", subject]
+    words = ["soundmind", "nback", "-o", str(study), "--subject", subject]
     display.say(f"Saved in {sitting.folder}. Stop the EEG recording, and label it with:")
-    display.show_line(f"  {shlex.join(command)} --eeg FILE")
+    display.show_line(f"  {shlex.join(words)} --eeg FILE")
 
 
 def _summarise(study: Path, *, as_json: bool) -> None:
@@ -203,6 +234,6 @@ def _link(study: Path, eeg: Path, subject: str, start: str | None, **options: An
     display.show_table([list(linked.rows[0]), *(list(row.values()) for row in linked.rows)])
     for warning in linked.warnings:
         display.say(warning, "Warning: ")
-    command = ["soundmind", "train", str(linked.table), "--cut", "5", "--model", "fatigue-crbm"]
+    words = ["soundmind", "train", str(linked.table), "--cut", "5", "--model", "fatigue-crbm"]
     display.say(f"Wrote {linked.table}. Once it holds enough people:")
-    display.show_line(f"  {shlex.join(command)} -o RUN")
+    display.show_line(f"  {shlex.join(words)} -o RUN")

@@ -7,6 +7,7 @@ from typer import Option, Typer
 
 import soundmind
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import (
     ClusterAddress,
     Data,
@@ -27,7 +28,7 @@ from soundmind.cli.options import (
 app = Typer()
 
 
-@app.command()
+@command(app, "study.csv --model auto --model classic -o comparison")
 @taking(reading_options, data_options, recipe_options, operating_options)
 def compare(
     data: Data,

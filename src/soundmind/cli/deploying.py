@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import (
     AsJson,
     ModelPath,
@@ -29,7 +30,7 @@ _BAR_CELLS = 20
 _MOST_SHOWN_CLASSES = 3
 
 
-@app.command()
+@command(app, "run/model.smind -o model.onnx")
 @taking(operating_options)
 def export(
     model: ModelPath,
@@ -51,7 +52,7 @@ def export(
         display.say(stage, f"  {number}. ")
 
 
-@app.command()
+@command(app, "run/model.smind --port 8000")
 @taking(operating_options, detector_options)
 def serve(
     model: Annotated[Path | None, Argument(metavar="[MODEL]", help="A model.smind file.")] = None,
@@ -59,9 +60,11 @@ def serve(
         Path | None, Option(metavar="FILE", help="Serve this gallery's identify and verify.")
     ] = None,
     host: Annotated[
-        str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")
+        str, Option(metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")
     ] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", help="The port; 0 takes a free one.")
+    ] = 8000,
     token: Annotated[
         str | None, Option(help="What clients must send. Prefer to set SOUNDMIND_TOKEN.")
     ] = None,
@@ -89,31 +92,65 @@ def serve(
         )
 
 
-@app.command()
+@command(app, "run/model.smind --lsl Muse --alert drowsy", "run/model.smind --file new.edf")
 @taking(reading_options, operating_options, detector_options)
 def stream(
     model: ModelPath,
     lsl: Annotated[
-        str | None, Option(metavar="NAME", help="Read this LSL stream, by name or source ID.")
+        str | None,
+        Option(
+            metavar="NAME",
+            rich_help_panel="Source",
+            help="Read this LSL stream, by name or source ID.",
+        ),
     ] = None,
     device: Annotated[
-        str | None, Option(metavar="NAME", help="Read this microphone, by name or number.")
+        str | None,
+        Option(
+            metavar="NAME",
+            rich_help_panel="Source",
+            help="Read this microphone, by name or number.",
+        ),
     ] = None,
-    file: Annotated[Path | None, Option("--file", metavar="FILE", help="Replay a file.")] = None,
-    speed: Annotated[float, Option(metavar="X", help="Of the replay; inf never waits.")] = 1.0,
+    file: Annotated[
+        Path | None,
+        Option("--file", metavar="FILE", rich_help_panel="Source", help="Replay a file."),
+    ] = None,
+    speed: Annotated[
+        float,
+        Option(
+            metavar="X",
+            rich_help_panel="Source",
+            help="How many times faster than real time to replay; inf never waits.",
+        ),
+    ] = 1.0,
     markers: Annotated[
         str | None,
-        Option(metavar="NAME", help="Classify a trial at each marker of this LSL stream."),
+        Option(
+            metavar="NAME",
+            rich_help_panel="Source",
+            help="Classify a trial at each marker of this LSL stream.",
+        ),
     ] = None,
     every: Annotated[
         float | None, Option(metavar="S", help="The time between predictions.")
     ] = None,
     alert: Annotated[
-        str | None, Option(metavar="LABEL", help="Alert once this class or tag, or '>7', has held.")
+        str | None,
+        Option(
+            metavar="LABEL",
+            rich_help_panel="Alerts",
+            help="Alert once this class or tag, or '>7', has held.",
+        ),
     ] = None,
-    hold: Annotated[float, Option(metavar="S", help="How long it must hold.")] = 10.0,
+    hold: Annotated[
+        float, Option(metavar="S", rich_help_panel="Alerts", help="How long it must hold.")
+    ] = 10.0,
     repeat: Annotated[
-        float | None, Option(metavar="S", help="Alert again this often while it lasts.")
+        float | None,
+        Option(
+            metavar="S", rich_help_panel="Alerts", help="Alert again this often while it lasts."
+        ),
     ] = None,
     calibrate: Annotated[
         float | None, Option(metavar="SECONDS", help="Adapt the model to the stream's start.")
@@ -123,7 +160,11 @@ def stream(
     ] = None,
     channels: Annotated[
         str | None,
-        Option(metavar="A,B,...", help="Channels of a sound, such as ch1 of stereo."),
+        Option(
+            metavar="A,B,...",
+            rich_help_panel="Source",
+            help="Channels of a sound, such as ch1 of stereo.",
+        ),
     ] = None,
     as_json: AsJson = False,
     **options: Any,

@@ -6,11 +6,13 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable
+from copy import copy
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
+from soundmind.cli.help import Command
 from soundmind.errors import InputError
 from soundmind.phrases import listed
 
@@ -26,14 +28,26 @@ Seed = Annotated[
 ]
 Unseen = Annotated[
     str | None,
-    Option(metavar="WHAT", help="What to hold out: subject, source, session, recording or block."),
+    Option(
+        metavar="WHAT",
+        rich_help_panel="Evaluation",
+        help="What to hold out: subject, source, session, recording or block.",
+    ),
 ]
-PerSubject = Annotated[bool, Option("--per-subject", help="Fit and score a model for each person.")]
+PerSubject = Annotated[
+    bool,
+    Option(
+        "--per-subject", rich_help_panel="Evaluation", help="Fit and score a model for each person."
+    ),
+]
 ClusterAddress = Annotated[
     str | None, Option(metavar="ADDRESS", help="Extract and fit on this Dask scheduler's workers.")
 ]
 FalseAlarms = Annotated[
-    float | None, Option(metavar="N", help="Detectors: how many to allow an hour; by default 5.")
+    float | None,
+    Option(
+        metavar="N", rich_help_panel="Detectors", help="How many to allow an hour; by default 5."
+    ),
 ]
 Preset = Annotated[str | None, Option(metavar="NAME", help="`paper` for the published settings.")]
 
@@ -46,12 +60,14 @@ def reading_options(
         str | None, Option(metavar="A,B,...", help="The channels of files that name none.")
     ] = None,
     encoding: Annotated[
-        str | None, Option(metavar="NAME", help="Of text that is not UTF-8, such as cp1252 or gbk.")
+        str | None,
+        Option(metavar="NAME", help="The encoding of text that is not UTF-8, such as cp1252."),
     ] = None,
     stream: Annotated[
         str | None, Option(metavar="NAME", help="The stream to read from an XDF file of several.")
     ] = None,
 ) -> dict[str, Any]:
+    """Reading files"""
     return {"rate": rate, "channel_names": channel_names, "encoding": encoding, "stream": stream}
 
 
@@ -90,6 +106,7 @@ def data_options(
         bool, Option("--skip-unreadable", help="Go on without the files that cannot be read.")
     ] = False,
 ) -> dict[str, Any]:
+    """Labels and items"""
     return {
         "channels": channels,
         "pattern": pattern,
@@ -140,6 +157,7 @@ def recipe_options(
         str | None, Option(metavar="NAME", help="Networks: cpu, cuda or mps; by default the best.")
     ] = None,
 ) -> dict[str, Any]:
+    """Model settings"""
     named = {"band": band, "notch": notch, "reference": reference, "window": window}
     named |= {"reject": reject, "baseline": baseline, "device": device, "effort": effort}
     named |= {"frequencies": frequencies}
@@ -158,6 +176,8 @@ def operating_options(
         Option(metavar="[CLASS=]X", help="Two classes: the share of the positive one to find."),
     ] = None,
 ) -> dict[str, Any]:
+    """Operating point"""
+
     def shares(texts: Iterable[str], option: str) -> dict[str, float]:
         # A class's name may hold a comma, so only one after a share starts another.
         parts = (part for text in texts for part in re.split(r"(?<=[\d%]),(?=[^,]*=)", text))
@@ -175,19 +195,18 @@ def detector_options(
     false_alarms: FalseAlarms = None,
     background: Annotated[
         Path | None,
-        Option(
-            metavar="FOLDER", help="Detectors: reset the thresholds from the site's background."
-        ),
+        Option(metavar="FOLDER", help="Reset the thresholds from the site's background."),
     ] = None,
 ) -> dict[str, Any]:
+    """Detectors"""
     return {"false_alarms": false_alarms, "background": background}
 
 
-Command = Callable[..., None]
-
-
 def taking(*groups: Callable[..., dict[str, Any]]) -> Callable[[Command], Command]:
-    """Give a command the groups' options. It gets what they return as its `**options`."""
+    """Give a command the groups' options. It gets what they return as its `**options`.
+
+    A group's docstring is its heading in --help.
+    """
 
     def decorate(command: Command) -> Command:
         own = inspect.signature(command).parameters.values()
@@ -200,12 +219,19 @@ def taking(*groups: Callable[..., dict[str, Any]]) -> Callable[[Command], Comman
             command(**given)
 
         parameters = [parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD]
-        parameters += (parameter for group in added.values() for parameter in group.values())
+        parameters += (_under(group.__doc__, p) for group in groups for p in added[group].values())
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
 
     return decorate
+
+
+def _under(heading: str | None, parameter: inspect.Parameter) -> inspect.Parameter:
+    kind, option = get_args(parameter.annotation)
+    option = copy(option)
+    option.rich_help_panel = heading
+    return parameter.replace(annotation=Annotated[kind, option])
 
 
 def typed_command() -> str:

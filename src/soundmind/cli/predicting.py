@@ -11,6 +11,7 @@ from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import (
     AsJson,
     ModelPath,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 app = Typer()
 
 
-@app.command()
+@command(app, "run/model.smind new.edf", "run/model.smind night.wav --timeline -o events")
 @taking(reading_options, operating_options, detector_options)
 def predict(
     model: ModelPath,
@@ -43,17 +44,34 @@ def predict(
     ] = None,
     as_json: AsJson = False,
     timeline: Annotated[
-        bool, Option("--timeline", help="Events over time; with --json, a line for each window.")
+        bool,
+        Option(
+            "--timeline",
+            rich_help_panel="Events",
+            help="Events over time; with --json, a line for each window.",
+        ),
     ] = False,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="DIR", help="Write the events as CSV, labels and a page."),
+        Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            rich_help_panel="Events",
+            help="Write the events as CSV, labels and a page.",
+        ),
     ] = None,
     hop: Annotated[
         float | None,
-        Option(metavar="S", help="Seconds between windows, for events. Longer is quicker."),
+        Option(
+            metavar="S",
+            rich_help_panel="Events",
+            help="Seconds between windows, for events. Longer is quicker.",
+        ),
     ] = None,
-    force: Annotated[bool, Option("--force", help="Replace earlier events in DIR.")] = False,
+    force: Annotated[
+        bool, Option("--force", rich_help_panel="Events", help="Replace earlier events in DIR.")
+    ] = False,
     channels: Annotated[
         str | None, Option(metavar="A,B,...", help="The channels to use, such as ch1 of stereo.")
     ] = None,

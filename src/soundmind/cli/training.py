@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 import soundmind
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import (
     AsJson,
     ClusterAddress,
@@ -32,7 +33,7 @@ from soundmind.errors import raise_together
 app = Typer()
 
 
-@app.command()
+@command(app, "-o soundmind-demo")
 def demo(output: Output = Path("soundmind-demo"), seed: Seed = 0, force: Force = False) -> None:
     """Train on a small simulated study, with no download."""
     run = soundmind.demo(output, seed=seed, force=force)
@@ -41,7 +42,7 @@ def demo(output: Output = Path("soundmind-demo"), seed: Seed = 0, force: Force =
     display.show_folder(output)
 
 
-@app.command()
+@command(app, "study.csv", "recordings --pattern '{label}/{subject}_{}.edf'")
 @taking(reading_options, data_options)
 def inspect(
     data: Data,
@@ -51,28 +52,41 @@ def inspect(
     per_subject: PerSubject = False,
     **options: Any,
 ) -> None:
-    """Show what was found, its split and its problems."""
+    """Show what a data set holds, how it would be split, and its problems."""
     found = soundmind.inspect(data, seed=seed, unseen=unseen, per_subject=per_subject, **options)
     (display.show_json if as_json else display.show_inspection)(found)
     if not options["skip_unreadable"]:
         raise_together([f["message"] for f in found["findings"] if f["kind"] == "unreadable"])
 
 
-@app.command()
+@command(
+    app,
+    "study.csv -o run",
+    "study.csv --label KSS --cut 5 --model classic -o run",
+    "clips --detect --background street -o run",
+)
 @taking(reading_options, data_options, recipe_options, operating_options)
 def train(
     data: Data,
     output: Output,
-    model: Annotated[str, Option(metavar="NAME", help="See `soundmind models`.")] = "auto",
+    model: Annotated[
+        str, Option(metavar="NAME", help="The model to train; `soundmind models` lists them.")
+    ] = "auto",
     preset: Preset = None,
     seed: Seed = 0,
     unseen: Unseen = None,
     per_subject: PerSubject = False,
     detect: Annotated[
-        bool, Option("--detect", help="Train a detector of events in long recordings.")
+        bool,
+        Option(
+            "--detect",
+            rich_help_panel="Detectors",
+            help="Train a detector of events in long recordings.",
+        ),
     ] = False,
     background_class: Annotated[
-        list[str] | None, Option(metavar="NAME", help="With --detect: a label that is no event.")
+        list[str] | None,
+        Option(metavar="NAME", rich_help_panel="Detectors", help="A label that is no event."),
     ] = None,
     false_alarms: FalseAlarms = None,
     full_report: Annotated[
@@ -82,7 +96,7 @@ def train(
     cluster: ClusterAddress = None,
     **options: Any,
 ) -> None:
-    """Score on unseen groups, refit, save and report."""
+    """Train a model, score it on unseen people or sources, and write a report."""
     run = soundmind.train(
         data,
         output,
@@ -104,7 +118,7 @@ def train(
     display.show_folder(output)
 
 
-@app.command()
+@command(app, "run/model.smind new-site.csv")
 @taking(reading_options, data_options, operating_options, detector_options)
 def score(
     model: ModelPath,
@@ -120,7 +134,7 @@ def score(
     (display.show_json if as_json else display.show_results)(results)
 
 
-@app.command()
+@command(app, "", "eegnet")
 def models(
     name: Annotated[str | None, Argument(help="Show only this model.")] = None,
     as_json: AsJson = False,

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from soundmind.cli import display
+from soundmind.cli.help import command
 from soundmind.cli.options import data_options, reading_options, taking
 
 app = Typer()
 
 
-@app.command()
+@command(app, "clips --language zh -o clips.csv")
 @taking(reading_options, data_options)
 def transcribe(
     data: Annotated[Path, Argument(metavar="DATA", help="A folder or a table of clips.")],

@@ -23,16 +23,27 @@ from soundmind.storage import output_file, require_free
 
 @dataclass(frozen=True)
 class Export:
-    """What a program must know to use the file. Its metadata says the same."""
+    """What a program must know to use an exported file. Its metadata says the same.
+
+    Attributes
+    ----------
+    path : Path
+        The ONNX file.
+    classes : tuple of str
+        The classes or tags, in the order of the probabilities.
+    inputs : dict
+        The shape of each input. A name stands for any size.
+    preparation : list of str
+        What must be done to a recording before the graph, in order.
+    outputs : list of str
+        The graph's answers, named as the fields of a `Prediction` are.
+    """
 
     path: Path
     classes: tuple[str, ...]
     inputs: dict[str, list[int | str]]
-    """The shape of each. A name stands for any size."""
     preparation: list[str]
-    """What must be done to a recording before the graph, in order."""
     outputs: list[str]
-    """The graph's answers, named as the fields of a `Prediction` are."""
 
 
 @spelled_out

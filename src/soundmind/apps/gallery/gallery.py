@@ -27,10 +27,18 @@ FilePath = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Enrolment:
+    """What `Gallery.enroll` did.
+
+    Attributes
+    ----------
+    enrolled : dict
+        Who was added, or added to, and with which traits.
+    refused : sequence of str
+        The recordings and pictures that were not fit to enrol, each with the reason.
+    """
+
     enrolled: Mapping[str, Sequence[Trait]]
-    """Who was added, or added to, and with what."""
     refused: Sequence[str]
-    """The recordings and pictures that were not fit to enrol, each with the reason."""
 
 
 class Probing(Reading, total=False):

@@ -25,21 +25,36 @@ from soundmind.recording import Array, Recording
 
 @dataclass(frozen=True)
 class Decision:
-    """True if somebody was accepted."""
+    """Who a probe is. It is true if somebody was accepted.
+
+    Attributes
+    ----------
+    path : str
+        The probe's file.
+    label : str or None
+        The person. It is None for a stranger, and for input that is not fit to judge.
+    scores : dict
+        How alike each person is, from -1 to 1, the best first.
+    sure : bool
+        Whether the answer can be relied on.
+    reason : str or None
+        Why nobody was accepted.
+    traits : tuple of str
+        What the best score rests on, such as "eeg" or "face".
+    threshold : Threshold or None
+        The score that had to be passed.
+    left_out : tuple of str
+        Why a part of the probe was not used.
+    """
 
     path: str
     label: str | None
-    """None for a stranger, and for input that is not fit to judge."""
     scores: dict[str, float]
-    """From -1 to 1, the best first."""
     sure: bool
     reason: str | None
-    """Why nobody was accepted."""
     traits: tuple[Trait, ...] = ()
-    """What the best score rests on."""
     threshold: Threshold | None = None
     left_out: tuple[str, ...] = ()
-    """Why a part of the probe was not used."""
 
     def __bool__(self) -> bool:
         return self.label is not None

@@ -20,16 +20,30 @@ _DEGREES_OF_FREEDOM = 10
 
 @dataclass(frozen=True)
 class Threshold:
+    """The score above which a person is accepted, and what is known of its false accepts.
+
+    Attributes
+    ----------
+    value : float
+        The score, from -1 to 1.
+    aim : float or None
+        The share of false accepts that it aims at. This and the rest are None if it was given.
+    people : int or None
+        How many enrolled people were left out in turn, to stand in for strangers.
+    trials : int or None
+        How many of their probes were tried.
+    accepted : int or None
+        How many of those trials pass a threshold that is set in the same way without them.
+    upper_bound : float or None
+        On the false accepts, with 95% confidence. It counts people, whose trials hang together.
+    """
+
     value: float
     aim: float | None = None
-    """The share of false accepts that it aims at. This and the rest are None if it was given."""
     people: int | None = None
-    """The enrolled people who were left out in turn, to stand in for strangers."""
     trials: int | None = None
     accepted: int | None = None
-    """How many of those trials pass a threshold that is set in the same way without them."""
     upper_bound: float | None = None
-    """On the false accepts, with 95% confidence. It counts people, whose trials hang together."""
 
     def __str__(self) -> str:
         if self.aim is None:

@@ -43,6 +43,18 @@ class Marker:
 
 @dataclass(frozen=True)
 class Notice:
+    """Something that happened in a stream, other than a prediction.
+
+    Attributes
+    ----------
+    event : str
+        Its kind, such as "connected", "lost", "alert" or "detected".
+    time : float
+        In seconds since the first sample, like a prediction's `start` and `stop`.
+    message : str
+        What happened, in words.
+    """
+
     event: Literal[
         "waiting",
         "connected",
@@ -57,7 +69,6 @@ class Notice:
         "detected",
     ]
     time: float
-    """In seconds since the first sample, like a prediction's `start` and `stop`."""
     message: str
 
 
