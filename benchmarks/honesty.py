@@ -198,7 +198,8 @@ def shuffled_ages(shuffles=20):
         items = tuple(replace(item, label=labels[item.subject]) for item in dataset.items)
         plan = plan_split(replace(dataset, items=items))
         recipe = build_recipe("auto", "sound")
-        study = Experiment.prepare(plan, make_split(plan, seed=seed), recipe, seed)
+        # One seed for the noisy copies, so that their features are extracted once.
+        study = Experiment.prepare(plan, make_split(plan, seed=seed), recipe, 0)
         found.append(dataset.target.figures(cross_validate(study).tested))
     print(
         f"{shuffles} shuffles: mean error {np.mean([own.mae.value for own in found]):.2f} against "
