@@ -2,12 +2,12 @@
 
     python benchmarks/detection.py train DATA FOLDER [--model NAME] [--set KEY=VALUE]...
     python benchmarks/detection.py unheard DATA FOLDER
-    python benchmarks/detection.py speed DATA FOLDER [--minutes 60]
+    python benchmarks/detection.py speed DATA FOLDER --classifier RUN [--minutes 60]
 
 DATA holds tables/esc10.csv and backgrounds/. `train` prints the run's own figures, and leaves the
 run in FOLDER for `speed`. `unheard` trains on four folds with no real background, and mixes the
 fifth over the backgrounds with code of its own, before and after a reset from each one's first
-minute. `speed` times `predict --timeline` beside a classifier of the same clips.
+minute. `speed` times `predict --timeline` beside an `auto` classifier's.
 """
 
 import argparse
@@ -106,13 +106,13 @@ def unheard(given):
 
 def speed(given):
     rows = event_rows(given.data)
-    plain = {"settings": {"copies": 0, "robustness": False, "full_band": False}}
-    models = given.folder / "auto", trained(rows[::6], given.folder / "classifier", **plain)
+    models = given.folder / "auto", given.classifier
     bed = mono(given.data / "backgrounds" / "busy-street.ogg")
     sound = resample(laid_over(bed, rows[::40], np.random.default_rng(0))[0], RATE, 44_100)
     with tempfile.TemporaryDirectory() as folder:
         for model, minutes in zip(models, (given.minutes, given.classifier_minutes), strict=True):
-            for length in 0.1, minutes / 4, minutes:
+            # The first length shows the cost of starting.
+            for length in 0.1, minutes:
                 path = Path(folder) / f"{length}.wav"
                 with soundfile.SoundFile(path, "w", 44_100, 1) as file:
                     while lacking := round(60 * length * 44_100) - file.frames:
@@ -139,6 +139,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default="auto")
     parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--classifier", type=Path)
     parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--classifier-minutes", type=float, default=60)
     given = parser.parse_args()
