@@ -1,14 +1,16 @@
-"""What changes in a recipe when it is to find events. docs/detection.md gives the reasons."""
+"""What changes in a recipe when it is to find events."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from soundmind.data.dataset import Dataset
 from soundmind.encoders.adapters import OWN_OUTPUT
+from soundmind.encoders.convnext import EVENT_CONVNEXT, EVENT_SECOND_CONVNEXT
+from soundmind.encoders.encoder import Encoder
+from soundmind.encoders.whisper import EVENT_WHISPER
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
 from soundmind.recipes.auto_sound import AutoSound
-from soundmind.recipes.recipe import Encoders, Recipe
+from soundmind.recipes.recipe import Recipe
 
 if TYPE_CHECKING:
     from soundmind.learn.learner import Learner
@@ -19,20 +21,20 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "sound": {"window_s": 1.5, "overlap": 1 / 3, "crop_s": None, "interrupted_share": 0}
     | {"decoys": 0, "speeds": (1.0,)},
 }
-_WHISPER_VIEW = "whisper_early"
+_ENCODERS = {
+    "whisper": EVENT_WHISPER,
+    "convnext": EVENT_CONVNEXT,
+    "second_convnext": EVENT_SECOND_CONVNEXT,
+}
 _UNUSED = {"copies": 0, "robustness": False, "full_band": False}
 
 
 class AutoDetector(AutoSound):
-    """Of Whisper only the first three layers, which detect as well as six in half the time."""
+    """Its encoders weigh all of a window alike. Three layers of Whisper detect as well as six."""
 
-    def encoders(self) -> Encoders:
-        import onnx
-
-        encoders = super().encoders()
-        whisper = onnx.utils.Extractor(onnx.load_from_string(encoders.graphs["whisper"]))
-        early = whisper.extract_model(["samples"], [_WHISPER_VIEW]).SerializeToString()
-        return replace(encoders, graphs={**encoders.graphs, "whisper": early})
+    @property
+    def _published(self) -> dict[str, Encoder]:
+        return {name: _ENCODERS.get(name, usual) for name, usual in super()._published.items()}
 
     def front_end(self, dataset: Dataset) -> FrontEnd:
         return super().front_end(dataset).model_copy(update={"steps": {}})
@@ -40,8 +42,7 @@ class AutoDetector(AutoSound):
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
         from soundmind.learn.ensemble import RidgeEnsemble, View
 
-        outputs = (name for encoder in self._published.values() for name in encoder.outputs)
-        names = [name for name in outputs if name == _WHISPER_VIEW or "whisper" not in name]
+        names = [name for encoder in self._published.values() for name in encoder.outputs]
         names += [OWN_OUTPUT] * self._has_own_encoder
         return RidgeEnsemble([View((name,), penalties=(0.3,)) for name in names], seed=seed)
 

@@ -36,18 +36,38 @@ Stretches: TypeAlias = list[tuple[float, float]]
 
 @dataclass(frozen=True)
 class Event:
+    """A stretch of a recording in which `monitor` found a class.
+
+    Attributes
+    ----------
+    path : str
+        The recording.
+    start, stop : float
+        In seconds from the start of the file.
+    label : str
+        The class.
+    confidence : float
+        The class's mean probability in the windows that voted, the unsure ones included. A detector
+        gives its highest.
+    level : float
+        The RMS of what the model heard: dBFS for sound, and microvolts for EEG.
+    clock : str or None
+        The date and time of its start, in ISO 8601, if the file or its name says when it began.
+
+    Examples
+    --------
+    >>> event = soundmind.monitor(model, "long.edf").events[-1]
+    >>> event.label, event.stop
+    ('tense', 60.0)
+    """
+
     path: str
     start: float
-    """In seconds from the start of the file."""
     stop: float
     label: str
     confidence: float
-    """The class's mean probability in the windows that voted, the unsure ones included.
-    A detector gives its highest."""
     level: float
-    """The RMS of what the model heard: dBFS for sound, and microvolts for EEG."""
     clock: str | None = None
-    """The date and time of its start, in ISO 8601, if the file or its name says when it began."""
 
 
 @dataclass(frozen=True)

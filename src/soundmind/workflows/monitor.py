@@ -23,6 +23,7 @@ from soundmind.jobs.checkpoints import (
     resumable,
     source_digest,
 )
+from soundmind.keywords import spelled_out
 from soundmind.phrases import encodable
 from soundmind.progress import announce
 from soundmind.runtime.events import Event, OnWindow, Stretches, Track, find_events, outside
@@ -43,14 +44,28 @@ _LEVEL_COLUMNS = {"sound": "level_dbfs", "eeg": "level_uv"}
 
 @dataclass(frozen=True)
 class Timeline:
-    """What `monitor` found."""
+    """What `monitor` found.
+
+    Attributes
+    ----------
+    tracks : list of Track
+        One for each recording, or for each row of a table.
+    manifest : Manifest
+        The description of the model that was used.
+
+    Examples
+    --------
+    >>> timeline = soundmind.monitor(model, "long.edf")
+    >>> [(track.name, track.duration_s, len(track.events)) for track in timeline.tracks]
+    [('long.edf', 60.0, 2)]
+    """
 
     tracks: list[Track]
-    """One for each recording, or for each row of a table."""
     manifest: Manifest = field(repr=False)
 
     @property
     def events(self) -> list[Event]:
+        """The events of all the recordings."""
         return [event for track in self.tracks for event in track.events]
 
     @property
@@ -61,6 +76,7 @@ class Timeline:
         return encodable(render_timeline(self.tracks, self.manifest))
 
 
+@spelled_out
 def monitor(
     model: Model | str | PathLike[str],
     source: Any,
@@ -74,16 +90,42 @@ def monitor(
     on_failure: OnFailure = None,
     **options: Unpack[Options],
 ) -> Timeline:
-    """Find the events in one recording or many, and write them to the folder `output`.
+    """Find the events in long recordings, with their times.
 
-    The model judges a window every `hop_s` seconds: by default a detector at its own pace, and a
-    classifier every quarter of a window. `on_event` is called with each event as soon as it ends,
-    and `on_window` with each prediction of `Model.timeline`. `source`, `columns`, `on_failure` and
-    `options` are as for `Model.predict`, and a detector also takes those of `Model.at`. A run over
-    several files that is stopped goes on from the last finished one.
+    A run over several files that is stopped goes on from the last finished one.
 
-    >>> monitor("run", "recordings", "events", false_alarms=1).events[0].label  # doctest: +SKIP
-    'dog'
+    Parameters
+    ----------
+    model : Model or path
+        A detector or a classifier, its file, or the folder of its run.
+    source : path, array, list or MNE Raw
+        One recording or many, as for `Model.predict`.
+    output : path, optional
+        The folder for events.csv, timeline.html, and labels for Audacity and Raven.
+    hop_s : float, optional
+        The time between windows in seconds. By default a detector goes at its own pace, and a
+        classifier judges every quarter of a window.
+    force : bool
+        Replace earlier events in `output`.
+    on_event : callable, optional
+        Is called with each `Event` as soon as it ends.
+    on_window : callable, optional
+        Is called with each window's `Prediction`.
+    columns, on_failure
+        As for `Model.predict`.
+    **options
+        How to read the recordings, and the operating point.
+
+    Returns
+    -------
+    Timeline
+        The events of each recording.
+
+    Examples
+    --------
+    >>> timeline = soundmind.monitor("run/model.smind", "long.edf", "events")
+    >>> [event.label for event in timeline.events]
+    ['calm', 'tense']
     """
     model = load(model, **operating_point(options))
     if takes_text_alone(model.manifest.front_end):
