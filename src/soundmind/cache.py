@@ -107,7 +107,19 @@ def limit_bytes() -> float:
 
 
 def cache_usage() -> dict[str, Any]:
-    """The cache's folder and limit, and the files and bytes of each part."""
+    """Show how much the cache of features, checkpoints and encoders holds.
+
+    Returns
+    -------
+    dict
+        Its `folder`, its `limit_bytes`, the `bytes` in all, and under `parts` the `files` and
+        `bytes` of each part.
+
+    Examples
+    --------
+    >>> sorted(soundmind.cache_usage()["parts"])
+    ['checkpoints', 'encoders', 'running', 'windows']
+    """
     sizes = {part: [status.st_size for _, status in _files(part)] for part in get_args(Part)}
     return {
         "folder": str(cache_root()),
@@ -118,7 +130,19 @@ def cache_usage() -> dict[str, Any]:
 
 
 def clear_cache(*, keep_encoders: bool = False) -> None:
-    """Delete all but what running jobs are reading. Encoders hold nothing of users' data."""
+    """Delete everything in the cache, except what running jobs are reading.
+
+    Parameters
+    ----------
+    keep_encoders : bool
+        Keep the prepared encoders, which hold nothing of your data.
+
+    Examples
+    --------
+    >>> soundmind.clear_cache(keep_encoders=True)
+    >>> soundmind.cache_usage()["parts"]["windows"]["files"]
+    0
+    """
     _remove_abandoned_scratch()
     for part in _GRACE_S if keep_encoders else (*_GRACE_S, "encoders"):
         for path, _ in _files(part):

@@ -12,11 +12,27 @@ R = TypeVar("R")
 
 
 class SoundmindError(Exception):
-    """The root of our errors. The command prints the message and exits with status 2."""
+    """The root of our errors. The command prints the message and exits with status 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     soundmind.models("unheard-of")
+    ... except soundmind.SoundmindError as error:
+    ...     print(error)
+    There is no model unheard-of. `soundmind models` lists them.
+    """
 
 
 class InputError(SoundmindError, ValueError):
-    """A recording, table or setting that cannot be used."""
+    """A recording, table or setting that cannot be used. It is also a ValueError.
+
+    Examples
+    --------
+    >>> soundmind.read(np.zeros((4, 256)))
+    Traceback (most recent call last):
+    soundmind.errors.InputError: The array has no sampling rate...
+    """
 
 
 class SplitError(InputError):
@@ -32,11 +48,24 @@ class LabelError(InputError):
 
 
 class ModelFileError(SoundmindError):
-    """A model file that is damaged, or newer than this version can read."""
+    """A model file that is damaged, or newer than this version can read.
+
+    Examples
+    --------
+    >>> soundmind.load("new.edf")
+    Traceback (most recent call last):
+    soundmind.errors.ModelFileError: new.edf ...
+    """
 
 
 class WeightsError(SoundmindError):
-    """Pretrained weights that cannot be had."""
+    """Pretrained weights that cannot be had. The message says how to supply them.
+
+    Examples
+    --------
+    >>> issubclass(soundmind.WeightsError, soundmind.SoundmindError)
+    True
+    """
 
 
 OnFailure: TypeAlias = Callable[[InputError], object] | None

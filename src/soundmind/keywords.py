@@ -6,13 +6,14 @@ A function takes them as `**options: Unpack[Group]`, which editors and mypy unde
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any, TypedDict, TypeVar, cast, get_args
 
 from soundmind.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_AFTER_PARAMETERS = re.compile(r"(?=(?:Returns|Yields|Examples)\n-)")
 
 
 class Reading(TypedDict, total=False):
@@ -133,7 +134,7 @@ def spelled_out(function: Function) -> Function:
     checked.__signature__ = signature  # type: ignore[attr-defined]
     if docstring := inspect.getdoc(function):
         section = f"Other Parameters\n----------------\n{_descriptions(group)}\n\n"
-        checked.__doc__ = docstring.replace("Examples\n---", f"{section}Examples\n---", 1)
+        checked.__doc__ = _AFTER_PARAMETERS.sub(lambda _: section, docstring, count=1)
     return cast(Function, checked)
 
 
@@ -145,6 +146,8 @@ def _descriptions(group: type) -> str:
 
 
 def _unknown(function: str, name: str, known: Sequence[str]) -> UnknownKeywordError:
+    from difflib import get_close_matches
+
     options = [option for option in known if option != "self"]
     close = get_close_matches(name, options, 1, cutoff=0.75)
     advice = f"Did you mean {close[0]}?" if close else f"It takes {', '.join(options)}."

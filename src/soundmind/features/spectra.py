@@ -33,9 +33,38 @@ def fourier_factors(frame: int, radix: int) -> tuple[Array, Array]:
 
 
 def welch(x: ArrayLike, rate: float, *, segment_s: float = 1.0) -> tuple[Array, Array]:
-    """Frequencies and one-sided power density, from half-overlapping Hann segments.
+    """Estimate the power spectral density, by Welch's method.
 
-    Each segment loses its mean. A signal shorter than a segment is one segment.
+    Segments overlap by half, lose their mean and have a Hann taper.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit.
+    rate : float
+        The sampling rate in Hz.
+    segment_s : float
+        The length of a segment in seconds. The frequencies lie `1 / segment_s` Hz apart. A signal
+        that is shorter than this is one segment.
+
+    Returns
+    -------
+    frequencies : ndarray, shape (bins,)
+        In Hz, from 0 to half the rate.
+    density : ndarray, shape (..., bins)
+        One-sided, in the signal's unit squared per Hz.
+
+    References
+    ----------
+    Welch (1967). The use of the fast Fourier transform for the estimation of power spectra.
+
+    Examples
+    --------
+    >>> from soundmind.features import welch
+    >>> alpha = np.sin(2 * np.pi * 10 * np.arange(512) / 128)
+    >>> frequencies, density = welch(alpha, rate=128)
+    >>> float(frequencies[density.argmax()])
+    10.0
     """
     signal = np.asarray(x)
     length = min(round(segment_s * rate), signal.shape[-1])
@@ -58,7 +87,31 @@ def welch(x: ArrayLike, rate: float, *, segment_s: float = 1.0) -> tuple[Array, 
 def band_powers(
     frequencies: Array, density: Array, bands_hz: Iterable[tuple[float, float]]
 ) -> Array:
-    """The power from each band's lower edge up to, but without, its upper edge: (..., bands)."""
+    """Sum a power spectral density over frequency bands.
+
+    Parameters
+    ----------
+    frequencies : ndarray, shape (bins,)
+        In Hz, evenly spaced from 0, as `welch` returns them.
+    density : ndarray, shape (..., bins)
+        In the signal's unit squared per Hz.
+    bands_hz : iterable of (float, float)
+        The edges of each band in Hz. A band includes its lower edge, and not its upper one.
+
+    Returns
+    -------
+    ndarray, shape (..., bands)
+        In the signal's unit squared.
+
+    Examples
+    --------
+    A sine of amplitude 20 has a power of 200.
+
+    >>> from soundmind.features import band_powers, welch
+    >>> alpha = 20 * np.sin(2 * np.pi * 10 * np.arange(512) / 128)
+    >>> band_powers(*welch(alpha, rate=128), [(4, 8), (8, 13)]).round().tolist()
+    [0.0, 200.0]
+    """
     bands = frequencies.searchsorted(np.array(list(bands_hz))).tolist()
     members = np.zeros((len(bands), len(frequencies)), density.dtype)
     for member, (first, stop) in zip(members, bands, strict=True):

@@ -13,15 +13,41 @@ numba = import_extra("numba", "features")
 def emd(
     x: ArrayLike, *, modes: int | None = None, tolerance: float = 0.05, max_sifts: int = 30
 ) -> Array:
-    """Decompose (..., samples) into (..., modes + 1, samples), after Huang et al. 1998.
-
-    The last row is the residue, and the rows sum to the signal. `modes` defaults to the base-2
-    logarithm of the length. Once fewer than three extrema are left, the remaining modes are zero.
+    """Split signals into oscillations, fastest first, by empirical mode decomposition.
 
     A sift subtracts the mean of two natural cubic splines, through the maxima and through the
     minima. At each end of the signal a spline takes the height of its nearest extremum, or of the
-    end sample if that lies further out. A mode is done when a sift removes less than `tolerance`
-    of its energy, or after `max_sifts`, so the decomposition always ends.
+    end sample if that lies further out.
+
+    Parameters
+    ----------
+    x : array_like, shape (..., samples)
+        Signals in any unit.
+    modes : int, optional
+        How many modes to take out, by default the base-2 logarithm of the length. Once fewer than
+        three extrema are left, the remaining modes are zero.
+    tolerance : float
+        A mode is done when a sift removes less than this share of its energy.
+    max_sifts : int
+        A mode is also done after this many sifts, so the decomposition always ends.
+
+    Returns
+    -------
+    ndarray, shape (..., modes + 1, samples)
+        The modes and then the residue. They sum to the signal.
+
+    References
+    ----------
+    Huang et al. (1998). The empirical mode decomposition and the Hilbert spectrum for nonlinear and
+    non-stationary time series analysis.
+
+    Examples
+    --------
+    >>> from soundmind.signal import emd
+    >>> fast, slow = np.sin(np.arange(1000) / 2), np.sin(np.arange(1000) / 30)
+    >>> mode, residue = emd(fast + slow, modes=1)
+    >>> print(f"{np.corrcoef(mode, fast)[0, 1]:.1f} {np.corrcoef(residue, slow)[0, 1]:.1f}")
+    1.0 1.0
     """
     signals = checked_signals(x, "EMD", min_samples=1)
     count = signals.shape[-1].bit_length() - 1 if modes is None else modes

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from soundmind.data.dataset import Item
 from soundmind.data.discovery.sheets import write_table
@@ -16,6 +16,7 @@ from soundmind.data.options import DataOptions
 from soundmind.data.screening.profiles import screen_readable
 from soundmind.errors import InputError
 from soundmind.frontend.companions.transcriber import SIZES, VARIABLE, Transcriber, is_automatic
+from soundmind.keywords import DataKeywords, spelled_out
 from soundmind.progress import announce, track
 from soundmind.storage import atomically
 
@@ -25,7 +26,15 @@ _OPTIONAL_COLUMNS = ("subject", "session", "source", "fold", "split", "trial", "
 
 @dataclass(frozen=True)
 class Transcription:
-    """How many of the table's rows came to their text in each way."""
+    """How the rows of the table that `transcribe` wrote came to their text.
+
+    Attributes
+    ----------
+    table : Path
+        The CSV file.
+    transcribed, silent, kept : int
+        How many rows Whisper filled, how many hold no speech, and how many had text already.
+    """
 
     table: Path
     transcribed: int
@@ -33,6 +42,7 @@ class Transcription:
     kept: int
 
 
+@spelled_out
 def transcribe(
     data: Any,
     output: str | PathLike[str],
@@ -40,18 +50,42 @@ def transcribe(
     size: str | None = None,
     whisper: str | PathLike[str] | None = None,
     language: str | None = None,
-    **options: Any,
+    **options: Unpack[DataKeywords],
 ) -> Transcription:
-    """Write the clips of `data`, a folder or a table, to the table `output` with their text.
+    """Write a table of clips with what is said in each, by Whisper.
 
-    Text that is there already stays, whether in `data`, in a .txt beside a clip or in `output`.
-    So a second call goes on where the first stopped, and keeps corrections.
+    Text that is there already stays, whether in `data`, in a .txt beside a clip or in `output`. So
+    a second call goes on where the first stopped, and keeps your corrections.
 
-    `size` is tiny, base or, by default, small. `whisper` is any other checkpoint: a folder, or a
-    name on huggingface.co, which is downloaded. `language` is a code such as zh; without it,
-    Whisper guesses for each clip. `options` are those of `DataOptions`.
+    Parameters
+    ----------
+    data : path
+        A folder or a table of sound files.
+    output : path
+        The CSV file to write, or to go on with.
+    size : {"tiny", "base", "small"}, optional
+        Whisper's size, by default small. Its weights are downloaded once.
+    whisper : str or path, optional
+        Any other checkpoint: a folder, or a name on huggingface.co, which is downloaded.
+    language : str, optional
+        A code such as "zh". Without it, Whisper guesses for each clip.
+    **options
+        How to find, read and label the data.
 
-        soundmind.transcribe("clips", "clips.csv", whisper="whisper-sichuan", language="zh")
+    Returns
+    -------
+    Transcription
+        The table's path, and how many rows were transcribed, silent or kept as they were.
+
+    References
+    ----------
+    Radford et al. (2022). Robust speech recognition via large-scale weak supervision.
+
+    Examples
+    --------
+    >>> done = soundmind.transcribe("clips", "clips.csv", size="tiny", language="en")
+    >>> done.transcribed, done.silent, done.kept
+    (2, 0, 0)
     """
     table = Path(output).expanduser()
     if size and whisper:
