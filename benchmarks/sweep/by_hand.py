@@ -274,7 +274,7 @@ def faster_whisper(folder):
 
 
 def transcribe(folder, table):
-    """Greedy and in single precision, as ours is."""
+    """Greedy, as ours is."""
     greedy = {"language": "de", "beam_size": 1, "temperature": 0, "without_timestamps": True}
     clips = (resampled(row["path"], SOUND_RATE)[0] for row in rows_of(table))
     heard = (faster_whisper(folder).transcribe(clip, **greedy)[0] for clip in clips)

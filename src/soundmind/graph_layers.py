@@ -121,6 +121,9 @@ class Tensors(Mapping[str, Array]):
             with _opened(path) as file:
                 names = file.keys()
                 self._paths |= {name: path for name in names if name.startswith(prefixes or "")}
+                if any(file.get_slice(name).get_dtype() == "BF16" for name in names):
+                    # This teaches NumPy the type, but takes as long as transcribing a clip.
+                    import ml_dtypes  # noqa: F401
 
     def __getitem__(self, name: str) -> Array:
         with _opened(self._paths[name]) as file:
@@ -143,8 +146,6 @@ class Tensors(Mapping[str, Array]):
 
 
 def _opened(path: Path) -> Any:
-    # Importing it teaches NumPy bfloat16, in which many checkpoints are saved.
-    import ml_dtypes  # noqa: F401
     from safetensors import safe_open
 
     return safe_open(path, "numpy")
