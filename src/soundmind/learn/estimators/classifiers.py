@@ -131,7 +131,7 @@ class RidgeEnsembleClassifier(_LearnerClassifier):
     gamma : float
         How fast the kernel falls with the squared distance between standardised rows.
     random_state : int
-        The seed of the inner splits and of any random features.
+        The seed with which rows are drawn as the landmarks of the kernel.
 
     Attributes
     ----------
