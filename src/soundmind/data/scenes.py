@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -141,7 +141,7 @@ def _mark(item: Item, tag: str) -> Annotation:
 
 def _whole(spans: Sequence[Item], recording: Recording, marks: Sequence[Annotation]) -> Item:
     # What differs among a recording's spans says nothing of the recording.
-    mixed = {
+    mixed: dict[str, Any] = {
         column: None
         for column in ("subject", "session", "source", "fold", "split")
         if len({getattr(span, column) for span in spans}) > 1
@@ -229,7 +229,8 @@ def make_scenes(
     def trimmed(entry: tuple[int, Item, str]) -> Clip | None:
         return Clip.of(entry[1].recording, tags_in(entry[1].label or ""), entry[2])
 
-    clips, beds = defaultdict(list), defaultdict(list)
+    clips: dict[int, list[Clip]] = defaultdict(list)
+    beds: dict[int, list[Bed]] = defaultdict(list)
     for (cell, *_), clip in zip(unmixed, in_parallel(trimmed, unmixed, "Mixing"), strict=True):
         clips[cell] += [clip] if clip else []
     for scene in scenes:

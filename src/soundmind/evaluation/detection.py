@@ -167,7 +167,7 @@ class DetectorFolds:
 
 
 def _require_events(train: Windows, fold: str) -> None:
-    present = train.y.round().any(axis=0)
+    present = train.y.round().sum(axis=0)
     if lacking := [
         name for name, own in zip(train.target.classes, present, strict=True) if not own
     ]:

@@ -47,7 +47,9 @@ def start_time(recording: Recording) -> datetime | None:
 
 def time_at(start: datetime | None, seconds: float) -> str | None:
     """The clock time so long after `start`, as in 2024-05-31T05:30:12.250."""
-    return start and (start + timedelta(seconds=seconds)).isoformat(timespec="milliseconds")
+    if start is None:
+        return None
+    return (start + timedelta(seconds=seconds)).isoformat(timespec="milliseconds")
 
 
 def _chunks(path: Path) -> Iterator[tuple[bytes, str]]:

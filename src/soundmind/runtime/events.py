@@ -188,7 +188,7 @@ def find_events(
     come from the same pass. A classifier adds its doubts to `unsure`.
     """
     manifest, recording = model.manifest, part.recording
-    front_end, detects = manifest.front_end, manifest.target.task == "events"
+    front_end, detects = manifest.front_end, manifest.detects
     if hop_s is None:
         hop_s = min(front_end.hop_s, front_end.window_s / (1 if detects else _HOPS_PER_WINDOW))
     if not front_end.window_s / TICKS_PER_WINDOW <= hop_s <= front_end.window_s:

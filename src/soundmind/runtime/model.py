@@ -218,7 +218,7 @@ class Model:
         """
         calibration = self.manifest.calibration
         for name in "false_alarms", "background":
-            if point.get(name) is not None and self.manifest.target.task != "events":
+            if point.get(name) is not None and not self.manifest.detects:
                 option = name.replace("_", "-")
                 raise InputError(f"--{option} is for a model that was trained with --detect.")
         if (site := point.pop("background", None)) is not None:

@@ -27,6 +27,7 @@ from soundmind.runtime.remembered import ReadingOptions, Roll
 from soundmind.runtime.safety import contradiction, excess, hazard
 from soundmind.storage import atomically
 from soundmind.tasks import StoredTarget
+from soundmind.tasks.events.target import Events
 from soundmind.tasks.trials import Trials
 
 FORMAT_VERSION = 2
@@ -102,6 +103,11 @@ class Manifest(BaseModel):
     def classes(self) -> tuple[str, ...]:
         """The names of the classes or tags, in the order of the probabilities."""
         return self.target.classes
+
+    @property
+    def detects(self) -> bool:
+        """Whether it was trained with `--detect`."""
+        return isinstance(self.target, Events)
 
     def summary(self) -> dict[str, Any]:
         """What a program that uses the model needs to know, as plain data."""

@@ -141,6 +141,10 @@ def monitor(
         for name in chain(_tables(model.manifest), [PAGE], *map(_label_files, stems)):
             require_free(folder / name, force=force)
     find = partial(_track, model, hop_s=hop_s, on_event=on_event, on_window=on_window)
+
+    def followed(job: tuple[Sequence[Part], Path | None, str]) -> Track:
+        return find(*job)
+
     # Windows are not kept, so a caller who wants them gets every recording anew.
     resumes = folder and len(opened) > 1 and not (on_window or model.manifest.front_end.side_steps)
     with resumable() if resumes else nullcontext() as checkpoints:
@@ -150,7 +154,7 @@ def monitor(
             announce(f"Resuming: {checkpoints.resumed} of {len(opened)} recordings are finished.")
         places = [f" ({n} of {len(opened)})" * (len(opened) > 1) for n in range(1, len(opened) + 1)]
         jobs = zip(opened, paths, places, strict=True)
-        tracks = list(map(attempting(lambda job: find(*job)), jobs))
+        tracks = list(map(attempting(followed), jobs))
         timeline = Timeline(all_or_raise(tracks, on_failure), model.manifest)
         if folder and timeline.tracks:
             pairs = zip(stems, tracks, strict=True)
@@ -225,7 +229,7 @@ def _label_files(stem: str) -> tuple[str, str]:
 
 
 def _tables(manifest: Manifest) -> list[str]:
-    return [TABLE] if manifest.target.task == "events" else [TABLE, UNSURE]
+    return [TABLE] if manifest.detects else [TABLE, UNSURE]
 
 
 def _write(timeline: Timeline, folder: Path, stems: Sequence[str], force: bool) -> None:

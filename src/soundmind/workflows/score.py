@@ -96,7 +96,7 @@ def score(
     if options.get("task") not in (None, target.task):
         raise InputError(f"This model's task is {target.task}. Leave out --task.")
     dataset = _test_rows(load_as_trained(model.manifest, data, {**options}, labels, subjects))
-    if model.manifest.target.task == "events":
+    if model.manifest.detects:
         from soundmind.workflows.detect import score_detector
 
         return score_detector(model, dataset, new_people=new_people)

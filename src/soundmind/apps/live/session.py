@@ -98,8 +98,8 @@ class Session:
             None if alert is None else Alarm(str(alert), hold_s, model.manifest.classes, repeat_s)
         )
         self._calibrator = None if calibrate_s is None else Calibrator(model, calibrate_s)
-        self._detector = None
-        if model.manifest.target.task == "events":
+        self._detector: events.Detector | None = None
+        if model.manifest.detects:
             self._detector = events.Detector(model.manifest, "", hop_s=every_s)
         self._source = Opened("", 1.0, ())
         self._rows: Array | None = None

@@ -212,7 +212,7 @@ def _result(model: Model, part: Part, name: str, timeline: bool, signal: bool) -
         return replace(prediction, path=name).as_json()
 
     batches, events = [], []
-    detects = model.manifest.target.task == "events"
+    detects = model.manifest.detects
     detector = Detector(model.manifest, name, origin_s=part.start or 0) if detects else None
     for batch, arrays in model.extractor.extract_batches(part):
         batches.append(model.outputs(arrays))
