@@ -140,7 +140,9 @@ def test_copies_of_files_come_from_the_cache_until_the_background_changes(tmp_pa
     assert counts == [30, 30, 60]
     assert not run.results["robustness"]["noise_is_simulated"]
     assert run.model.manifest.settings["background"] == "street"
-    for wrong, message in (("study", "is in the data and in"), ("typo", "does not exist")):
+    (folder / "copy.wav").write_bytes((table.parent / "take0.wav").read_bytes())
+    shared = "is in the data and in"
+    for wrong, message in (("study", shared), ("street", shared), ("typo", "does not exist")):
         with pytest.raises(InputError, match=message):
             soundmind.train(table, model="classic", background=tmp_path / wrong)
 

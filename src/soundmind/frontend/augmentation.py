@@ -150,9 +150,12 @@ class Augmentation:
 
     def _refuse_shared_files(self, items: Sequence[Item]) -> None:
         recordings = self.backgrounds.recordings if self.backgrounds else ()
-        noises = {path.resolve() for each in recordings for path in each.files}
+        noises = [path for each in recordings for path in each.files]
+        sizes, digest = {path.stat().st_size for path in noises}, cache(file_digest)
+        digests = set(map(digest, noises))
         for item in items if noises else ():
-            if noises.intersection(map(Path.resolve, item.recording.files)):
+            alike = (path for path in item.recording.files if path.stat().st_size in sizes)
+            if not digests.isdisjoint(map(digest, alike)):
                 raise InputError(
                     f"{item.path} is in the data and in --background, so it would be heard in "
                     "training and then tested. Move the backgrounds out of the data."
