@@ -61,6 +61,22 @@ def test_a_sensitivity_finds_that_share_of_new_cases(model, cases):
         assert flagged[ill].mean() == pytest.approx(share, abs=0.15)
 
 
+def test_a_high_sensitivity_neither_hides_what_a_model_knows_nor_doubts_more_labels():
+    study = simulated.study("eeg", people=30, seconds=4)
+    study["labels"][:12:4] = ["tense"] * 3
+    usual, aimed = (
+        soundmind.train(**study, model="classic", **point)
+        for point in ({}, {"sensitivity": {"tense": 0.99}})
+    )
+    assert aimed.results["balanced_accuracy"]["low"] < 0.5
+    assert aimed.results["without_sensitivity"] == usual.results["balanced_accuracy"]
+    assert "Without --sensitivity it reaches" in aimed.headline
+    assert "Not clearly better than guessing" not in aimed.report
+    assert any(prediction.sure for prediction in aimed.model.predict(study["data"]))
+    before, after = ({row["path"] for row in run.results["suspects"]} for run in (usual, aimed))
+    assert after <= before
+
+
 def test_an_export_carries_the_mix_and_the_rule(model, cases, tmp_path):
     point = {"prevalence": {"tense": 0.02}, "sensitivity": 0.9}
     graph = Graph(soundmind.export(model, tmp_path / "a.onnx", **point).path.read_bytes())

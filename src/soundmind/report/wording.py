@@ -147,13 +147,16 @@ def concerns_health(results: Results) -> bool:
 def beats_chance(results: Results) -> bool:
     if is_error(results):
         return results["gain"]["low"] > 0
-    return score(results)["low"] > results["chance"]
+    scores = (score(results), results.get("without_sensitivity"))
+    return any(own and own["low"] > results["chance"] for own in scores)
 
 
 def verdict(results: Results) -> tuple[str, str]:
     """A tone (good, caution or poor), and in a few words whether to believe the score."""
     if not beats_chance(results):
         return "poor", "Not clearly better than guessing"
+    if score(results)["low"] <= results["chance"]:
+        return "caution", "Above chance, but not at this --sensitivity"
     if doubts := [kind for kind in _DOUBTS if any(f["kind"] == kind for f in results["findings"])]:
         causes = {"shortcut": "a shortcut", "confound": "a confound", "small": "few groups"}
         return (

@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, SerializeAsAny
 from soundmind import __version__
 from soundmind.data.dataset import Item
 from soundmind.data.splitting.groups import labels_are_people
-from soundmind.evaluation.audit import suspect_labels
+from soundmind.evaluation.audit import evidence, suspect_labels
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
 from soundmind.evaluation.per_subject import subject_scores
@@ -127,7 +127,7 @@ def run_results(
         # Such a model is saved as never sure.
         figures = figures.model_copy(update={"sure": dict.fromkeys(figures.sure) | {"share": 0.0}})
     elif target.task == "classes":
-        doubted = suspect_labels(items, target.classes, tested.column("support"))
+        doubted = suspect_labels(items, target.classes, evidence(tested))
     split = audited.describe_split()
     unseen = groups_noun({"split": split})
     unseen += " from the same session" if experiment.split.unseen == "block" else ""

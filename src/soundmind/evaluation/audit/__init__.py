@@ -10,12 +10,12 @@ from soundmind.data.screening.profiles import Profile
 from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
 from soundmind.evaluation.audit.confounds import confounds, too_few_groups
 from soundmind.evaluation.audit.copies import copies, links
-from soundmind.evaluation.audit.labels import suspect_labels
+from soundmind.evaluation.audit.labels import evidence, suspect_labels
 from soundmind.evaluation.audit.shortcuts import shortcuts
 from soundmind.evaluation.audit.signals import poor_signals
 from soundmind.findings import Finding
 
-__all__ = ["audit_data", "suspect_labels"]
+__all__ = ["audit_data", "evidence", "suspect_labels"]
 
 
 def audit_data(

@@ -2,15 +2,25 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from soundmind.data.dataset import Item
 from soundmind.evaluation.audit.naming import files_of, place
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples
 from soundmind.recording import Array
+from soundmind.tasks.target import Tested
 
 LEAST_FOR_ANOTHER = 0.5
 LEAST_ODDS = 20
 """Of that other class against the label. Odds ask the same of two classes as of many."""
+
+
+def evidence(tested: Tested) -> Array:
+    """For `suspect_labels`. A threshold that `--sensitivity` moved is no evidence against one."""
+    outputs = tested.column("outputs")
+    agrees = outputs.argmax(axis=1) == tested.column("answer")
+    return np.where(agrees[:, None], outputs, np.nan)
 
 
 def suspect_labels(

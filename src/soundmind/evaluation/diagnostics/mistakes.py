@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from soundmind.evaluation.audit import suspect_labels
+from soundmind.evaluation.audit import evidence, suspect_labels
 from soundmind.evaluation.audit.naming import place
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
@@ -94,6 +94,6 @@ def _across_groups(wrong: list[int], outcome: OutOfFold) -> list[int]:
 def _suspects(wrong: list[int], experiment: Experiment, outcome: OutOfFold) -> list[int]:
     """Those that the `suspect-label` finding counts. A model at chance doubts nothing."""
     dataset, tested = experiment.plan.dataset, outcome.tested
-    items, support = [dataset.items[item] for item in outcome.items], tested.column("support")
-    rows = [row for row in wrong if suspect_labels([items[row]], dataset.classes, support[[row]])]
+    items, shares = [dataset.items[item] for item in outcome.items], evidence(tested)
+    rows = [row for row in wrong if suspect_labels([items[row]], dataset.classes, shares[[row]])]
     return rows if rows and dataset.target.figures(tested).beats_chance else []

@@ -15,6 +15,8 @@ _CALIBRATION_BINS = 10
 
 class ClassFigures(Figures):
     balanced_accuracy: Interval
+    without_sensitivity: Interval | None = None
+    """The balanced accuracy at the usual threshold, if `--sensitivity` changed any label."""
     auc: Interval
     """The area under the ROC curve, as the mean of each class against the rest."""
     kappa: Interval
@@ -31,6 +33,9 @@ class ClassFigures(Figures):
         labels, predicted, sure = tested.y, tested.column("answer"), tested.sure
         right = predicted == labels
         headline = score(labels, predicted, tested.clusters, cross_validated=tested.cross_validated)
+        usual, unmoved = tested.column("outputs").argmax(axis=1), None
+        if (usual != predicted).any():
+            unmoved = score(labels, usual, tested.clusters, cross_validated=tested.cross_validated)
         confusion = np.zeros((len(classes), len(classes)), dtype=int)
         np.add.at(confusion, (labels, predicted), 1)
         confidence = tested.column("shown")[np.arange(len(labels)), predicted]
@@ -38,6 +43,7 @@ class ClassFigures(Figures):
         per_class = _per_class(classes, confusion)
         return cls(
             balanced_accuracy=headline.interval,
+            without_sensitivity=unmoved and unmoved.interval,
             chance=headline.chance,
             p_value=headline.p_value,
             auc=_auc(tested),
@@ -65,15 +71,22 @@ class ClassFigures(Figures):
 
     @property
     def beats_chance(self) -> bool:
-        return self.balanced_accuracy.low > self.chance
+        # A threshold that finds nearly all of one class takes even a good model's score to chance.
+        scores = (self.balanced_accuracy, self.without_sensitivity)
+        return any(own and own.low > self.chance for own in scores)
 
     def sentence(self, subject: str) -> str:
-        own, against = self.balanced_accuracy, "against"
-        if not self.beats_chance:
+        own, against, aside = self.balanced_accuracy, "against", ""
+        if own.low <= self.chance:
             against = "which is not clearly above"
+            if self.without_sensitivity and self.beats_chance:
+                aside = (
+                    f" Without --sensitivity it reaches {self.without_sensitivity.value:.1%}, "
+                    "which is."
+                )
         return (
             f"{subject} reaches {own.value:.1%} balanced accuracy (95% interval "
-            f"{own.low:.1%} to {own.high:.1%}), {against} {self.chance:.1%} by chance."
+            f"{own.low:.1%} to {own.high:.1%}), {against} {self.chance:.1%} by chance.{aside}"
         )
 
 
