@@ -94,7 +94,8 @@ def test_inspect_goes_on_too_and_exits_with_2(command, spoilt):
 def test_the_events_of_the_good_files_are_written(command, spoilt, tmp_path):
     assert command("predict", ".", "clips", "--timeline", "-o", "out")[0] == 2
     written = {path.name for path in (tmp_path / "out").iterdir()}
-    assert written == {"a.events.txt", "z.events.txt", "events.csv", "timeline.html"}
+    labels = {"a.events.txt", "z.events.txt", "events-a.selections.txt", "events-z.selections.txt"}
+    assert written == {*labels, "events.csv", "unsure.csv", "timeline.html"}
 
 
 def test_python_raises_unless_it_is_told_what_to_do_with_failures(spoilt):
