@@ -71,7 +71,7 @@ class EventFigures(Figures):
             return f"{text}. There was no background in which to count false alarms."
         return (
             f"{text}, and raises {alarms.value:.1f} false alarms an hour ({alarms.low:.1f} to "
-            f"{alarms.high:.1f}) in {60 * self.background_hours:,.0f} min of background."
+            f"{alarms.high:.1f}) in {60 * self.background_hours:,.1f} min of background."
         )
 
 
