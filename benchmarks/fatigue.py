@@ -1,4 +1,4 @@
-"""The figures of docs/fatigue.md.
+"""Figures for docs/reference/results.md.
 
 SOUNDMIND_DATA=FOLDER python benchmarks/fatigue.py [ablation] [reconstruction] [entropies]
 """

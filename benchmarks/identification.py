@@ -2,7 +2,9 @@
 
 SOUNDMIND_DATA=... python benchmarks/identification.py [PART]...   (see PARTS, at the end)
 
-The "development" people are every other one. docs/identification.md says what was chosen on them.
+The "development" people are every other one. The EEG features were chosen on them, on `workload`
+and on simulated faults, and the face features on 25 of the 40 people. The similarity, the whitening
+and the threshold's constants were chosen on all the EEG sets but `ssvep`.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The figures of docs/speech-text.md. Needs SOUNDMIND_DATA and the `speech` extra.
+"""Figures for docs/reference/results.md. Needs SOUNDMIND_DATA and the `speech` extra.
 
 python benchmarks/speech_text.py emodb [--model auto] [--pairings N] [KEY=VALUE ...]
 python benchmarks/speech_text.py text [--model auto] [KEY=VALUE ...]

@@ -6,13 +6,15 @@ import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import soundmind
 from soundmind.cli import main
 from soundmind.encoders.encoder import Weights
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 SCORE = re.compile(r"(\d+\.\d)(?=%| points)")
 # Another processor may round so that an item or two change sides.
@@ -47,12 +49,12 @@ def test_a_tutorial_prints_what_it_shows(modality, tmp_path, monkeypatch, capsys
     quick = runpy.run_path(str(ROOT / "tests" / "recipes" / "quick" / "auto.py"))
     stand_ins = quick["settings"](modality, tmp_path)
     monkeypatch.setattr(
-        Weights, "_download", lambda self, _: stand_ins[self.setting] / "model.safetensors"
+        Weights, "_download", lambda self, *_: stand_ins[self.setting] / "model.safetensors"
     )
     # The stand-ins are cached under the published weights' names, which no other test may find.
     monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs" / f"tutorial-{modality}.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "tutorials" / f"{modality}.md").read_text(encoding="utf-8")
     blocks = BLOCK.findall(page)
     assert {language for language, _ in blocks} == {"python", "sh", "text"}
 
@@ -87,10 +89,33 @@ def test_every_relative_link_leads_somewhere():
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
-                dead.append(f"{page.name}: {path}#{anchor}")
+                dead.append(f"{page.relative_to(ROOT)}: {path}#{anchor}")
     assert not dead
 
 
 def test_the_readme_leads_to_every_page():
     readme = prose(PAGES[0])
-    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme]
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert not [path for path in paths if f"({path}" not in readme]
+
+
+def test_every_page_that_the_code_cites_exists():
+    files = [*(ROOT / "src").rglob("*.py"), *(ROOT / "benchmarks").rglob("*.py")]
+    code = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    cited = set(re.findall(r"\bdocs/[\w/-]+\.md", code))
+    assert cited
+    assert not [path for path in cited if not (ROOT / path).exists()]
+
+
+def test_the_example_of_a_recipe_trains():
+    page = (ROOT / "docs" / "explanation" / "architecture.md").read_text(encoding="utf-8")
+    [example] = [block for language, block in BLOCK.findall(page) if language == "python"]
+    names = {"__name__": __name__}
+    exec(example, names)
+    labels = ["rest", "alpha"] * 6
+    signals = np.random.default_rng(0).standard_normal((len(labels), 2, 2048))
+    signals[1::2] += 2 * np.sin(2 * np.pi * 10 * np.arange(2048) / 128)
+    run = soundmind.train(
+        signals, labels=labels, subjects=list("abcdefghijkl"), rate=128, model=names["Rhythms"]()
+    )
+    assert run.balanced_accuracy > 0.9

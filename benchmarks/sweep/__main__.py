@@ -1,4 +1,4 @@
-"""Prints the table of docs/speed.md, which says how to install the peers.
+"""Prints the table of times, as Markdown. The package's docstring says what it needs.
 
 SOUNDMIND_DATA=FOLDER python -m benchmarks.sweep [PATTERN]
 """
@@ -27,7 +27,6 @@ from soundmind.cli import app
 from .inputs import Inputs
 from .race import ROWS, cpu_time, measure
 
-MANUAL = Path(__file__).parents[2] / "docs" / "speed.md"
 SECTIONS = ("commands", "workflows", "routes", "reading", "functions", "estimators")
 HEADER = """\
 | Row | Interface | Input | Ours | Peer | Peer's | Ratio | If under 2: our time |
@@ -84,25 +83,12 @@ def line(cells):
     return f"| {' | '.join(cells)} |"
 
 
-def write(measured):
-    """The manual keeps the lines of the rows that were not run."""
-    text, _, earlier = MANUAL.read_text(encoding="utf-8").partition(HEADER)
-    lines = []
-    for start in (line([f"`{row.name}`", row.interface]) for row in ROWS):
-        new, old = (
-            [x for x in own if x.startswith(start)] for own in (measured, earlier.split("\n"))
-        )
-        lines += new or old
-    MANUAL.write_text("\n".join([text + HEADER, *lines, ""]), encoding="utf-8")
-
-
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweep", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="as in 'CLI predict|entropy'")
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine (Linux)")
     parser.add_argument("--seed", type=int, default=0, help="for other signals, of other lengths")
     parser.add_argument("--folder", type=Path, help="keep the inputs here, for the next run")
-    parser.add_argument("--write", action="store_true", help=f"put the rows into {MANUAL.name}")
     options = parser.parse_args()
     # The peers' bars and warnings would break up the table.
     os.environ |= {"TQDM_DISABLE": "1", "PYTHONWARNINGS": "ignore"}
@@ -112,7 +98,6 @@ def main():
     problems = [f"{interface} {name} has no row" for interface, name in without_a_row()]
 
     clock = cpu_time if options.cpu else time.perf_counter
-    table = []
     print(HEADER)
     with ExitStack() as stack:
         folder = options.folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -124,12 +109,9 @@ def main():
             except Exception:  # One row that fails should not cost the minutes of the others.
                 problem = f"failed:\n{traceback.format_exc()}"
             else:
-                table.append(line(cells))
-                print(table[-1], flush=True)
+                print(line(cells), flush=True)
             if problem:
                 problems.append(f"{row.interface} {row.name}{' (large)' * large} {problem}")
-    if options.write:
-        write(table)
     sys.exit("\n".join(problems) or 0)
 
 

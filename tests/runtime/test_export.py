@@ -19,7 +19,7 @@ from soundmind.cli import app
 from soundmind.runtime.export import export
 from soundmind.runtime.model_file import Trials, write_model_file
 
-MANUAL = Path(__file__).parents[2] / "docs" / "deployment.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "how-to" / "deployment.md"
 
 
 def saved(file, folder):

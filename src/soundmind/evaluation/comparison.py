@@ -1,6 +1,7 @@
 """Several models' predictions on the same items: which differences hold, and what choosing costs.
 
-docs/report.md gives the method, and benchmarks/comparison.py checks it by simulation.
+docs/explanation/evaluation.md gives the method, and benchmarks/comparison.py checks it by
+simulation.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""EEGNet (Lawhern et al. 2018). docs/networks.md lists where it departs from the original."""
+"""EEGNet (Lawhern et al. 2018).
+
+docs/reference/recipes.md lists where it departs from the original.
+"""
 
 import math
 

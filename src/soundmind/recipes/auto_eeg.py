@@ -1,4 +1,4 @@
-"""`auto`, the default, for EEG. docs/recipes.md gives the reasons for its parts."""
+"""`auto`, the default, for EEG. docs/explanation/auto.md gives the reasons for its parts."""
 
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 

@@ -1,4 +1,4 @@
-"""`auto`, the default, for sound. docs/recipes.md gives the reasons for its parts."""
+"""`auto`, the default, for sound. docs/explanation/auto.md gives the reasons for its parts."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self

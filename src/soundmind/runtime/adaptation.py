@@ -1,4 +1,4 @@
-"""Fits a saved model to a new person, session, microphone or site. See docs/adapting.md."""
+"""Fits a saved model to a new person, session, microphone or site. See docs/how-to/adapting.md."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,6 +1,7 @@
 """Works out, from a sample of a new person's windows, how to correct a learner's scores.
 
-It knows a learner only by its outputs and its embedding. docs/adapting.md explains the method.
+It knows a learner only by its outputs and its embedding. docs/explanation/methods.md explains
+the method.
 """
 
 from dataclasses import dataclass, replace

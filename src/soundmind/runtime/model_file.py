@@ -1,4 +1,7 @@
-"""The model file: a zip of a manifest, ONNX graphs and plain arrays. See docs/model-file.md."""
+"""The model file: a zip of a manifest, ONNX graphs and plain arrays.
+
+See docs/reference/model-file.md.
+"""
 
 import io
 import json
@@ -160,7 +163,7 @@ def model_path(path: str | PathLike[str]) -> Path:
 
 
 def read_model_file(path: Path) -> ModelFile:
-    """The file may be a stranger's: docs/deployment.md lists what is refused."""
+    """The file may be a stranger's: docs/reference/model-file.md lists what is refused."""
     if not path.is_file() and path.with_name("models").is_dir():
         raise ModelFileError(
             f"{path.parent} has a model for each person. Give one of {path.with_name('models')}."

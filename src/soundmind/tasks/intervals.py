@@ -1,6 +1,7 @@
 """Intervals and p-values that allow for groups.
 
-docs/evaluation.md gives the methods, and benchmarks/honesty.py checks them by simulation.
+docs/explanation/evaluation.md gives the methods, and benchmarks/honesty.py checks them by
+simulation.
 """
 
 from dataclasses import dataclass

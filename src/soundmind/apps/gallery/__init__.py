@@ -1,1 +1,1 @@
-"""A gallery of enrolled people, which rejects strangers. See docs/identification.md."""
+"""A gallery of enrolled people, which rejects strangers. See docs/how-to/identification.md."""

@@ -1,4 +1,7 @@
-"""The WebSocket: chunks of samples in, predictions out. docs/deployment.md gives the protocol."""
+"""The WebSocket: chunks of samples in, predictions out.
+
+docs/reference/service.md gives the protocol.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable

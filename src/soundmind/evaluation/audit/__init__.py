@@ -1,6 +1,6 @@
 """The audit: reasons not to believe a score, each with its files and a next step.
 
-docs/audit.md describes every kind of finding.
+docs/reference/findings.md describes every kind of finding.
 """
 
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""ADHD from EEG (Bai, Hou and Wu 2025). See docs/networks.md."""
+"""ADHD from EEG (Bai, Hou and Wu 2025). See docs/reference/papers/adhd-conformer.md."""

@@ -1,4 +1,7 @@
-"""`adhd-conformer` (Bai, Hou, Wu 2025). docs/networks.md says what the paper leaves open."""
+"""`adhd-conformer` (Bai, Hou, Wu 2025).
+
+docs/reference/papers/adhd-conformer.md says what the paper leaves open.
+"""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal

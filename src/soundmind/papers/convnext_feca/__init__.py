@@ -1,1 +1,1 @@
-"""Urban sound (Zhu 2025). See docs/urban-sound.md."""
+"""Urban sound (Zhu 2025). See docs/reference/papers/convnext-feca.md."""

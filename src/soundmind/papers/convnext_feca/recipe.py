@@ -1,4 +1,7 @@
-"""`convnext-feca` (Zhu 2025), and `convnext` without its attention. See docs/urban-sound.md."""
+"""`convnext-feca` (Zhu 2025), and `convnext` without its attention.
+
+See docs/reference/papers/convnext-feca.md.
+"""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal

@@ -1,4 +1,4 @@
-"""`eeg-face`: who is this? docs/identification.md gives the departures from the paper."""
+"""`eeg-face`: who is this? See docs/reference/papers/eeg-face.md."""
 
 from collections.abc import Mapping
 from dataclasses import fields

@@ -1,1 +1,1 @@
-"""Fatigue from EEG (Dong and Gao 2025). See docs/fatigue.md."""
+"""Fatigue from EEG (Dong and Gao 2025). See docs/reference/papers/fatigue-crbm.md."""

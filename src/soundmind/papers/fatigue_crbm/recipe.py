@@ -1,4 +1,7 @@
-"""`fatigue-crbm`: Dong and Gao 2025. docs/fatigue.md says where it departs from the paper."""
+"""`fatigue-crbm`: Dong and Gao 2025.
+
+docs/reference/papers/fatigue-crbm.md says where it departs from the paper.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal

@@ -1,4 +1,4 @@
-"""`speech-text`: emotion from speech and its words. See docs/speech-text.md."""
+"""`speech-text`: emotion from speech and its words. See docs/reference/papers/speech-text.md."""
 
 from collections.abc import Callable, Mapping
 from itertools import cycle
