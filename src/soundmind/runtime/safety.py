@@ -1,18 +1,12 @@
 """Finds what a stranger's graph or front end could abuse, before either is run."""
 
-import sys
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
-from typing import Any
-
 from google.protobuf.message import DecodeError
 
 from soundmind.frontend.companions import companions_of
 from soundmind.frontend.description import FrontEnd
+from soundmind.graph_builder import schema
 from soundmind.io.limits import MAX_CHANNELS
 
-_SCHEMA = "onnx.onnx_ml_pb2"
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _SPARSE = "holds a sparse tensor, which can unpack to any size"
 MOST_WINDOWS_PER_SAMPLE = 20
@@ -24,7 +18,7 @@ _MOST_SECTIONS = 64
 def hazard(serialised: bytes) -> str | None:
     """What makes the graph unsafe, worded to follow its name. ValueError if it is no graph."""
     try:
-        model = _schema().ModelProto.FromString(serialised)
+        model = schema().ModelProto.FromString(serialised)
     except DecodeError as error:
         raise ValueError("a graph is not in the ONNX format") from error
     if model.training_info:
@@ -49,20 +43,6 @@ def hazard(serialised: bytes) -> str | None:
     if any(tensor.external_data or tensor.data_location for tensor in tensors):
         return "keeps a tensor in another file"
     return None
-
-
-@cache
-def _schema() -> Any:
-    """onnx's parser without the rest of onnx, whose import takes longer than a whole prediction."""
-    if loaded := sys.modules.get(_SCHEMA):
-        return loaded
-    package = find_spec("onnx")
-    spec = package and PathFinder.find_spec(_SCHEMA, package.submodule_search_locations)
-    if not (spec and spec.loader):
-        raise ModuleNotFoundError("No module named 'onnx'", name="onnx")
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def excess(front_end: FrontEnd) -> str | None:
