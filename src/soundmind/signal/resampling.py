@@ -1,7 +1,8 @@
 """Changing the sampling rate block by block."""
 
 from collections import defaultdict
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from math import ceil
 
 import numpy as np
@@ -18,6 +19,7 @@ _SOXR_FROM_HZ = 8000
 # Flat up to 90% of the lower Nyquist frequency, and 90 dB down from it on.
 _CUTOFF, _REACH, _TAPER = 0.95, 64, 10.0
 _RUN = 32
+_MOST_KEPT_WEIGHTS = 2**21
 
 
 class RunningResampler:
@@ -76,7 +78,7 @@ class _SincResampler:
             alike[phase].append(number)
         most = max(CACHED_VALUES // (len(buffer) * self._span), 1)
         for phase, numbers in alike.items():
-            weights = sinc_weights(self._step, phase, self._span, _RUN)
+            weights = _weights_by_phase(self._step, self._span)(phase)
             for start in range(0, len(numbers), most):
                 some = numbers[start : start + most]
                 # NumPy lays picked spans out run by run, whichever axis they are picked on.
@@ -90,7 +92,13 @@ def sinc_reach(step: float) -> int:
     return ceil(_REACH * max(step, 1))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=4)
+def _weights_by_phase(step: float, span: int) -> Callable[[float], Array]:
+    """At a rate like 173.61 Hz each run has its own phase, but every recording has the same."""
+    remembering = lru_cache(_MOST_KEPT_WEIGHTS // (span * _RUN))
+    return remembering(partial(sinc_weights, step, span=span, outputs=_RUN))
+
+
 def sinc_weights(step: float, phase: float, span: int, outputs: int) -> Array:
     """(outputs, span). The first output lies `sinc_reach(step) + phase` inputs into the span."""
     reach = sinc_reach(step)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from soundmind.frontend.windows import Windows
 from soundmind.graph_builder import GraphBuilder
 from soundmind.learn.ridge.solver import Basis
 from soundmind.recording import Array
-from soundmind.rows import mean_by
 
 _MOST_Z = 4.0
 _JITTER = 1e-3
@@ -106,9 +106,10 @@ class Landmarks:
         items, counts = np.unique(windows.item, return_counts=True)
         means = np.zeros((len(items), self._standardised.width), np.float32)
         for batch in windows.batches():
-            own, present = np.unique(np.searchsorted(items, batch.item), return_counts=True)
-            shares = (present / counts[own])[:, None]
-            means[own] += shares * mean_by(batch.item, self._standardised(batch))
+            own = np.searchsorted(items, batch.item)
+            shares = 1 / counts[own], (own, np.arange(len(own)))
+            averaging = csr_array(shares, (len(items), len(own)), np.float32)
+            means += averaging @ self._standardised(batch)
         return means
 
     def _similarity(self, rows: Array) -> Array:
