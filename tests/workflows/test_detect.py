@@ -2,12 +2,14 @@ import csv
 import json
 import re
 import runpy
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 import simulated
 import soundfile
+from edfio import EdfAnnotation
 from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
@@ -163,6 +165,17 @@ def test_blocks_of_one_recording_cut_no_event(folder):
     assert len(blocks) > 2
     for start, stop, _ in STREET:
         assert sum(b.start <= start + 1e-3 and stop <= b.stop + 1e-3 for b in blocks) == 1
+
+
+def test_events_that_never_pause_for_long_still_fill_every_block(tmp_path):
+    events = [EdfAnnotation(start, 1, "spike") for start in range(1, 100, 3)]
+    signal = simulated.eeg(np.random.default_rng(0), "calm", 100)
+    path = simulated.write_edf(tmp_path / "dense.edf", signal, annotations=events)
+    blocks = in_blocks(*whole_recordings(load_dataset(path), ())).items
+    assert [block.fold for block in blocks] == list("12345")
+    assert all(after.start - before.stop >= 4 for before, after in pairwise(blocks))
+    edges = [edge for block in blocks for edge in (block.start, block.stop)]
+    assert not any(each.onset < edge < each.onset + 1 for each in events for edge in edges)
 
 
 def test_eeg_is_learnt_from_spans_with_the_rest_as_background(tmp_path):

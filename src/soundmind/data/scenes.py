@@ -35,7 +35,7 @@ from soundmind.tasks.tags import NO_TAGS, tag_cell, tags_in
 Marks: TypeAlias = Mapping[str, Sequence[Annotation]]
 """The events of each long recording, by its path. Clips are not in it."""
 
-_BLOCK_GAP_S, _SHORTEST_BED_S = 4.0, 10.0
+_BLOCK_GAP_S, _LONGEST_WAIT_S, _SHORTEST_BED_S = 4.0, 15.0, 10.0
 _ENOUGH_SITES = 5
 # Few clips are used several times over. Of many, one round of mixtures is enough.
 _VARIED_EVENTS, _MOST_VARIED_ROUNDS, _MANY_CLIPS = 480, 6, 1000
@@ -160,18 +160,28 @@ def in_blocks(dataset: Dataset, marks: Marks) -> Dataset:
             items.append(replace(item, fold=str(number % FOLDS + 1)))
             continue
         duration_s, events = item.recording.duration_s, marks[item.path]
-        edges_s = [-_BLOCK_GAP_S]
-        for edge_s in np.arange(1, FOLDS) * duration_s / FOLDS:
-            for mark in sorted(events, key=lambda mark: mark.start_s):
-                if mark.start_s < edge_s + _BLOCK_GAP_S and edge_s < mark.stop_s:
-                    edge_s = mark.stop_s
-            edges_s.append(min(float(edge_s), duration_s))
-        for fold, (edge_s, stop_s) in enumerate(pairwise([*edges_s, duration_s]), 1):
-            if (start_s := edge_s + _BLOCK_GAP_S) + 1 <= stop_s:
+        block_s, gaps_s = duration_s / FOLDS, [(0.0, 0.0)]
+        for due_s in (fold * block_s for fold in range(1, FOLDS)):
+            edge_s = _next_pause(events, due_s, _BLOCK_GAP_S)
+            # Where events never pause for that long, those in the gap are given up.
+            if edge_s > due_s + max(block_s / 2, _LONGEST_WAIT_S):
+                edge_s = _next_pause(events, due_s, 0)
+            gaps_s.append((min(edge_s, duration_s), _next_pause(events, edge_s + _BLOCK_GAP_S, 0)))
+        gaps_s.append((duration_s, duration_s))
+        for fold, ((_, start_s), (stop_s, _)) in enumerate(pairwise(gaps_s), 1):
+            if start_s + 1 <= stop_s:
                 label = tag_cell(mark.text for mark in events if start_s <= mark.start_s < stop_s)
                 block = replace(item, recording=item.recording.span(start_s, stop_s), label=label)
                 items.append(replace(block, fold=str(fold), start=start_s, stop=stop_s))
     return replace(dataset, items=tuple(items))
+
+
+def _next_pause(events: Sequence[Annotation], from_s: float, length_s: float) -> float:
+    """When the first stretch of this length without an event starts."""
+    for mark in sorted(events, key=lambda mark: mark.start_s):
+        if mark.start_s < from_s + length_s and from_s < mark.stop_s:
+            from_s = mark.stop_s
+    return from_s
 
 
 def recorded_scene(item: Item, marks: Marks, classes: Sequence[str], group: str) -> Scene:
