@@ -139,7 +139,8 @@ def test_copies_of_files_come_from_the_cache_until_the_background_changes(tmp_pa
         counts.append(len(made))
     assert counts == [30, 30, 60]
     assert not run.results["robustness"]["noise_is_simulated"]
-    assert run.model.manifest.settings["background"] == "street"
+    assert run.results["settings"]["background"] == "street"
+    assert "street" not in run.model.manifest.model_dump_json()
     (folder / "copy.wav").write_bytes((table.parent / "take0.wav").read_bytes())
     shared = "is in the data and in"
     for wrong, message in (("study", shared), ("street", shared), ("typo", "does not exist")):

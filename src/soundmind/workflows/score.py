@@ -138,8 +138,9 @@ def score(
         sentence = summary.sentence(f"On {part}{dataset.name}, {model.manifest.model}")
     else:
         rest = "all" if seen.all() else "all but one label"
+        how = "trained on or adapted to" if used.any() else "trained on"
         sentence = (
-            f"There is no score on new data, because the model was trained on {rest} of "
+            f"There is no score on new data, because the model was {how} {rest} of "
             f"{dataset.name}, or on the same people or sources."
         )
     new = np.flatnonzero(~seen)

@@ -406,7 +406,8 @@ def model_file(
     manifest = Manifest(
         soundmind_version=__version__,
         model=experiment.recipe.name,
-        settings=results["settings"],
+        # The folder's name may say whose home was recorded.
+        settings={key: own for key, own in results["settings"].items() if key != "background"},
         target=dataset.target,
         trials=dataset.trials,
         front_end=front_end,
