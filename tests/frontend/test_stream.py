@@ -12,7 +12,7 @@ from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault, survey
 from soundmind.frontend.steps import step, versions
-from soundmind.frontend.stream import Stream, cut_recording
+from soundmind.frontend.stream import Stream, cut_recording, cut_together
 from soundmind.signal.filters import design_filter
 from soundmind.signal.resampling import RunningResampler
 
@@ -51,6 +51,25 @@ def test_any_chunks_of_eeg_give_the_same_windows(shares, rate):
     blocks = np.split(samples, sorted(int(share * samples.shape[1]) for share in shares), axis=1)
     whole = windows(front_end, [samples], rate)
     np.testing.assert_allclose(windows(front_end, blocks, rate), whole, atol=1e-6)
+
+
+@pytest.mark.parametrize("rate", [128, 250, 173.61])
+def test_trials_that_are_cut_together_do_not_affect_each_other(rate):
+    front_end = EEG.model_copy(update={"reference": simulated.CHANNELS[:2], "repairs": True})
+    rng = np.random.default_rng(0)
+    trials = [
+        10.0**n * simulated.eeg(rng, "calm", s, rate) for n, s in enumerate([3.5] * 5 + [1] * 2)
+    ]
+    trials[1][0], trials[2][1, 200] = 7, 1e9
+    recordings = [read(trial, rate=rate, channel_names=simulated.CHANNELS) for trial in trials]
+    recordings[3] = read(trials[3][:3], rate=rate, channel_names=simulated.CHANNELS[2::-1])
+    recordings[4] = replace(recordings[4], gaps=((10, 20),))
+    cut = cut_together(front_end, recordings)
+    assert [batch.interpolated.any() for (batch,) in cut[:4]] == [False, True, False, True]
+    for recording, (batch,) in zip(recordings, cut, strict=True):
+        (alone,) = cut_recording(front_end, recording)
+        for name, expected in vars(alone).items():
+            np.testing.assert_allclose(vars(batch)[name], expected, rtol=1e-4, atol=1e-5)
 
 
 @given(st.lists(st.integers(0, 110_250), max_size=9))

@@ -16,7 +16,7 @@ from soundmind.frontend.companions import Source, companions_of
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
 from soundmind.frontend.steps import step
-from soundmind.frontend.stream import Batch, cut_recording
+from soundmind.frontend.stream import Batch, cut_recording, cut_together
 from soundmind.graphs import Graph
 from soundmind.progress import working_ahead
 from soundmind.recording import Array, Recording
@@ -105,9 +105,9 @@ class Extractor:
 
     def extract_bundle(self, sources: Sequence[Source]) -> list[list[dict[str, Array]]]:
         """What `extract` gives for each source of one of the `bundled`."""
-        if len(sources) == 1:
-            return [list(self.extract(sources[0]))]
-        cut = [list(self._cut(source.recording, ())) for source in sources]
+        if len(sources) == 1 or any(source.recording.is_blank for source in sources):
+            return [list(self.extract(source)) for source in sources]
+        cut = cut_together(self.front_end, [source.recording for source in sources])
         extracted = [[self._about(batch) for batch in batches] for batches in cut]
         by_length = defaultdict(list)
         for batch, arrays in zip(chain(*cut), chain(*extracted), strict=True):

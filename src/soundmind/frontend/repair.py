@@ -24,11 +24,12 @@ _OWN_SHARE = 0.7
 class Watch:
     """Sees a stretch at its source's rate, at which spikes are short and rails are level.
 
-    What it finds does not depend on how the stretch is cut into blocks, or on the unit.
+    What it finds does not depend on how the stretch is cut into blocks, or on the unit. Blocks may
+    hold several stretches, with so many `channels` each.
     """
 
     def __init__(self, channels: int, rate: float, window_rate: float, window_s: float) -> None:
-        self._step = rate / window_rate
+        self._channels, self._step = channels, rate / window_rate
         self._frame = max(round(_FRAME_S * rate), _FRAME_PROBES)
         self._memory = round(window_s * rate + _LAG_SAMPLES * max(self._step, 1)) + 2 * self._frame
         self._recent: Array = np.empty((channels, 0))
@@ -68,7 +69,8 @@ class Watch:
     def broken(self, starts: Array, length: int) -> Array:
         """(windows, channels): those to interpolate. None are, where too few others are live.
 
-        `starts` and `length` count samples at the windows' rate.
+        `starts` and `length` count samples at the windows' rate. Each start has a window for each
+        stretch.
         """
         offsets = _scattered(_WINDOW_PROBES, max(int(length * self._step) - 1, 1))
         places = (starts * self._step).astype(int)[:, None] + offsets - self._first
@@ -76,10 +78,10 @@ class Watch:
         top, bottom = values.max(axis=-1, keepdims=True), values.min(axis=-1, keepdims=True)
         # Every signal touches its extremes, but only a dead or railed one stays there.
         held = ((values == following) & ((values == top) | (values == bottom))).mean(axis=-1)
-        swings = (top - bottom)[..., 0]
-        faint = swings <= _FAINT_RATIO * np.sort(swings, axis=0)[(len(swings) - 1) // 2]
+        held, swings = (x.T.reshape(-1, self._channels) for x in (held, (top - bottom)[..., 0]))
+        faint = swings <= _FAINT_RATIO * np.sort(swings)[:, (self._channels - 1) // 2, None]
         broken = (held > _HELD_SHARE) | faint
-        return (broken & ((~broken).mean(axis=0) >= _LEAST_LIVE_SHARE)).T
+        return broken & ((~broken).mean(axis=1, keepdims=True) >= _LEAST_LIVE_SHARE)
 
 
 @lru_cache(maxsize=64)

@@ -70,7 +70,8 @@ def rereferenced(samples: Array, front_end: FrontEnd) -> Array:
 class Stream:
     """Gives the same windows however the stretch is cut into blocks.
 
-    With `hops_s` it gives those of all these hops, and not those of the front end's own.
+    With `hops_s` it gives those of all these hops, and not those of the front end's own. If `order`
+    lists the channels of several stretches of EEG, their windows take turns in a batch.
     """
 
     def __init__(
@@ -80,13 +81,14 @@ class Stream:
         self._order = np.array(order, np.intp)
         self._too_slow = rate < front_end.least_rate
         self._dtype = np.float64 if front_end.modality == "eeg" else np.float32
-        self._resampler = RunningResampler(rate, front_end.rate, front_end.width, self._dtype)
+        self._rows = len(order) if front_end.modality == "eeg" else 1
+        self._resampler = RunningResampler(rate, front_end.rate, self._rows, self._dtype)
         self._filter = RunningFilter(front_end.sections) if front_end.sections else None
         self._watch = None
         if front_end.repairs:
             self._watch = Watch(front_end.width, rate, front_end.rate, front_end.window_s)
         self._hops = [front_end.samples_in(hop_s) for hop_s in hops_s or [front_end.hop_s]]
-        shape = (front_end.width, front_end.window_samples, *self._hops)
+        shape = (self._rows, front_end.window_samples, *self._hops)
         self._raw, self._conditioned = Windower(*shape), Windower(*shape)
         self._first_sample: Array | None = None
         self._waiting: list[Array] = []
@@ -118,7 +120,7 @@ class Stream:
         return self._received + further < self._due
 
     def finish(self) -> list[Batch]:
-        self._waiting.append(np.empty((self._front_end.width, 0), self._dtype))
+        self._waiting.append(np.empty((self._rows, 0), self._dtype))
         return self._advance(last=True)
 
     def _advance(self, *, last: bool) -> list[Batch]:
@@ -135,7 +137,8 @@ class Stream:
                 self._first_sample = block[:, :1].copy()
             block = block - self._first_sample
         raw = self._resampler.push(block, last=last)
-        conditioned = rereferenced(raw, self._front_end)
+        by_stretch = raw.reshape(self._rows // self._front_end.width, self._front_end.width, -1)
+        conditioned = rereferenced(by_stretch, self._front_end).reshape(raw.shape)
         if self._filter:
             conditioned = self._filter.push(conditioned)
         starts, raw_windows = self._raw.push(raw)
@@ -152,7 +155,8 @@ class Stream:
         return batches
 
     def _batch(self, starts: Array, raw: Array, windows: Array, hops: Array) -> Batch:
-        front_end = self._front_end
+        front_end, stretches = self._front_end, self._rows // self._front_end.width
+        raw, windows = (x.reshape(-1, front_end.width, x.shape[-1]) for x in (raw, windows))
         broken = np.zeros(raw.shape[:2], bool)
         if self._watch and (broken := self._watch.broken(starts, raw.shape[-1])).any():
             raw, windows = raw.copy(), windows.copy()
@@ -172,6 +176,7 @@ class Stream:
             faults[faults == Fault.NONE] = Fault.LOW_RATE
         if front_end.reject_uv:
             faults[np.ptp(windows, axis=-1).max(axis=-1) > front_end.reject_uv] = Fault.REJECTED
+        starts, hops = starts.repeat(stretches), hops.repeat(stretches, axis=0)
         return Batch(starts / front_end.rate, windows, faults, spectrum, hops, broken)
 
 
@@ -252,6 +257,36 @@ def cut_recording(
         stream = Stream(front_end, recording.rate, order, hops_s)
         for batch in _cut_stretch(stream, recording, start, stop):
             yield replace(batch, start_s=batch.start_s + start / recording.rate)
+
+
+def cut_together(front_end: FrontEnd, recordings: Sequence[Recording]) -> list[list[Batch]]:
+    """What `cut_recording` gives for each of some short recordings.
+
+    Trials of one length share a pass, whose fixed cost is many times the work on one of them.
+    """
+    alike, cut = defaultdict(list), {}
+    if front_end.modality == "eeg" and not front_end.cleaning_opening_s:
+        for number, recording in enumerate(recordings):
+            if not recording.gaps:
+                alike[recording.rate, recording.n_samples].append(number)
+    for numbers in (numbers for numbers in alike.values() if numbers[1:]):
+        batches = _cut_abreast(front_end, [recordings[number] for number in numbers])
+        for turn, number in enumerate(numbers):
+            own = slice(turn, None, len(numbers))
+            cut[number] = [Batch(*(x[own] for x in vars(batch).values())) for batch in batches]
+    return [
+        cut.get(number) or list(cut_recording(front_end, recording))
+        for number, recording in enumerate(recordings)
+    ]
+
+
+def _cut_abreast(front_end: FrontEnd, trials: Sequence[Recording]) -> list[Batch]:
+    orders = np.array([require_suitable(front_end, trial) for trial in trials])
+    rows = np.where(orders.ravel() < 0, -1, np.arange(orders.size))
+    stream = Stream(front_end, trials[0].rate, rows.tolist())
+    pairs = zip(trials, orders, strict=True)
+    stream.gather(np.vstack([np.hstack(list(trial.blocks()))[order] for trial, order in pairs]))
+    return stream.finish()
 
 
 def _cut_stretch(stream: Stream, recording: Recording, start: int, stop: int) -> Iterator[Batch]:

@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 
 import numpy as np
@@ -49,7 +49,7 @@ class Quality:
     spike_height: Array
     """That of the highest, or 0."""
 
-    @property
+    @cached_property
     def live(self) -> Array:
         faint = self.amplitude <= FAINT_RATIO * np.median(self.amplitude)
         return ~faint & (self.flat_share < FLAT_SHARE)

@@ -4,13 +4,14 @@ They describe the recordings, as filtered for the model. No model is fitted or c
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
 from soundmind.evaluation.experiment import Experiment
-from soundmind.frontend.stream import cut_recording
+from soundmind.frontend.stream import cut_together
 from soundmind.recording import Array
 from soundmind.rows import mean_by, rows_by
 
@@ -83,9 +84,11 @@ def _read(experiment: Experiment, items: Array, length_s: float) -> dict[int, Ar
     classes = rows_by(experiment.plan.y[items])
     most = min(_MOST_TRIALS, _MOST_SAMPLES // (front_end.width * front_end.window_samples))
     each = max(most // len(classes), _FEWEST_IN_A_CLASS)
+    chosen = np.sort(np.concatenate([items[rows[:each]] for rows in classes]))
+    bundles = experiment.extractor.bundled([experiment.plan.dataset.items[i] for i in chosen])
+    cut = (cut_together(front_end, [item.recording for item in bundle]) for bundle in bundles)
     found = {}
-    for item in np.sort(np.concatenate([items[rows[:each]] for rows in classes])):
-        first = next(cut_recording(front_end, experiment.plan.dataset.items[item].recording))
+    for item, (first, *_) in zip(chosen, chain.from_iterable(cut), strict=True):
         # After a gap, the samples no longer line up with the event.
         if first.start_s[0] == 0 and first.samples.shape[-1] >= 0.9 * front_end.window_samples:
             found[int(item)] = first.samples[0]
