@@ -16,7 +16,7 @@ from soundmind.phrases import printable
 T = TypeVar("T")
 R = TypeVar("R")
 
-
+_KEPT_BYTES = 2**24
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
 _blas_users = 0
@@ -64,6 +64,8 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T], description: str) -> 
     interpreter lock. BLAS is held to one thread meanwhile, so the cores are not oversubscribed
     and the results do not depend on their number.
     """
+    # Once glibc has freed a block this large, it keeps such memory instead of mapping it anew.
+    bytes(_KEPT_BYTES)
     # Jobs that Ctrl-C finds running are finished under the limit, as their results may be kept.
     with one_blas_thread(), ThreadPoolExecutor(core_count()) as pool:
         try:
