@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
-from soundmind.recording import Modality
+from soundmind.recording import Array, Modality
 from soundmind.signal.filters import Section
 
 MOST_RATE_HZ = 384_000
@@ -69,6 +69,10 @@ class FrontEnd(BaseModel):
         """The numbers of at most so many channels, evenly spread over the list."""
         count = min(self.width, most)
         return [index * self.width // count for index in range(count)]
+
+    def spread(self, signals: Array, most: int) -> Array:
+        """The `spread_channels` of (windows, channels, ...), which must not be changed in place."""
+        return signals if self.width <= most else signals[:, self.spread_channels(most)]
 
     def trained_down_to(self, rate: float) -> Self:
         """This front end, for a model whose slowest training recording had that rate."""

@@ -53,7 +53,6 @@ class Fingerprinter:
 
     def __init__(self, modality: Modality, rate: float) -> None:
         self._scale, self._rate = SCALES[modality], rate
-        self._resampler = soxr.ResampleStream(rate, self._scale.rate, 1, quality="LQ")
         self._held: list[Array] = []
         self._held_from = 0.0
         self._level: float | None = None
@@ -71,6 +70,7 @@ class Fingerprinter:
         self._n_samples += len(mix)
         if self._level is None:
             self._level = float(mix[0])
+            self._resampler = soxr.ResampleStream(self._rate, self._scale.rate, 1, quality="LQ")
         # To the resampler an offset is a step at the start, whose ringing all recordings share.
         centred = (mix - self._level).astype(np.float32, copy=False)
         self._held.append(self._resampler.resample_chunk(centred))
@@ -84,7 +84,6 @@ class Fingerprinter:
     def _end_stretch(self) -> None:
         if self._level is not None:
             self._held.append(self._resampler.resample_chunk(np.empty(0, np.float32), last=True))
-            self._resampler.clear()
             self._level = None
             self._mark_held()
 

@@ -15,7 +15,7 @@ _MOST_CHANNELS = 40
 
 
 def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
-    spectra = spectra[:, chosen_channels(front_end)]
+    spectra = of_chosen(front_end, spectra)
     covariances = band_covariances(frequencies, spectra, _bands(front_end))
     return log_euclidean(covariances).reshape(len(windows), -1)
 
@@ -35,6 +35,10 @@ def covariance_names(front_end: FrontEnd, bands_hz: list[tuple[float, float]]) -
 
 def chosen_channels(front_end: FrontEnd) -> list[int]:
     return front_end.spread_channels(_MOST_CHANNELS)
+
+
+def of_chosen(front_end: FrontEnd, signals: Array) -> Array:
+    return front_end.spread(signals, _MOST_CHANNELS)
 
 
 def passed_bins(front_end: FrontEnd, frequencies: Array) -> slice:

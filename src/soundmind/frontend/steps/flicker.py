@@ -9,7 +9,7 @@ import numpy as np
 
 from soundmind.features.responses import whitened
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.steps.coupling import chosen_channels
+from soundmind.frontend.steps.coupling import of_chosen
 from soundmind.recording import Array
 
 VERSION = 1
@@ -20,7 +20,7 @@ _FINEST_S = 4.0
 
 def compute(windows: Array, front_end: FrontEnd) -> Array:
     size, bins, pooled = _grid(front_end)
-    signals = whitened(windows[:, chosen_channels(front_end)])
+    signals = whitened(of_chosen(front_end, windows))
     parts = np.fft.rfft(signals, size, norm="ortho")[..., bins].view(np.float32)
     power = np.einsum("wcb,wcb->wb", parts, parts) * (size / signals[0].size)
     return np.sqrt(power.reshape(len(windows), -1, 2 * pooled).sum(axis=-1) / pooled)

@@ -12,7 +12,7 @@ _LAGS = (3, 6)
 
 
 def compute(windows: Array, front_end: FrontEnd) -> Array:
-    chosen = windows[:, front_end.spread_channels(MOST_CHANNELS)]
+    chosen = front_end.spread(windows, MOST_CHANNELS)
     return autoregression(chosen, _LAGS).reshape(len(windows), -1)
 
 

@@ -18,7 +18,7 @@ _LAGS = (1, 2, 3)
 
 def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
     passed = passed_bins(front_end, frequencies)
-    chosen = spectra[:, front_end.spread_channels(MOST_CHANNELS), passed]
+    chosen = front_end.spread(spectra[..., passed], MOST_CHANNELS)
     cycles = frequencies[passed] / front_end.rate
     return lagged_correlations(chosen, cycles, _LAGS).reshape(len(windows), -1)
 

@@ -4,7 +4,7 @@ from itertools import combinations, combinations_with_replacement
 
 from soundmind.features.covariance import broadband_coherency, partial_coherency
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.steps.coupling import chosen_channels, passed_bins
+from soundmind.frontend.steps.coupling import chosen_channels, of_chosen, passed_bins
 from soundmind.recording import Array
 
 VERSION = 1
@@ -12,7 +12,7 @@ TAKES_SPECTRA = True
 
 
 def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
-    chosen = spectra[:, chosen_channels(front_end), passed_bins(front_end, frequencies)]
+    chosen = of_chosen(front_end, spectra)[..., passed_bins(front_end, frequencies)]
     return partial_coherency(broadband_coherency(chosen))
 
 

@@ -10,6 +10,7 @@ from soundmind.frontend.steps.coupling import (
     EDGES_HZ,
     chosen_channels,
     covariance_names,
+    of_chosen,
     passed_bins,
 )
 from soundmind.recording import Array
@@ -19,7 +20,7 @@ TAKES_SPECTRA = True
 
 
 def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
-    spectra = spectra[:, chosen_channels(front_end)]
+    spectra = of_chosen(front_end, spectra)
     bands = front_end.bands_within(EDGES_HZ)
     covariances = band_covariances(frequencies, spectra, bands[len(bands) // 2 :])
     passed = passed_bins(front_end, frequencies)
