@@ -65,6 +65,14 @@ def test_an_alarm_that_never_stops_finds_one_event_by_chance():
     assert not figures.beats_chance
 
 
+@pytest.mark.parametrize("count", [10, 20, 55, 100])
+def test_finding_events_at_regular_times_is_no_chance(count):
+    truth = [Span(10 * number + 5, 10 * number + 6, 0) for number in range(count)]
+    figures = event_figures([Annotated("a", 10 * count, truth, truth)], "x", cross_validated=False)
+    assert figures.chance <= 0.4
+    assert figures.beats_chance
+
+
 def test_the_interval_of_false_alarms_covers_the_rate_where_sites_differ():
     rng, covered = np.random.default_rng(0), []
     for _ in range(60):

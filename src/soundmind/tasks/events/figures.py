@@ -12,7 +12,8 @@ from soundmind.tasks.target import Figures, Interval, rows_of_groups
 
 # With fewer groups, their spread cannot be measured, and each event is taken to be independent.
 _FEWEST_GROUPS = 5
-_SHIFTS = np.arange(1, 10) / 10
+# Irrational shares of a recording, which events at regular times cannot keep step with.
+_SHIFTS = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29]) % 1
 
 
 class Span(NamedTuple):
