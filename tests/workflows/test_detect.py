@@ -194,6 +194,23 @@ def test_eeg_is_learnt_from_spans_with_the_rest_as_background(tmp_path):
     assert [first.start, first.stop] == pytest.approx([40, 52], abs=3)
 
 
+def test_events_too_close_for_the_window_are_told_the_one_that_finds_them(tmp_path):
+    rng, starts = np.random.default_rng(0), range(2, 40, 3)
+    for person in range(3):
+        signal = simulated.eeg(rng, "calm", 60)
+        for start in starts:
+            signal[:, 128 * start : 128 * (start + 1)] = simulated.eeg(rng, "tense", 1, strength=3)
+        events = [EdfAnnotation(start, 1, "spindle") for start in starts]
+        simulated.write_edf(tmp_path / f"sub-{person}.edf", signal, annotations=events)
+    usual, short = (
+        soundmind.train(tmp_path, detect=True, model="classic", settings=settings)
+        for settings in ({}, {"window_s": 1})
+    )
+    assert "try --window 1." in usual.report
+    assert "try --window" not in short.report
+    assert short.score > 0.8 > usual.score
+
+
 @pytest.mark.parametrize("name", ["auto", "convnext-feca"])
 def test_the_pretrained_recipes_make_detectors_of_one_class(name, folder, street, tmp_path):
     quick = Path(__file__).parents[1] / "recipes" / "quick" / f"{name.replace('-', '_')}.py"

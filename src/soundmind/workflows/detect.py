@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,8 @@ from soundmind.workflows.preparation import describe_data, prepare
 from soundmind.workflows.results import RunResults
 from soundmind.workflows.score import ScoreResults, trained_on
 from soundmind.workflows.train import Run, model_file
+
+_CROWDED_SHARE = 0.2
 
 
 class DetectorResults(RunResults):
@@ -119,7 +121,11 @@ def train_detector(
         split=described,
         figures=figures,
         operating_point=saved.decider.describe(classes),
-        findings=(*_site_findings(sites, is_synthetic=is_synthetic), *audited.findings),
+        findings=(
+            *_site_findings(sites, is_synthetic=is_synthetic),
+            *_crowded(marks, front_end.window_s),
+            *audited.findings,
+        ),
         data=_event_data(plan.dataset, marks) | {"windows": len(experiment.windows)},
         settings=recipe.model_dump(mode="json"),
         front_end=experiment.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
@@ -279,6 +285,28 @@ def _site_findings(sites: Sequence[Item], *, is_synthetic: bool) -> Iterator[Fin
             "So its false alarms say nothing of other sites.",
             (sites[0].path,),
             "If the detector is to be used elsewhere too, add recordings of other places.",
+        )
+
+
+def _crowded(marks: Marks, window_s: float) -> Iterator[Finding]:
+    """An event may pause for a window, and half a window on each side still hears it."""
+    pauses_s = np.array(
+        [
+            after.start_s - before.stop_s
+            for own in marks.values()
+            for before, after in pairwise(sorted(own, key=lambda mark: (mark.text, mark.start_s)))
+            if before.text == after.text
+        ]
+    )
+    short_s = pauses_s[(pauses_s > 0) & (pauses_s < 2 * window_s)]
+    if len(short_s) > _CROWDED_SHARE * sum(map(len, marks.values())):
+        yield Finding(
+            "layout",
+            f"{counted(len(short_s), 'event')} follow another of their class within "
+            f"{2 * window_s:g} s, which is two windows. Such events may be detected as one, and "
+            "the others then count as missed.",
+            next_step=f"To count each, try --window {np.median(short_s) / 2:.2g}. Or mark each "
+            "bout as one event.",
         )
 
 
