@@ -10,6 +10,7 @@ import pytest
 import soundfile
 from loaded import column, load, said
 
+import soundmind
 from soundmind.data import loading
 from soundmind.data.discovery import items
 from soundmind.data.names.people import id_key
@@ -357,3 +358,12 @@ def test_the_sound_tells_speakers_from_sentences_and_counters(tmp_path, form):
         )
         truth[path] = label, who
     assert is_read_as(load(tmp_path), truth)
+
+
+def test_inspect_asks_for_the_class_first_and_its_commands_skip_no_file(folder):
+    data = folder(
+        f"{digit}_{name}_{take}.wav" for digit, name, take in product("567", NAMES, "012")
+    )
+    question = soundmind.inspect(data)["findings"][0]["message"]
+    assert {"pattern": "{label}_{subject}_{}.wav"} in readings(question)
+    assert "--skip-unreadable" not in question

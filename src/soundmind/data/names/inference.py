@@ -221,10 +221,11 @@ def _flags(options: DataOptions) -> Iterator[str]:
         elif name == "rename":
             for old, new in (value or {}).items():
                 yield from (flag, f"{old}={new}")
-        elif value is True:
-            yield flag
+        elif name == "trials" and value is not None:
+            yield flag if value else "--no-trials"
         elif isinstance(value, Mapping):
             yield from (flag, ",".join(f"{code}={label}" for code, label in value.items()))
-        elif name != "name" and value is not None and value is not False:
+        # `inspect` always skips unreadable files, and `train` must not do so unasked.
+        elif name not in ("name", "skip_unreadable") and value is not None:
             values = value if isinstance(value, list | tuple) else [value]
             yield from (flag, ",".join(map(as_text, values)))

@@ -112,10 +112,12 @@ class SplitPlan:
 def plan_split(
     dataset: Dataset, unseen: str | None = None, *, per_subject: bool = False
 ) -> SplitPlan:
-    for column, question in dataset.questions.items():
-        if column == "label" or unseen not in ("recording", "block"):
-            raise SplitError(question)
+    if "label" in dataset.questions:
+        raise SplitError(dataset.questions["label"])
+    # The class comes first, since the part that names it cannot name the person.
     _require_two_labels(dataset)
+    if dataset.questions and unseen not in ("recording", "block"):
+        raise SplitError(dataset.questions["subject"])
     chosen = choose_unseen(dataset, unseen, per_subject=per_subject)
     if per_subject and unseen is None and _given_folds(dataset.items) is None:
         plans = _personal_plans(dataset)
