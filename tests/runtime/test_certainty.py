@@ -144,6 +144,7 @@ def test_a_model_reads_new_files_as_training_read_its_own(tmp_path, command):
     assert json.loads(line)["label"] == "calm"
     scored = soundmind.score("run", simulated.write_rows(tmp_path / "new.csv", rows[:2]))
     assert scored["balanced_accuracy"]["value"] == 1
+    assert "keep only ch1" in command("export", "run", "-o", "model.onnx")[1]
 
 
 def test_the_rate_of_training_is_not_assumed_for_another_format(model, cases, tmp_path):

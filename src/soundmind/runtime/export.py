@@ -195,7 +195,7 @@ def preparation(manifest: Manifest, inputs: list[str], clip: str | None) -> list
             f"Cut from {start_s:g} to {stop_s:g} s around each event, and treat each alone."
         )
     if not takes_text_alone(front_end):
-        stages += _conditioning(front_end)
+        stages += _conditioning(front_end, manifest.reading.channels)
     if "samples" in inputs and clip != "samples":
         filling = "repeating it" if front_end.modality == "sound" else "each channel's mean"
         stages.append(f"Pass windows as `samples`, in float32. Fill a short one up with {filling}.")
@@ -215,9 +215,10 @@ def preparation(manifest: Manifest, inputs: list[str], clip: str | None) -> list
     return stages
 
 
-def _conditioning(front_end: FrontEnd) -> list[str]:
+def _conditioning(front_end: FrontEnd, picked: tuple[str, ...] | None) -> list[str]:
     if front_end.modality == "sound":
-        stages = ["Average the channels, with full scale at 1."]
+        stages = [f"Of several channels, keep only {', '.join(picked)}."] if picked else []
+        stages.append("Average the channels, with full scale at 1.")
     else:
         stages = [
             f"Pick the channels {', '.join(front_end.channels)}, in microvolts.",
