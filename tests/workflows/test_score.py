@@ -39,6 +39,13 @@ def test_people_of_training_are_kept_out_of_the_headline_however_they_are_spelle
     assert "p3" not in model.manifest.model_dump_json()
 
 
+def test_people_who_cannot_be_checked_against_training_are_called_out(model):
+    study = simulated.study("eeg", 3, seed=1) | {"subjects": None}
+    for new_people in (False, True):
+        findings = soundmind.score(model, **study, new_people=new_people)["findings"]
+        assert any("Nothing names the person" in f["message"] for f in findings) != new_people
+
+
 def test_a_model_of_one_person_is_scored_on_that_person():
     alone = {"subjects": ["anna"] * 12}
     model = soundmind.train(**simulated.study("eeg", 6) | alone).model

@@ -126,6 +126,7 @@ def score(
     summary, apart = figures(~seen), figures(seen)
     findings = (
         *overlaps,
+        *(() if new_people else _unnamed(model.manifest, list(compress(items, ~seen)))),
         *adapted,
         *copies(items, ties.copies),
         *links(dataset, ties),
@@ -157,6 +158,18 @@ def score(
         findings=findings,
         data=describe_data(dataset),
     ).as_dict()
+
+
+def _unnamed(manifest: Manifest, items: Sequence[Item]) -> Iterator[Finding]:
+    paths = tuple(dict.fromkeys(item.path for item in items if not (item.subject or item.source)))
+    if paths and any(roll.hashes for roll in manifest.people):
+        yield Finding(
+            "overlap",
+            f"Nothing names the person or source of {counted(len(paths), 'recording')}: "
+            f"{examples(paths)}. If the model was trained on the same ones, the score is too high.",
+            paths,
+            "Name them as in training, or pass --new-people if you know that they are others.",
+        )
 
 
 def _missing_channels(manifest: Manifest, items: Sequence[Item]) -> Iterator[Finding]:
