@@ -36,7 +36,7 @@ def run_folder(tmp_path_factory):
             for n, name in enumerate(NAMES)
         ]
     table = simulated.write_rows(folder / "study.csv", rows)
-    soundmind.train(table, folder / "runs" / "first", model="classic")
+    soundmind.train(table, folder / "runs" / "first", model="classic", settings={"copies": 0})
     return folder / "runs" / "first"
 
 

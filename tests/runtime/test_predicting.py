@@ -138,9 +138,10 @@ def test_unnamed_channels_are_not_matched_across_montages(rng):
 
 
 def test_a_rate_below_what_the_model_learned_from_is_not_sure(eeg_model, sound_model, rng):
-    telephone = sound_model.predict(simulated.sound(rng, "calm", rate=8000), rate=8000)
+    # It holds up over a phone, so it takes 8,000 Hz.
+    muffled = sound_model.predict(simulated.sound(rng, "calm", rate=4000), rate=4000)
     slow = eeg_model.predict(simulated.eeg(rng, "calm", rate=64), rate=64, channel_names=CHANNELS)
-    assert {telephone.reason, slow.reason} == {"the sampling rate is too low for this model"}
+    assert {muffled.reason, slow.reason} == {"the sampling rate is too low for this model"}
 
 
 def test_rows_of_sound_are_items_as_they_are_in_training(sound_model, rng):

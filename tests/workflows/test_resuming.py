@@ -116,13 +116,13 @@ def test_a_network_goes_on_from_its_last_epoch_and_ends_the_same(table, tmp_path
     monkeypatch.setattr(training_state, "MOST_SAVING_SHARE", float("inf"))
     monkeypatch.setattr(scheduling, "_processes_and_threads", lambda *_: (1, 1))
     options = {"model": "eegnet", "settings": {"epochs": 3, "members": 2, "augment": True}}
-    with calls_of(Trainer, "_validation_loss") as epochs:
+    with calls_of(Trainer, "_validate") as epochs:
         soundmind.train(table, tmp_path / "whole", **options)
     # In the refit's second member, and then in the first fold's first.
     for _ in range(2):
-        with calls_of(Trainer, "_validation_loss", allowed=4), pytest.raises(KeyboardInterrupt):
+        with calls_of(Trainer, "_validate", allowed=4), pytest.raises(KeyboardInterrupt):
             soundmind.train(table, tmp_path / "resumed", **options)
-    with calls_of(Trainer, "_validation_loss") as left:
+    with calls_of(Trainer, "_validate") as left:
         soundmind.train(table, tmp_path / "resumed", **options)
     assert len(left) == len(epochs) - 8
     assert contents(tmp_path / "resumed") == contents(tmp_path / "whole")

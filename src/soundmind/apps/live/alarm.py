@@ -63,4 +63,4 @@ def _past(limit: str) -> Callable[[Prediction], bool]:
     values = list(read_numbers([limit.strip().removeprefix(sign)]).values())
     if not (sign and values):
         raise InputError(f"This model gives a number. Alert on '>7' or '<3', say, not {limit!r}.")
-    return lambda own: _COMPARISONS[sign](own.value, values[0])
+    return lambda own: own.value is not None and _COMPARISONS[sign](own.value, values[0])

@@ -126,7 +126,7 @@ def _labels(rows: Iterable[Row]) -> list[str]:
 
 def _relabel(listing: Listing, labels: Mapping[str, str]) -> None:
     for row in listing.rows:
-        if (label := row.cells.get("label")) in labels:
+        if (label := row.cells.get("label", "")) in labels:
             row.cells["label"] = labels[label]
 
 
