@@ -2,7 +2,7 @@
 
 import pkgutil
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -19,14 +19,19 @@ _UNIT = re.compile(r"_(hz|s|uv)$")
 
 @cache
 def all_recipes() -> tuple[type[Recipe], ...]:
-    """Those that the modules of `recipes` and each paper's `recipe` list in `RECIPES`."""
+    usual = "auto", "classic"
+    return tuple(sorted(_recipes(), key=lambda recipe: (recipe.name not in usual, recipe.name)))
+
+
+def _recipes() -> Iterator[type[Recipe]]:
+    """Those that the modules of `recipes` and each paper's `recipe` list in `RECIPES`.
+
+    A module is imported only when its turn comes.
+    """
     names = [f"recipes.{name}" for name in _modules_in("recipes")]
     names += [f"papers.{name}.recipe" for name in _modules_in("papers")]
     modules = (import_module(f"soundmind.{name}") for name in names)
-    found = (recipe for module in modules for recipe in getattr(module, "RECIPES", ()))
-    return tuple(
-        sorted(found, key=lambda recipe: (recipe.name not in ("auto", "classic"), recipe.name))
-    )
+    return (recipe for module in modules for recipe in getattr(module, "RECIPES", ()))
 
 
 def _modules_in(package: str) -> list[str]:
@@ -76,10 +81,16 @@ def build_recipe(
     return recipe
 
 
+def recipe_named(name: str, modality: Modality) -> type[Recipe] | None:
+    return next(
+        (each for each in _recipes() if (each.name, each.modality) == (name, modality)), None
+    )
+
+
 def _find(name: str, modality: Modality) -> type[Recipe]:
-    suitable = {recipe.name: recipe for recipe in all_recipes() if recipe.modality == modality}
-    if name in suitable:
-        return suitable[name]
+    if found := recipe_named(name, modality):
+        return found
+    suitable = [recipe.name for recipe in all_recipes() if recipe.modality == modality]
     exists = any(recipe.name == name for recipe in all_recipes())
     problem = (
         f"The model {name} does not take {_noun(modality)}"

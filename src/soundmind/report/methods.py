@@ -1,7 +1,7 @@
 """A paragraph that says how the result was made, to paste into a paper."""
 
 from soundmind.phrases import counted, examples
-from soundmind.recipes.registry import all_recipes
+from soundmind.recipes.registry import recipe_named
 from soundmind.report import targets, wording
 from soundmind.report.wording import (
     Results,
@@ -97,10 +97,9 @@ def _signals(results: Results) -> str:
 
 def _model(results: Results) -> str:
     text = f"The model was soundmind's recipe {results['model']}"
-    for recipe in all_recipes():
-        if (recipe.name, recipe.modality) == (results["model"], results["data"]["modality"]):
-            summary = (recipe.__doc__ or "").partition("\n")[0].split(". ")[0].rstrip(".")
-            text += f' ("{summary}")'
+    if recipe := recipe_named(results["model"], results["data"]["modality"]):
+        summary = (recipe.__doc__ or "").partition("\n")[0].split(". ")[0].rstrip(".")
+        text += f' ("{summary}")'
     if weights := [f"{c['name']} ({c['licence']})" for c in results["pretrained"]]:
         text += f", with pretrained weights from {' and '.join(weights)}"
     if (results.get("robustness") or {}).get("trained_on_copies"):
