@@ -17,8 +17,8 @@ from .recording import Recording as Recording
 from .runtime.events import Event as Event
 from .runtime.export import export as export
 from .runtime.model import Model as Model
-from .runtime.model import Prediction as Prediction
 from .runtime.model import load as load
+from .runtime.prediction import Prediction as Prediction
 from .tasks.trials import Trials as Trials
 from .workflows.compare import Comparison as Comparison
 from .workflows.compare import compare as compare
@@ -28,8 +28,8 @@ from .workflows.inspect import inspect as inspect
 from .workflows.models import models as models
 from .workflows.monitor import Timeline as Timeline
 from .workflows.monitor import monitor as monitor
+from .workflows.run import Run as Run
 from .workflows.score import score as score
-from .workflows.train import Run as Run
 from .workflows.train import train as train
 from .workflows.transcribe import transcribe as transcribe
 

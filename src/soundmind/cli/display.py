@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from soundmind.phrases import printable
 
 if TYPE_CHECKING:
-    from soundmind.runtime.model import Prediction
+    from soundmind.runtime.prediction import Prediction
 
 _MOST_SHOWN_CLASSES = 5
 

@@ -26,7 +26,8 @@ from soundmind.phrases import printable
 
 if TYPE_CHECKING:
     from soundmind.runtime.events import Event
-    from soundmind.runtime.model import Model, Prediction
+    from soundmind.runtime.model import Model
+    from soundmind.runtime.prediction import Prediction
 
 app = Typer()
 

@@ -17,9 +17,10 @@ from soundmind.io.start_times import start_time, time_at
 from soundmind.progress import track
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Calibration
-from soundmind.runtime.model import Model, Outputs, Prediction
+from soundmind.runtime.model import Model, Outputs
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
+from soundmind.runtime.prediction import Prediction
 from soundmind.runtime.votes import TICKS_PER_WINDOW, Window, find_stretches
 from soundmind.tasks.events.target import HOUR_S, EventDecider
 from soundmind.tasks.events.tracker import Detection, Tracker, envelope

@@ -28,8 +28,9 @@ from soundmind.report import comparing, render_comparison, wording
 from soundmind.tasks import TARGETS
 from soundmind.workflows.preparation import AuditedData, prepare
 from soundmind.workflows.results import Results
+from soundmind.workflows.run import Run, write_run
 from soundmind.workflows.run_folder import staged_run, write_results
-from soundmind.workflows.train import Run, run_recipe, write_run
+from soundmind.workflows.train import run_recipe
 
 # A value may hold commas, as `band=4,30` does, so only one before `KEY=` starts a new setting.
 _BEFORE_A_SETTING = re.compile(r",(?=\s*\w+\s*=)")

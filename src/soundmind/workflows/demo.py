@@ -5,7 +5,8 @@ from os import PathLike
 import numpy as np
 
 from soundmind.recording import Array
-from soundmind.workflows.train import Run, train
+from soundmind.workflows.run import Run
+from soundmind.workflows.train import train
 
 CHANNELS = ("Fp1", "Fp2", "Fz", "C3", "C4", "Pz", "O1", "O2")
 RATE = 128

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from soundmind.apps.live.events import Notice
 from soundmind.cells import as_text, read_numbers
 from soundmind.errors import InputError
-from soundmind.runtime.model import Prediction
+from soundmind.runtime.prediction import Prediction
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 

@@ -20,9 +20,10 @@ from soundmind.io.limits import MAX_RATE_HZ
 from soundmind.phrases import listed
 from soundmind.recording import Array, Recording, channel_rows
 from soundmind.runtime import events
-from soundmind.runtime.model import Model, Outputs, Prediction
+from soundmind.runtime.model import Model, Outputs
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
+from soundmind.runtime.prediction import Prediction
 from soundmind.runtime.safety import MOST_WINDOWS_PER_SAMPLE
 
 Update: TypeAlias = Prediction | Notice

@@ -28,9 +28,10 @@ from soundmind.frontend.extractor import takes_text_alone
 from soundmind.io import Reading
 from soundmind.machine import core_count
 from soundmind.runtime.events import Event
-from soundmind.runtime.model import Model, Prediction
+from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Options
+from soundmind.runtime.prediction import Prediction
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _FORM_ADVICE = "Send a form, as in `curl -F file=@a.wav`."

@@ -28,8 +28,9 @@ from soundmind.io.refusals import Refusal
 from soundmind.io.start_times import start_time, time_at
 from soundmind.recording import Recording
 from soundmind.runtime.events import Detector
-from soundmind.runtime.model import Model, Prediction
+from soundmind.runtime.model import Model
 from soundmind.runtime.parts import Options, Part
+from soundmind.runtime.prediction import Prediction
 
 _SOUND_SUFFIXES = frozenset(
     {".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".mp3", ".m4a"}

@@ -5,13 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
-from math import ceil
 from typing import get_args
 
 import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
+from soundmind.data.splitting.blocks import cut_into_blocks
 from soundmind.data.splitting.groups import (
     Unseen,
     choose_unseen,
@@ -26,7 +25,6 @@ from soundmind.phrases import counted, examples
 from soundmind.recording import Array
 
 FOLDS = 5
-_SHORTEST_PIECE_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -378,48 +376,3 @@ def _left_out_findings(paths: Sequence[str]) -> tuple[Finding, ...]:
     )
     next_step = "Keep each person, source and duplicate within one fold."
     return (Finding("overlap", message, tuple(dict.fromkeys(paths)), next_step),)
-
-
-def cut_into_blocks(
-    items: Sequence[Item], kinds: Sequence[str | None], count: int
-) -> tuple[list[Item], list[int]]:
-    """The items, cut into pieces where they are too few to fill the blocks, and their blocks.
-
-    Each class in each file is divided by itself, so that every block holds every class even where
-    the classes follow one another.
-    """
-    timelines = defaultdict(list)
-    for item, kind in zip(items, kinds, strict=True):
-        timelines[item.path, kind].append(item)
-
-    pieces: list[Item] = []
-    blocks: list[int] = []
-    dealt: Counter[str | None] = Counter()
-    for (_, label), timeline in timelines.items():
-        timeline.sort(key=lambda item: item.recording.offset)
-        cut = [piece for item in timeline for piece in _pieces(item, ceil(count / len(timeline)))]
-        pieces += cut
-        if len(cut) >= count:
-            blocks += (index * count // len(cut) for index in range(len(cut)))
-        else:
-            blocks += ((dealt[label] + index) % count for index in range(len(cut)))
-            dealt[label] += len(cut)
-    return pieces, blocks
-
-
-def _pieces(item: Item, wanted: int) -> list[Item]:
-    duration_s = item.recording.duration_s
-    count = min(wanted, int(duration_s / _SHORTEST_PIECE_S))
-    if count < 2:
-        return [item]
-    origin_s = item.start or 0.0
-    pieces = (
-        replace(
-            item,
-            recording=item.recording.span(start_s, stop_s),
-            start=round(origin_s + start_s, 6),
-            stop=round(origin_s + stop_s, 6),
-        )
-        for start_s, stop_s in pairwise(np.linspace(0, duration_s, count + 1).tolist())
-    )
-    return [piece for piece in pieces if piece.recording.stretches()]
