@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import runpy
+from contextlib import chdir
 from itertools import pairwise
 from pathlib import Path
 
@@ -74,8 +75,9 @@ def street(folder):
 
 @pytest.fixture(scope="module")
 def run(folder):
-    arguments = ["-o", folder / "run", "--model", "classic", "--background", folder / "sites"]
-    printed = command("train", folder / "clips.csv", "--detect", *arguments)
+    arguments = ["-o", "run", "--model", "classic", "--background", "sites"]
+    with chdir(folder):
+        printed = command("train", "clips.csv", "--detect", *arguments)
     assert "simulated soundscapes" in printed
     return folder / "run"
 

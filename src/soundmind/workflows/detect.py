@@ -248,9 +248,9 @@ def _backgrounds(folder: str | PathLike[str] | None, dataset: Dataset) -> list[I
             "--background is for sound. Put EEG without events into the data, where its people "
             "are held out too, with no label or with one that --background-class names."
         )
-    place = Path(folder).expanduser()
+    place = Path(folder).expanduser().absolute()
     inside, items = place if place.is_dir() else place.parent, []
-    for each in Backgrounds.read(place).recordings:
+    for each in Backgrounds.read(Path(folder)).recordings:
         name = each.files[0].relative_to(inside).as_posix()
         items.append(Item(name, replace(each, name=name), NO_TAGS))
     return items
