@@ -61,6 +61,12 @@ def fits_of(*arguments, **options):
     return len(calls)
 
 
+def test_a_fresh_run_does_not_say_that_it_resumes(capsys):
+    study = simulated.study("eeg", 6, seconds=4) | {"subjects": range(12)}
+    soundmind.train(**study, model="classic", full_report=True)
+    assert "Resuming" not in capsys.readouterr().err
+
+
 def test_a_run_goes_on_after_its_finished_fits_and_ends_the_same(
     table, tmp_path, capsys, monkeypatch
 ):

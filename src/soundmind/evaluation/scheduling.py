@@ -62,7 +62,9 @@ def run_fits(experiment: Experiment, fits: Sequence[Fit], description: str) -> d
         )
         for fit in fits
     ]
-    if finished := sum(path.exists() for path in paths if path):
+    # A learning curve may repeat a fit of this same run.
+    is_resumed = experiment.checkpoints and experiment.checkpoints.resumed
+    if is_resumed and (finished := sum(path.exists() for path in paths if path)):
         announce(f"Resuming: {finished} of {len(fits)} fits are finished.")
 
     def jobs(work: Callable[[Fit], Record]) -> list[Callable[[], Record]]:
