@@ -33,6 +33,14 @@ def test_no_event_spans_a_gap():
     assert detect(logits, starts=starts) == [(10, 12, 0), (12.5, 14.5, 0)]
 
 
+def test_an_event_in_the_first_or_last_window_reaches_the_edge_of_the_recording():
+    logits, starts = np.full((11, 2), -5.0), np.arange(11.0) * 2
+    logits[[0, 5, 10], 0] = 4
+    tracker = Tracker(DECIDER, 2, is_sound=False)
+    found = tracker.push(expit(logits), starts, starts + 4, np.ones((11, 30))) + tracker.finish()
+    assert [each[:2] for each in found] == [(0, 3), (11, 13), (21, 24)]
+
+
 @pytest.mark.parametrize("offset", [0, 3])
 def test_the_rate_of_false_alarms_holds_at_a_site_that_scores_higher(offset):
     rng = np.random.default_rng(0)

@@ -69,7 +69,8 @@ class Tracker:
         for shares, logits, start_s, stop_s, power in zip(
             outputs, log_odds(outputs), starts_s.tolist(), stops_s.tolist(), envelopes, strict=True
         ):
-            if start_s > self._times_s[-1] + 1e-3:
+            opens = len(self._times_s) == 1 or start_s > self._times_s[-1] + 1e-3
+            if opens:
                 ended += self.finish()
             offsets, above = self._baseline.offset(logits), logits - self._thresholds
             self._advance(start_s, stop_s, power)
@@ -79,7 +80,7 @@ class Tracker:
                 else:
                     offsets[label] = run.offset
             for label in np.flatnonzero(above - offsets > -_HYSTERESIS).tolist():
-                start, stop = self._edges(power)
+                start, stop = self._edges(power, opens=opens)
                 run = self._runs.setdefault(label, _Run(offsets[label], start, stop))
                 run.stop, run.confidence = max(run.stop, stop), max(run.confidence, shares[label])
                 run.has_passed |= above[label] > run.offset
@@ -89,6 +90,10 @@ class Tracker:
 
     def finish(self) -> list[Detection]:
         """The events that were still going on."""
+        for run in () if self._is_sound else self._runs.values():
+            # No later window will claim the end of the last one.
+            if run.stop[0] >= self._times_s[-1] - self._margin_s:
+                run.stop = float(self._times_s[-1]), float(self._energies[-1])
         return [found for label in list(self._runs) for found in self._close(label)]
 
     def _advance(self, start_s: float, stop_s: float, power: Array) -> None:
@@ -99,11 +104,14 @@ class Tracker:
         # The background's power falls at once, and rises by half a decibel with each window.
         self._floor = min(self._floor * 1.12 + 1e-12, float(np.median(power)))
 
-    def _edges(self, power: Array) -> list[tuple[float, float]]:
+    @property
+    def _margin_s(self) -> float:
+        return max(self._times_s[-1] - self._times_s[0] - self._hop_s, 0) / 2
+
+    def _edges(self, power: Array, *, opens: bool) -> list[tuple[float, float]]:
         """Where the latest window is loud, or else the middle that no other window is nearer to."""
         times_s = self._times_s
-        margin_s = max(times_s[-1] - times_s[0] - self._hop_s, 0) / 2
-        edges_s = [times_s[0] + margin_s, times_s[-1] - margin_s]
+        edges_s = [times_s[0] + self._margin_s * (not opens), times_s[-1] - self._margin_s]
         if self._is_sound:
             # Halfway in decibels from the background to the peak, and at most 30 dB down.
             peak = float(power.max())
