@@ -1,6 +1,8 @@
 import pytest
 from loaded import column, load, refusal, said
 
+from soundmind.errors import LabelError
+
 
 @pytest.fixture
 def study(eeg, write):
@@ -19,6 +21,22 @@ def test_bad_stretches_and_joins_are_gaps_whatever_gives_the_labels(study, write
     assert column(load(folder, epoch=(0, 1)), "label", "start")[:2] == [("go", 1), ("stop", 12)]
     assert load(folder, label="value").classes == ("1", "2")
     assert load(folder, events={"BAD_blink": "blink", "go": "go"}).classes == ("blink", "go")
+
+
+@pytest.mark.parametrize("part", ["sub-2", "sub-2/eeg", "sub-2/eeg/sub-2_task-go_eeg.edf"])
+def test_a_part_of_a_study_is_read_with_the_tables_above_it(study, write, part):
+    write("task-go_events.tsv", "onset\tduration\ttrial_type\n1\t2\tgo\n5\t2\tstop\n")
+    place = study() / part
+    assert column(load(place, epoch=(0, 1)), "label", "subject") == [
+        ("go", "sub-2"),
+        ("stop", "sub-2"),
+    ]
+    assert [item.label for item in load(place, label="group").items] == ["b"]
+
+
+def test_a_column_that_is_not_there_lets_a_saved_model_try_the_other_labels(study):
+    with pytest.raises(LabelError, match="no such column"):
+        load(study(), label="KSS")
 
 
 def test_bad_beside_good_is_a_class(study, write):

@@ -25,6 +25,7 @@ from soundmind.data.discovery.montage import common_channels
 from soundmind.data.discovery.table import list_table, open_table
 from soundmind.data.labels.targets import choose_target, final_target, settle_labels
 from soundmind.data.labels.transcripts import attach_transcripts
+from soundmind.data.layouts.bids import list_bids_part
 from soundmind.data.layouts.catalogues import catalogue_root
 from soundmind.data.names.inference import find_ties, label_by_names, offer_classes
 from soundmind.data.options import DataOptions
@@ -114,6 +115,8 @@ def _list_rows(
             "labels and subjects go with arrays, lists and MNE objects. A folder or a table "
             "gives its own."
         )
+    if path and labels is None and subjects is None and list_bids_part(path, options, listing):
+        return
     if path and (folder := path if path.is_dir() else catalogue_root(path, options.encoding)):
         list_folder(folder, options, listing)
         return

@@ -1,5 +1,6 @@
 """BIDS: `sub-01/[ses-1/]eeg/sub-01_task-rest_eeg.edf`, described by the `.tsv` files around it."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,12 +9,13 @@ from pathlib import Path
 
 from soundmind.cells import read_numbers, spelling_key
 from soundmind.data.discovery.columns import COLUMNS, SPLITS, column_key, match_columns
+from soundmind.data.discovery.files import files_in
 from soundmind.data.discovery.listing import Listing, Row
 from soundmind.data.discovery.sheets import read_sheet
 from soundmind.data.labels.events import event_codes
 from soundmind.data.labels.label_formats import gap_texts
 from soundmind.data.options import DataOptions
-from soundmind.errors import InputError, raise_together
+from soundmind.errors import InputError, LabelError, raise_together
 from soundmind.io import is_recording
 from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation
@@ -23,6 +25,7 @@ Records = list[dict[str, str]]
 Events = dict[Row, tuple[Path, Records]]
 
 _RECORDING = re.compile(r"(?P<root>(.*/)?)sub-[^/]+/(ses-[^/]+/)?eeg/sub-[^/]+_eeg\.\w+")
+_PART = re.compile(r"/sub-[^/]+(/ses-[^/]+)?(/eeg(/sub-[^/]+_eeg\.\w+)?)?$")
 _GROUP_COLUMNS = ("label", "group", "diagnosis", "condition")
 _EVENT_COLUMNS = ("trialtype", "value")
 _REQUIRED = {
@@ -81,6 +84,22 @@ def list_bids(files: dict[str, Path], options: DataOptions, listing: Listing) ->
             f"{examples(strangers)}.",
             strangers,
         )
+
+
+def list_bids_part(path: Path, options: DataOptions, listing: Listing) -> bool:
+    """List a person's or session's folder, or a recording, if labels of BIDS are asked for."""
+    is_asked = (options.epoch or options.events or options.label_column) and not options.pattern
+    # Not resolved, since DataLad's recordings are links into its annex.
+    place = Path(os.path.normpath(path.absolute()))
+    if not (is_asked and (part := _PART.search(place.as_posix()))):
+        return False
+    above = place.parents[: part[0].count("/")]
+    own = files_in(place).values() if place.is_dir() else [place]
+    files = [*own, *(table for folder in above for table in sorted(folder.glob("*.tsv")))]
+    if any(file.name.endswith(tuple(f"{kind}.tsv" for kind in _REQUIRED)) for file in files):
+        list_bids({f.relative_to(above[-1]).as_posix(): f for f in files}, options, listing)
+    listing.is_known_layout = bool(listing.rows)
+    return listing.is_known_layout
 
 
 def described(file: Path, options: DataOptions, event_column: str | None = None) -> Row | None:
@@ -143,7 +162,7 @@ def _label_rows(listing: Listing, events: Events, options: DataOptions) -> str:
     named = options.label_column or ""
     target = column_key(named)
     if target and target not in of_recordings and target not in of_events:
-        raise InputError(
+        raise LabelError(
             f"--label {named}: participants.tsv, sessions.tsv and the events have no such column. "
             f"Choose one of: {', '.join(sorted({*of_recordings, *of_events}))}."
         )
