@@ -41,8 +41,8 @@ from soundmind.tasks.tags import NO_TAGS, tags_in
 from soundmind.tasks.target import Tested
 from soundmind.workflows.preparation import describe_data, prepare
 from soundmind.workflows.results import RunResults
+from soundmind.workflows.run import Run, model_file
 from soundmind.workflows.score import ScoreResults, trained_on
-from soundmind.workflows.train import Run, model_file
 
 _CROWDED_SHARE = 0.2
 
