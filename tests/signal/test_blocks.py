@@ -2,23 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import butter, iirnotch, sosfilt
+from scipy.signal import sosfilt
 
 from soundmind.signal import band_pass, cut_windows, resample
 from soundmind.signal.filters import RunningFilter, design_filter
 from soundmind.signal.windows import Windower
 
 cuts = st.lists(st.integers(0, 3000), max_size=8).map(sorted)
-
-
-@pytest.mark.parametrize("rate", [128, 173.61, 2048])
-@pytest.mark.parametrize("band_hz", [(1, 45), (0, 30), (0.01, 60), (8, 9), (40, 60)])
-def test_the_designed_filter_is_scipys(rate, band_hz):
-    edges_hz, kind = (band_hz, "bandpass") if band_hz[0] else (band_hz[1], "lowpass")
-    scipys = [*butter(4, edges_hz, kind, fs=rate, output="sos"), np.hstack(iirnotch(50, 15, rate))]
-    signal = np.random.default_rng(0).standard_normal(20_000)
-    filtered = sosfilt(np.array(design_filter(rate, band_hz, (50, 1500))), signal)
-    np.testing.assert_allclose(filtered, sosfilt(np.array(scipys), signal), atol=1e-8)
 
 
 @given(cuts, st.sampled_from([(1, 45), (0, 30), (0.1, 40), (8, 13)]))

@@ -1,11 +1,9 @@
 """Causal filters that run block by block.
 
-A model stores their coefficients. They are designed and applied here, since importing
-`scipy.signal` would take a tenth of a training run, and longer than all the rest of a prediction.
+SciPy designs them and a model stores their coefficients. They are applied here, since importing
+`scipy.signal` would take longer than all the rest of a prediction.
 """
 
-import cmath
-import math
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
@@ -30,28 +28,16 @@ def design_filter(
     rate: float, band_hz: tuple[float, float], notch_hz: Iterable[float] = ()
 ) -> tuple[Section, ...]:
     """A Butterworth band-pass, or a low-pass if the band starts at 0, followed by notches."""
-    low, high = (math.tan(math.pi * hz / rate) for hz in band_hz)
-    sections = []
-    for turn in range(1, _ORDER, 2):
-        pole = -cmath.exp(0.5j * math.pi * turn / _ORDER) * (high - low)
-        if low:
-            # The band-pass transform splits each pole of the low-pass in two.
-            pole *= (1 + cmath.sqrt(1 - 4 * low * high / pole**2)) / 2
-            sections.append(_bilinear(low * high / pole, 1, zero=1))
-        sections.append(_bilinear(pole, (high - low) ** 2, zero=-1))
-    return (*sections, *(_notch(2 * math.pi * hz / rate) for hz in notch_hz if hz < rate / 2))
+    from scipy.signal import butter, iirnotch
+
+    edges_hz, kind = (band_hz, "bandpass") if band_hz[0] > 0 else (band_hz[1], "lowpass")
+    notches = [np.hstack(iirnotch(hz, _NOTCH_QUALITY, rate)) for hz in notch_hz if hz < rate / 2]
+    sections = np.vstack([butter(_ORDER, edges_hz, kind, fs=rate, output="sos"), *notches])
+    return tuple(map(tuple, sections.tolist()))
 
 
-def _bilinear(pole: complex, gain: float, zero: int) -> Section:
-    """The section for an analogue pole and its conjugate, with a double zero at z = 1 or -1."""
-    digital, scale = (1 + pole) / (1 - pole), gain / abs(1 - pole) ** 2
-    return scale, -2 * zero * scale, scale, 1.0, -2 * digital.real, abs(digital) ** 2
-
-
-def _notch(radians: float) -> Section:
-    gain = 1 / (1 + math.tan(radians / _NOTCH_QUALITY / 2))
-    middle = -2 * gain * math.cos(radians)
-    return gain, middle, gain, 1.0, middle, 2 * gain - 1
+# Designing a filter takes longer than applying it to a short signal.
+_designed = lru_cache(design_filter)
 
 
 class RunningFilter:
@@ -156,5 +142,5 @@ def band_pass(
     signals = checked_signals(x, "Filtering", min_samples=1)
     if not 0 <= band_hz[0] < band_hz[1] < rate / 2:
         raise InputError(f"The band {band_hz} must rise, and end below {rate / 2:g} Hz.")
-    sections = design_filter(rate, band_hz, notch_hz)
+    sections = _designed(rate, (band_hz[0], band_hz[1]), tuple(notch_hz))
     return RunningFilter(sections).push(np.subtract(signals, signals[..., :1], dtype=np.float64))
