@@ -35,7 +35,8 @@ def test_a_stored_model_predicts_as_it_did(path):
         else:
             prediction = model.predict(inputs["eeg"], rate=250, channel_names=["C3", "O1"])
     expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
-    assert prediction.probabilities == pytest.approx(expected, abs=1e-4)
+    found = prediction.probabilities or {"value": prediction.value, "high": prediction.high}
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
 STORED = FIXTURES / "models-format-1" / "auto-eeg.smind"
