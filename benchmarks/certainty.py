@@ -5,6 +5,7 @@ SOUNDMIND_DATA=/path/to/data python benchmarks/certainty.py
 
 import csv
 import os
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -36,23 +37,27 @@ def other_corpus(own, other):
 
 
 def other_reference(name, **reading):
-    """A third of the people are kept from training, and then referred to other electrodes."""
-    rows = rows_of(name)
-    kept = sorted({row["subject"] for row in rows})[::3]
-    train, test = ([row for row in rows if (row["subject"] in kept) == k] for k in (False, True))
-    model = soundmind.train(
-        [soundmind.read(row["path"], **reading) for row in train],
-        labels=[row["label"] for row in train],
-        subjects=[row["subject"] for row in train],
-    ).model
-    channels = model.manifest.front_end.channels
-    recordings = [soundmind.read(row["path"], **reading).pick(channels) for row in test]
-    show(f"{name}, unseen people", model.predict(recordings), test)
-    for title, reference in REFERENCES.items():
-        picked = [channels.index(channel) for channel in reference or channels]
-        arrays = [each.data - each.data[picked].mean(axis=0) for each in recordings]
-        found = model.predict(arrays, rate=recordings[0].rate, channel_names=channels)
-        show(f"{name}, unseen people, referred to {title}", found, test)
+    """Each third of the people is kept from training in turn, and referred to other electrodes."""
+    rows, tested, found = rows_of(name), [], defaultdict(list)
+    for third in range(3):
+        kept = sorted({row["subject"] for row in rows})[third::3]
+        train, test = ([r for r in rows if (r["subject"] in kept) == k] for k in (False, True))
+        model = soundmind.train(
+            [soundmind.read(row["path"], **reading) for row in train],
+            labels=[row["label"] for row in train],
+            subjects=[row["subject"] for row in train],
+        ).model
+        channels = model.manifest.front_end.channels
+        recordings = [soundmind.read(row["path"], **reading).pick(channels) for row in test]
+        tested += test
+        found["as recorded"] += model.predict(recordings)
+        for title, reference in REFERENCES.items():
+            picked = [channels.index(channel) for channel in reference or channels]
+            arrays = [each.data - each.data[picked].mean(axis=0) for each in recordings]
+            predictions = model.predict(arrays, rate=recordings[0].rate, channel_names=channels)
+            found[f"referred to {title}"] += predictions
+    for title, predictions in found.items():
+        show(f"{name}, unseen people, {title}", predictions, tested)
 
 
 if __name__ == "__main__":

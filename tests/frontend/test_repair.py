@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -107,19 +109,34 @@ def test_training_reports_what_it_repaired(run):
 
 
 def test_another_headset_is_sure_only_without_channels_that_the_model_can_spare(run):
-    def without(*names):
+    def without(*names, seed=99):
         kept = [name for name in CHANNELS if name not in names]
-        samples = person("tense", 99)[np.isin(CHANNELS, kept)]
+        samples = person("tense", seed)[np.isin(CHANNELS, kept)]
         return run.model.predict(samples, rate=128, channel_names=kept)
 
     assert without().findings == ()
     spared = without("Fp1")
-    assert (spared.label, spared.sure) == ("tense", True)
+    others = [without("Fp1", seed=seed) for seed in range(90, 100)]
+    assert {each.label for each in others} == {"tense"}
+    assert sum(each.sure for each in others) >= 3
     assert spared.findings[0].message.endswith("were interpolated: Fp1.")
     assert "findings" not in spared.as_json()
     assert without("O1").reason == "channels that the model needs were interpolated"
     with pytest.raises(soundmind.InputError, match="lacks Fp1, Fp2, C3"):
         without("Fp1", "Fp2", "C3")
+
+
+def test_an_interpolated_channel_counts_towards_novelty_as_it_may_be_the_reference(run):
+    manifest, file = run.model.manifest, run.model.file
+    assert manifest.calibration.novelty_margin > 0
+    strict = manifest.calibration.model_copy(update={"novelty_margin": 100})
+    model = soundmind.Model(
+        replace(file, manifest=manifest.model_copy(update={"calibration": strict}))
+    )
+    samples = person("tense", 99)
+    assert model.predict(samples, rate=128, channel_names=CHANNELS).sure
+    referred = model.predict(samples[1:] - samples[0], rate=128, channel_names=CHANNELS[1:])
+    assert referred.reason == "the input is unlike the training data"
 
 
 def test_another_headset_is_scored_with_a_finding(run):

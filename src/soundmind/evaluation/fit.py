@@ -81,7 +81,7 @@ class Fit:
         if test is None or np.bincount(test.one_per_item().group).max() >= FEWEST_ITEMS_TO_ADAPT:
             record |= _variation(learner, self.train, test)
         if self.probes:
-            record["probed"] = learner.predict(self.probes)
+            record["probed"], record["probed_novelties"] = calibrated.predict(self.probes)
         if self.exports:
             record["graph"] = np.frombuffer(calibrated.export(self.train), np.uint8)
             record["novelty"] = calibrated.novelty.table
@@ -108,6 +108,10 @@ class Fitted:
     def probed(self) -> Array:
         """The outputs for `Fit.probes`."""
         return self.record["probed"]
+
+    @property
+    def probed_novelties(self) -> Array:
+        return self.record["probed_novelties"]
 
     @property
     def ablated(self) -> dict[str, Array]:

@@ -41,7 +41,8 @@ class ChannelLoss:
 
     def tolerance(self, fits: Sequence[Fitted]) -> Tolerance:
         usual = tuple(self._channels[self._usual].tolist())
-        outputs = [fit.probed for fit, own in zip(fits, self.probes, strict=True) if own]
+        probed = [fit for fit, own in zip(fits, self.probes, strict=True) if own]
+        outputs = [fit.probed for fit in probed]
         if not outputs:
             return Tolerance(usual=usual)
         by_patch = np.vstack(outputs).reshape(-1, len(self._patches), outputs[0].shape[1])
@@ -49,7 +50,13 @@ class ChannelLoss:
         variance = np.vstack([fit.outputs for fit in fits]).var(axis=0).sum()
         needed = self._patches[changes > _HARMLESS_CHANGE * variance].any(axis=0)
         spare = tuple(self._channels[~needed & ~self._usual].tolist())
-        return Tolerance(usual=usual, spare=spare, most=self._patches.sum(axis=1).max())
+        novelties = np.hstack([fit.probed_novelties for fit in probed]).reshape(len(by_patch), -1)
+        return Tolerance(
+            usual=usual,
+            spare=spare,
+            most=self._patches.sum(axis=1).max(),
+            novelty=np.mean(novelties[:, 1:] - novelties[:, :1]),
+        )
 
     def _probes(self, test: Windows, count: int) -> Windows | None:
         sound = test.take(np.isin(test["fault"], (Fault.NONE, Fault.NOISE, Fault.LOW_RATE)))

@@ -39,9 +39,12 @@ class CalibratedLearner:
         embedding = np.vstack([Novelty.thinned(learner.embed(b)) for b in sample.batches()])
         unseen = np.isin(sample.rows, learner.held_out.windows.rows)
         novelties = _novelty_to_other_groups(embedding, sample.group)[unseen]
+        of_items = mean_by(sample.item[unseen], novelties)
+        limit = _novelty_limit(of_items)
         calibration = Calibration(
             decider=decider,
-            item_novelty=_novelty_limit(mean_by(sample.item[unseen], novelties)),
+            item_novelty=limit,
+            novelty_margin=limit - np.median(of_items),
             window_novelty=_novelty_limit(novelties),
             expects_noise=bool(np.mean(labelled["fault"] == Fault.NOISE) > _USUAL_NOISE),
         )

@@ -92,7 +92,9 @@ class AutoEeg(EegRecipe):
         if front_end.width * front_end.window_s <= _MOST_CHANNEL_SECONDS_UNSCREENED:
             views.append(View(("evoked",), (30.0,)))
         views = [view for view in views if set(view.arrays) <= front_end.steps.keys()]
-        return RidgeEnsemble(views, watched=("rhythms",), seed=seed)
+        # Another reference shows most clearly in the links.
+        watched = [name for name in ("rhythms", "synchrony") if name in front_end.steps]
+        return RidgeEnsemble(views, watched=watched, seed=seed)
 
 
 RECIPES = (AutoEeg,)

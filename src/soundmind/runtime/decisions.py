@@ -32,10 +32,15 @@ class Tolerance(Plain):
     """Those whose loss hardly changed the outputs for held-out windows."""
     most: int = 0
     """How many were taken away at once, in finding that."""
+    novelty: float = 0.0
+    """How much more novel that made a window."""
+
+    def lost(self, interpolated: Array, channels: Sequence[str]) -> Array:
+        return interpolated & ~np.isin(channels, self.usual)
 
     def allows(self, interpolated: Array, channels: Sequence[str]) -> Array:
         """For each window of (windows, channels)."""
-        lost = interpolated & ~np.isin(channels, self.usual)
+        lost = self.lost(interpolated, channels)
         needed = lost & ~np.isin(channels, self.spare)
         return (lost.sum(axis=1) <= self.most) & ~needed.any(axis=1)
 
@@ -52,6 +57,8 @@ class Calibration(Plain):
     item_novelty: float
     """Above it, an item of several windows is unlike the training data."""
     window_novelty: float
+    novelty_margin: float = 0.0
+    """How far the item's limit lies above the median of held-out items."""
     beats_chance: bool = True
     expects_noise: bool = False
     """Whether training windows looked like white noise too, so that it is no fault."""

@@ -376,13 +376,18 @@ class Model:
                 "to compute with. Give EEG in microvolts, and sound with full scale at 1."
             )
         calibration, interpolated = self.manifest.calibration, arrays["interpolated"]
-        faults = calibration.faults(arrays["fault"])
+        faults, novelty = calibration.faults(arrays["fault"]), self.file.novelty(embedding)
         if interpolated.any():
-            allowed = calibration.tolerance.allows(interpolated, self.manifest.front_end.channels)
+            tolerance, channels = calibration.tolerance, self.manifest.front_end.channels
+            allowed = tolerance.allows(interpolated, channels)
             faults = np.where(allowed | (faults != Fault.NONE), faults, Fault.INTERPOLATED)
+            # A flat or missing channel may be the recording's reference, which changes all the
+            # others. So the rest must look typical, and not merely possible.
+            margin = max(calibration.novelty_margin - tolerance.novelty, 0)
+            novelty += margin * tolerance.lost(interpolated, channels).any(axis=1)
         outputs = Outputs(
             results[target.output],
-            self.file.novelty(embedding),
+            novelty,
             faults,
             arrays["start_s"],
             arrays["stop_s"],
