@@ -20,7 +20,7 @@ _EDGES_HZ = np.geomspace(80, 8000, 25)
 # Fewer clips that share a value with another leave the share of the variance to chance.
 _FEWEST_REPEATS = 15
 
-VOICE_SHARE = 0.4
+VOICE_SHARE = 0.3
 """In EmoDB and nEMO, speakers explain more than this and sentences less."""
 
 
