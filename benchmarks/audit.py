@@ -24,7 +24,7 @@ from edfio import Edf, EdfSignal
 import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.screening.duplicates import find_duplicates, propose_pairs
+from soundmind.data.screening.duplicates import find_matches, propose_pairs
 from soundmind.data.screening.profiles import screen
 from soundmind.evaluation.audit.signals import SILENT_PEAK
 from soundmind.io import read
@@ -112,7 +112,7 @@ def copies():
     for name in SETS:
         study = load(name)
         profiles = screen(study)
-        known = find_duplicates(study, profiles)
+        known = find_matches(study, profiles).copies
         others = sorted(set(range(len(profiles))).difference(*known))
         chosen = np.random.default_rng(0).choice(others, COPIES, replace=False).tolist()
         planted = {(number, len(profiles) + order) for order, number in enumerate(chosen)}
@@ -125,7 +125,7 @@ def copies():
                     added.append(replace(study.items[number], path=str(folder), recording=copy))
                 theirs = screen(replace(study, items=tuple(added)))
                 both = replace(study, items=(*study.items, *added))
-                found = find_duplicates(both, profiles + theirs)
+                found = find_matches(both, profiles + theirs).copies
             false = set(found) - planted - set(known)
             silent = sum(
                 theirs[copy - len(profiles)].quality.peak.max() < SILENT_PEAK
@@ -254,7 +254,7 @@ def scaling():
     for count in 500, 2000, 8000:
         study = dataset(map(recording, [*signals[:count], *map(trimmed, signals[:count:100])]))
         profiles, screening_s = cpu_s(screen, study)
-        found, search_s = cpu_s(find_duplicates, study, profiles)
+        found, search_s = cpu_s(lambda *given: find_matches(*given).copies, study, profiles)
         planted = {(100 * order, count + order) for order in range(count // 100)}
         print(
             f"{count} recordings: screening {screening_s:.2f} CPU s, search {search_s:.2f}; "

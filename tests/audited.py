@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.screening.duplicates import find_duplicates
+from soundmind.data.screening.duplicates import find_matches
 from soundmind.data.screening.linking import find_ties
 from soundmind.data.screening.profiles import screen
 from soundmind.data.splitting.splits import make_split, plan_split
@@ -49,7 +49,7 @@ def dataset(items):
 
 def duplicates_in(items):
     study = dataset(items)
-    return find_duplicates(study, screen(study))
+    return find_matches(study, screen(study)).copies
 
 
 def audit(study, unseen=None):

@@ -15,7 +15,7 @@ from soundmind.data.dataset import Dataset, Item
 from soundmind.data.options import DataOptions
 from soundmind.data.scenes import Marks, in_blocks, make_scenes, recorded_scene, whole_recordings
 from soundmind.data.screening.profiles import screen, screen_readable, short_digest
-from soundmind.data.splitting.groups import Unseen, choose_unseen, link_groups, unit
+from soundmind.data.splitting.groups import choose_unseen, link_groups, named_units
 from soundmind.errors import InputError
 from soundmind.evaluation.audit.signals import poor_signals
 from soundmind.evaluation.detection import DetectorFolds, Heard, figures_of, trade_off, with_hop
@@ -178,8 +178,7 @@ def score_detector(model: Model, dataset: Dataset, *, new_people: bool) -> dict[
     whole, marks = whole_recordings(dataset, background, unlabelled_is_background=True)
     whole, profiles = screen_readable(whole)
     items, classes = whole.items, manifest.classes
-    unseen: Unseen = "subject" if items[0].subject else "source" if items[0].source else "recording"
-    groups, names = link_groups(items, [unit(i, unseen) for i in items], (), whole_files=True)
+    groups, names = link_groups(items, named_units(items), (), whole_files=True)
     seen, findings = trained_on(manifest, items, profiles, groups, new_people=new_people)
     known = set(map(spelling_key, classes))
     if others := [name for name in whole.classes if spelling_key(name) not in known]:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, SerializeAsAny
 
 from soundmind import __version__
 from soundmind.data.dataset import Item
-from soundmind.data.splitting.groups import labels_are_people
+from soundmind.data.splitting.groups import has_one_label_each, labels_are_people
 from soundmind.evaluation.audit import evidence, suspect_labels
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
@@ -165,11 +165,10 @@ def run_results(
 
 def by_person(target: Target, tested: Tested, items: Sequence[Item]) -> Figures | None:
     """The figures for one verdict on each person, if people have several items and one label."""
-    if not all(item.subject for item in items) or labels_are_people(items):
+    if not has_one_label_each(items) or labels_are_people(items):
         return None
     people = rows_of_groups([item.subject or "" for item in items])
-    has_one_label = all(len({items[row].label for row in own}) == 1 for own in people.values())
-    if len(people) == len(items) or not has_one_label:
+    if len(people) == len(items):
         return None
     joined = [target.joined([tested.verdicts[row] for row in own]) for own in people.values()]
     if not all(joined):

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from soundmind import __version__
-from soundmind.data.dataset import Item
 from soundmind.data.discovery.sheets import write_table
 from soundmind.data.options import DataOptions
 from soundmind.data.screening.profiles import short_digest
-from soundmind.data.splitting.groups import labels_are_people
+from soundmind.data.splitting.groups import has_one_label_each, labels_are_people
 from soundmind.errors import InputError
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fitted
@@ -143,7 +142,7 @@ def model_file(
         training_digests=digest_text,
         people=() if is_for_known_people else rolls,
         variation=variation and variation.scores,
-        one_label_each=_has_one_label_each(items),
+        one_label_each=has_one_label_each(items),
         reading=ReadingOptions(
             **options.reading(),
             channels=options.channels,
@@ -153,12 +152,6 @@ def model_file(
     )
     table = variation.table if variation else None
     return ModelFile(manifest, fitted.graph, encoders.graphs, fitted.novelty, table)
-
-
-def _has_one_label_each(items: list[Item]) -> bool:
-    pairs = {(item.subject, item.label) for item in items if item.label is not None}
-    people = {subject for subject, _ in pairs}
-    return None not in people and len(people) == len(pairs)
 
 
 def write_run(run: Run, staging: Path) -> None:

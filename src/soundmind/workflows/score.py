@@ -13,7 +13,7 @@ from soundmind.cells import spelling_key
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.screening.linking import find_ties
 from soundmind.data.screening.profiles import Profile, screen_readable, short_digest
-from soundmind.data.splitting.groups import Unseen, link_groups, unit
+from soundmind.data.splitting.groups import link_groups, named_units
 from soundmind.errors import InputError
 from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.signals import poor_signals
@@ -104,8 +104,7 @@ def score(
     items = dataset.items
     truth = target.encode([item.label for item in items])
 
-    unseen: Unseen = "subject" if items[0].subject else "source" if items[0].source else "recording"
-    units = [unit(item, unseen) for item in items]
+    units = named_units(items)
     ties = find_ties(dataset, profiles, link_groups(items, units, (), whole_files=True)[0])
     groups, names = link_groups(items, units, ties.links, whole_files=True)
     parts = [Part(item.recording, text=item.text, face=item.face) for item in items]

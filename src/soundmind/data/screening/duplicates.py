@@ -74,11 +74,6 @@ def find_matches(dataset: Dataset, profiles: Sequence[Profile]) -> Matches:
     return Matches(item_sets(leaders), [(a, b) for a, b in partial if leaders[a] != leaders[b]])
 
 
-def find_duplicates(dataset: Dataset, profiles: Sequence[Profile]) -> ItemSets:
-    """The sets of item numbers that are copies of one signal."""
-    return find_matches(dataset, profiles).copies
-
-
 def propose_pairs(dataset: Dataset, profiles: Sequence[Profile]) -> list[Candidate]:
     """The pairs whose fingerprints make them worth comparing."""
     pairs = {pair[:2]: pair for pair in _sharing_landmarks(dataset, profiles)}

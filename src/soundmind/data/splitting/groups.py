@@ -23,6 +23,13 @@ def labels_are_people(items: Sequence[Item]) -> bool:
     )
 
 
+def has_one_label_each(items: Sequence[Item]) -> bool:
+    """Whether all labelled items name their person, and each person has a single label."""
+    pairs = {(item.subject, item.label) for item in items if item.label is not None}
+    people = {subject for subject, _ in pairs}
+    return None not in people and len(people) == len(pairs)
+
+
 def fewest_groups(unseen: Unseen, items: Sequence[Item]) -> int:
     """The groups that a class needs: one to test on, and two to choose settings between.
 
@@ -79,6 +86,12 @@ def unit(item: Item, unseen: Unseen) -> str:
     if unseen == "session" and item.session:
         return f"{item.subject}/{item.session}" if item.subject else item.session
     return {"subject": item.subject, "source": item.source}.get(unseen) or item.path
+
+
+def named_units(items: Sequence[Item]) -> list[str]:
+    """Each item's person, or else source, or else recording, for data that is scored unsplit."""
+    unseen: Unseen = "subject" if items[0].subject else "source" if items[0].source else "recording"
+    return [unit(item, unseen) for item in items]
 
 
 def link_groups(
