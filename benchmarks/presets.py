@@ -3,7 +3,9 @@
     SOUNDMIND_DATA=FOLDER python benchmarks/presets.py RECIPE [--seeds 0 1 2] [--folds N]
 
 It leaves out the refit, the report and `fatigue-crbm`'s study, which change no score. The preset
-of `eeg-face` needs photographs, and is the `paper` part of identification.py.
+of `eeg-face` needs photographs, and is the `paper` part of identification.py. That of
+`convnext-feca` takes over an hour of CPU time for each fit, and `--folds` leaves out the fit on a
+random split too.
 """
 
 import argparse
@@ -42,7 +44,8 @@ def measure(name, seed, folds):
     print(figures.sentence(f"With seed {seed}, on {tested}, {name}"))
     if accuracy := outcome.details[0].get("accuracy"):
         print("First fold, last epoch:", *(f"{key} {own[-1]:.3f}" for key, own in accuracy.items()))
-    print(f"Random split, by window: {random_split_score(experiment, by_window=True):.3f}")
+    if folds is None:
+        print(f"Random split, by window: {random_split_score(experiment, by_window=True):.3f}")
     print(f"{time.process_time() - start:.0f} s of CPU in this process")
 
 
