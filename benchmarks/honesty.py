@@ -21,6 +21,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from presets import random_split_score
 from threadpoolctl import threadpool_limits
 
 import soundmind
@@ -31,7 +32,6 @@ from soundmind.data.screening.linking import link_files
 from soundmind.data.splitting.splits import FOLDS, deal_groups, make_split, plan_split
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.random_split import random_split_score
 from soundmind.frontend.windows import Windows
 from soundmind.learn.calibration import fit_with_decider
 from soundmind.learn.ensemble import RidgeEnsemble, View

@@ -15,12 +15,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from presets import random_split_score
 
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.random_split import random_split_score
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
 from soundmind.nets.network import Shape

@@ -18,7 +18,8 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
-from soundmind.evaluation.random_split import random_split_score
+from soundmind.evaluation.random_split import RandomSplit
+from soundmind.evaluation.scheduling import run_fits
 from soundmind.recipes.registry import build_recipe
 from soundmind.workflows.preparation import prepare
 
@@ -28,6 +29,12 @@ DATA = {
     "speech-text": "emodb",
     "convnext-feca": "tables/esc10.csv",
 }
+
+
+def random_split_score(experiment, *, by_window=False):
+    split = RandomSplit(experiment)
+    done = run_fits(experiment, split.fits, "Testing on a random split")
+    return split.score(done, by_window=by_window)
 
 
 def measure(name, seed, folds):

@@ -74,7 +74,7 @@ def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, refits,
     np.testing.assert_allclose(again.outputs, expected, atol=1e-6)
 
     model = soundmind.load(tmp_path / "run" / "model.smind")
-    saved = model.outputs({name: windows[name] for name in windows.arrays})
+    saved = model.predictor.outputs({name: windows[name] for name in windows.arrays})
     np.testing.assert_allclose(saved.learner, expected, atol=1e-4)
     np.testing.assert_allclose(saved.novelty, novelties, rtol=0.02, atol=0.02)
 
@@ -85,7 +85,9 @@ def test_it_learns_repeats_saves_loads_and_agrees_with_its_graph(recipe, refits,
     check_promise(tmp_path / "run" / "model.smind", tmp_path)
 
     # Adapted to the people that it knows, it keeps its answers.
-    adapted = model.adapt(**data).outputs({name: windows[name] for name in windows.arrays})
+    adapted = model.adapt(**data).predictor.outputs(
+        {name: windows[name] for name in windows.arrays}
+    )
     assert not np.array_equal(adapted.learner, saved.learner)
     assert np.mean(adapted.learner.argmax(axis=1) == expected.argmax(axis=1)) >= 0.9
 

@@ -12,7 +12,6 @@ import numpy as np
 from soundmind.data.splitting.splits import FOLDS, deal_groups
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
-from soundmind.evaluation.scheduling import run_fits
 from soundmind.rows import rows_by
 from soundmind.tasks.target import Tested
 
@@ -56,9 +55,3 @@ class RandomSplit:
             verdicts += decider.verdicts(target.classes, own, pooled=True)
         y = np.concatenate([test.y for test in self._tested])[[rows[0] for rows in pooled]]
         return target.score(Tested(y, verdicts, (), np.arange(len(y)), cross_validated=False))
-
-
-def random_split_score(experiment: Experiment, *, by_window: bool = False) -> float:
-    split = RandomSplit(experiment)
-    done = run_fits(experiment, split.fits, "Testing on a random split")
-    return split.score(done, by_window=by_window)

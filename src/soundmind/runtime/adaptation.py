@@ -27,9 +27,9 @@ from soundmind.runtime.correction import (
 )
 from soundmind.runtime.datasets import load_as_trained
 from soundmind.runtime.decisions import Calibration
-from soundmind.runtime.model import Model, Outputs
 from soundmind.runtime.model_file import Adaptation, ModelFile, damaged
 from soundmind.runtime.novelty import Novelty
+from soundmind.runtime.predictor import Outputs, Predictor
 from soundmind.runtime.remembered import Roll
 from soundmind.tasks.target import LEAST_PROBABILITY, Target
 
@@ -49,8 +49,8 @@ class Observed:
     fault: Array
 
     @classmethod
-    def of(cls, model: Model, outputs: Outputs, embedding: Array) -> Self:
-        columns = require_adaptable(model.file).columns
+    def of(cls, predictor: Predictor, outputs: Outputs, embedding: Array) -> Self:
+        columns = require_adaptable(predictor.file).columns
         if columns.max() >= embedding.shape[1]:
             raise damaged("The model", "its statistics for adapting do not fit its learner")
         thinned = Novelty.thinned(embedding).copy()
@@ -78,17 +78,17 @@ def require_adaptable(file: ModelFile) -> Variation:
 
 
 def adapt(
-    model: Model,
+    predictor: Predictor,
     data: Any,
     labels: Iterable[object] | None,
     subjects: Iterable[object] | None,
     options: dict[str, Any],
     *,
     ignore_labels: bool,
-) -> Model:
+) -> ModelFile:
     """See `Model.adapt`."""
-    require_adaptable(model.file)
-    manifest = model.manifest
+    require_adaptable(predictor.file)
+    manifest = predictor.manifest
     # As for `predict`, an array may be one recording.
     if isinstance(data, np.ndarray):
         is_montage = manifest.front_end.modality == "eeg" and manifest.front_end.width > 1
@@ -112,16 +112,16 @@ def adapt(
             f"people; {dataset.name} has {people.max() + 1}."
         )
 
-    observed, item = _observe(model, items)
+    observed, item = _observe(predictor, items)
     unit = people[item] if manifest.one_label_each else None
-    file = adapted_file(model.file, observed, y[item], item, unit)
+    file = adapted_file(predictor.file, observed, y[item], item, unit)
     *earlier, latest = file.manifest.adaptations
     digests = " ".join(sorted(set(map(short_digest, profiles))))
     changes = {"adaptations": (*earlier, latest.model_copy(update={"digests": digests}))}
     # Having seen these people's labels, or their mean, it cannot be tested on them.
     rolls = (Roll.of(items, digests),) if manifest.one_label_each else ()
     remembered = file.manifest.model_copy(update=changes | {"people": (*manifest.people, *rolls)})
-    return model.with_learner(replace(file, manifest=remembered))
+    return replace(file, manifest=remembered)
 
 
 def adapted_file(
@@ -181,18 +181,18 @@ def _encoded(target: Target, labels: Sequence[str | None], *, is_stated: bool) -
     return target.encode([meant.get(text or "") for text in labels])
 
 
-def _observe(model: Model, items: Sequence[Item]) -> tuple[Observed, Array]:
+def _observe(predictor: Predictor, items: Sequence[Item]) -> tuple[Observed, Array]:
     """The windows, and the item of each. Of very many, some that are spread over all."""
     order = np.random.default_rng(0).permutation(len(items))
-    numbers, hop_s = np.sort(order[:MOST_WINDOWS]), model.manifest.front_end.hop_s
+    numbers, hop_s = np.sort(order[:MOST_WINDOWS]), predictor.manifest.front_end.hop_s
     counts = [max(items[number].recording.duration_s // hop_s, 1) for number in numbers]
     stride = math.ceil(sum(counts) / MOST_WINDOWS)
 
     @attempting
     def observe(item: Item) -> Observed:
         parts, seen = [], 0
-        for arrays in model.extractor.extract(item):
-            part = Observed.of(model, *model.embedded(arrays))
+        for arrays in predictor.extractor.extract(item):
+            part = Observed.of(predictor, *predictor.embedded(arrays))
             parts.append(part.take(np.arange(-seen % stride, len(part), stride)))
             seen += len(part)
         return Observed.joined(parts)

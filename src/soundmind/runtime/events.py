@@ -17,10 +17,10 @@ from soundmind.io.start_times import start_time, time_at
 from soundmind.progress import track
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Calibration
-from soundmind.runtime.model import Model, Outputs
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
 from soundmind.runtime.prediction import Prediction
+from soundmind.runtime.predictor import Outputs, Predictor
 from soundmind.runtime.votes import TICKS_PER_WINDOW, Window, find_stretches
 from soundmind.tasks.events.target import HOUR_S, EventDecider
 from soundmind.tasks.events.tracker import Detection, Tracker, envelope
@@ -57,7 +57,7 @@ class Event:
 
     Examples
     --------
-    >>> event = soundmind.monitor(model, "long.edf").events[-1]
+    >>> event = soundmind.monitor(predictor, "long.edf").events[-1]
     >>> event.label, event.stop
     ('tense', 60.0)
     """
@@ -150,20 +150,22 @@ def tracked(batch: Batch, outputs: Outputs) -> list[Array]:
     return [column[counts] for column in columns]
 
 
-def tracked_part(model: Model, part: Part) -> list[Array]:
+def tracked_part(predictor: Predictor, part: Part) -> list[Array]:
     """The same for all of a part."""
-    batches = (tracked(*pair) for pair in _judged(model, part, model.manifest.front_end.hop_s))
+    batches = (
+        tracked(*pair) for pair in _judged(predictor, part, predictor.manifest.front_end.hop_s)
+    )
     return list(map(np.concatenate, zip(*batches, strict=True)))
 
 
-def at_site(model: Model, source: Any) -> Calibration:
+def at_site(predictor: Predictor, source: Any) -> Calibration:
     """A detector's calibration with new thresholds, from recordings of a site's own background."""
     from soundmind.runtime.sources import Sources
 
-    calibration, hop_s = model.manifest.calibration, model.manifest.front_end.hop_s
+    calibration, hop_s = predictor.manifest.calibration, predictor.manifest.front_end.hop_s
     assert isinstance(calibration.decider, EventDecider)
-    parts = chain.from_iterable(Sources(source, model.manifest).open())
-    stretches = [tracked_part(model, part)[0] for part in parts]
+    parts = chain.from_iterable(Sources(source, predictor.manifest).open())
+    stretches = [tracked_part(predictor, part)[0] for part in parts]
     if (heard_s := hop_s * sum(map(len, stretches))) < 0.9 * _LEAST_SITE_S:
         raise InputError(
             f"--background holds {heard_s:.0f} s of usable signal, and thresholds need "
@@ -174,7 +176,7 @@ def at_site(model: Model, source: Any) -> Calibration:
 
 
 def find_events(
-    model: Model,
+    predictor: Predictor,
     part: Part,
     *,
     hop_s: float | None = None,
@@ -188,7 +190,7 @@ def find_events(
     every quarter of a window. `on_window` is called with each prediction of `Model.timeline`, which
     come from the same pass. A classifier adds its doubts to `unsure`.
     """
-    manifest, recording = model.manifest, part.recording
+    manifest, recording = predictor.manifest, part.recording
     front_end, detects = manifest.front_end, manifest.detects
     if hop_s is None:
         hop_s = min(front_end.hop_s, front_end.window_s / (1 if detects else _HOPS_PER_WINDOW))
@@ -198,7 +200,7 @@ def find_events(
             f"{front_end.window_s / TICKS_PER_WINDOW:g} and {front_end.window_s:g} s."
         )
     batches = track(
-        _judged(model, part, hop_s, on_window),
+        _judged(predictor, part, hop_s, on_window),
         description,
         total=round(recording.duration_s),
         position=lambda pair: pair[0].start_s[-1],
@@ -209,22 +211,22 @@ def find_events(
             Detector(manifest, recording.name, origin_s=origin_s, hop_s=hop_s), batches
         )
     elif manifest.target.task == "tags":
-        events = _tagged(model, batches, hop_s, recording.name, origin_s)
+        events = _tagged(predictor, batches, hop_s, recording.name, origin_s)
     else:
         doubts = [] if unsure is None else unsure
-        windows = _voting(model, batches, hop_s, origin_s, doubts)
+        windows = _voting(predictor, batches, hop_s, origin_s, doubts)
         events = merge_windows(windows, front_end, manifest.classes, recording.name, origin_s)
     return (replace(event, clock=time_at(started, event.start)) for event in events)
 
 
 def _judged(
-    model: Model, part: Part, hop_s: float, on_window: OnWindow | None = None
+    predictor: Predictor, part: Part, hop_s: float, on_window: OnWindow | None = None
 ) -> Iterator[tuple[Batch, Outputs]]:
-    hops_s = (hop_s, model.manifest.front_end.hop_s) if on_window else (hop_s,)
-    for batch, arrays in model.extractor.extract_batches(part, hops_s=hops_s):
-        outputs = model.outputs(arrays)
+    hops_s = (hop_s, predictor.manifest.front_end.hop_s) if on_window else (hop_s,)
+    for batch, arrays in predictor.extractor.extract_batches(part, hops_s=hops_s):
+        outputs = predictor.outputs(arrays)
         if on_window:
-            for prediction in compress(model.by_window(outputs, part), batch.hops[:, 1]):
+            for prediction in compress(predictor.by_window(outputs, part), batch.hops[:, 1]):
                 on_window(prediction)
         yield batch, outputs
 
@@ -236,10 +238,14 @@ def _detected(detector: Detector, batches: Iterable[tuple[Batch, Outputs]]) -> I
 
 
 def _tagged(
-    model: Model, batches: Iterable[tuple[Batch, Outputs]], hop_s: float, path: str, origin_s: float
+    predictor: Predictor,
+    batches: Iterable[tuple[Batch, Outputs]],
+    hop_s: float,
+    path: str,
+    origin_s: float,
 ) -> Iterator[Event]:
     """Each tag's unbroken runs of windows, which may overlap those of other tags."""
-    is_sound, nothing = model.manifest.front_end.modality == "sound", np.zeros(3)
+    is_sound, nothing = predictor.manifest.front_end.modality == "sound", np.zeros(3)
     # By tag: the start, the latest stop, and the sums of windows, probabilities and powers.
     runs: dict[int, tuple[float, float, Array]] = {}
     last_stop_s = -math.inf
@@ -250,10 +256,12 @@ def _tagged(
             start, stop = (round(origin_s + edge_s, 3) for edge_s in span_s)
             level = _level(power / count, is_sound=is_sound)
             confidence = round(float(probability / count), 3)
-            yield Event(path, start, stop, model.manifest.classes[tag], confidence, level)
+            yield Event(path, start, stop, predictor.manifest.classes[tag], confidence, level)
 
     for batch, outputs in batches:
-        for index, verdict in compress(enumerate(model.window_verdicts(outputs)), batch.hops[:, 0]):
+        for index, verdict in compress(
+            enumerate(predictor.window_verdicts(outputs)), batch.hops[:, 0]
+        ):
             start_s, stop_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
             is_usable = outputs.fault[index] not in (Fault.FLAT, Fault.REJECTED)
             given = np.flatnonzero(verdict.answer & is_usable).tolist()
@@ -272,14 +280,14 @@ def _tagged(
 
 
 def _voting(
-    model: Model,
+    predictor: Predictor,
     batches: Iterable[tuple[Batch, Outputs]],
     hop_s: float,
     origin_s: float,
     unsure: Stretches,
 ) -> Iterator[Window]:
     for batch, outputs in batches:
-        verdicts = enumerate(model.window_verdicts(outputs))
+        verdicts = enumerate(predictor.window_verdicts(outputs))
         for index, verdict in compress(verdicts, batch.hops[:, 0]):
             start_s, samples = float(batch.start_s[index]), batch.samples[index]
             if not verdict.is_clear and outputs.fault[index] != Fault.FLAT:

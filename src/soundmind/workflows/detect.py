@@ -30,17 +30,16 @@ from soundmind.progress import in_parallel
 from soundmind.recipes.detection import for_events
 from soundmind.recipes.recipe import Recipe
 from soundmind.report.events import render_detector_report
-from soundmind.report.wording import groups_noun
 from soundmind.runtime.decisions import Tolerance
 from soundmind.runtime.events import tracked_part
 from soundmind.runtime.model import Model
 from soundmind.runtime.parts import Part
-from soundmind.tasks.events.figures import EventFigures, Span, match_events
+from soundmind.tasks.events.figures import Span, match_events
 from soundmind.tasks.events.target import EventDecider, Events, require_rate
 from soundmind.tasks.tags import NO_TAGS, tags_in
 from soundmind.tasks.target import Tested
 from soundmind.workflows.preparation import describe_data, prepare
-from soundmind.workflows.results import RunResults
+from soundmind.workflows.results import RunResults, describe_run, on_unseen
 from soundmind.workflows.run import Run, model_file
 from soundmind.workflows.score import ScoreResults, trained_on
 
@@ -104,21 +103,13 @@ def train_detector(
     if not (figures and figures.items):
         raise InputError("No event is in the test split, so there is nothing to score. Add some.")
 
-    described = audited.describe_split()
-    are_mixed = {each.scene.is_simulated for each in heard if each.scene.truth}
-    where = f"On unseen {groups_noun({'split': described})}"
-    where += " from the same session" * (split.unseen == "block")
-    if True in are_mixed:
-        where += f", {'partly ' * (False in are_mixed)}in simulated soundscapes"
+    saved = done[next(iter(folds.refits.values()))].calibration.at(classes, experiment.point)
     timed = [each.scene for each in heard if each.scene.times_alarms]
     is_synthetic = any(scene.is_simulated for scene in timed)
-    saved = done[next(iter(folds.refits.values()))].calibration.at(classes, experiment.point)
     results = DetectorResults(
-        model=recipe.name,
-        task="events",
-        headline=figures.sentence(f"{where}, {recipe.name}")
-        + " That background is simulated too." * is_synthetic,
-        split=described,
+        **describe_run(audited, experiment),
+        headline=figures.sentence(f"{on_unseen(audited)}{_if_simulated(heard)}, {recipe.name}")
+        + (" That background is simulated too." if is_synthetic else ""),
         figures=figures,
         operating_point=saved.decider.describe(classes),
         findings=(
@@ -128,27 +119,25 @@ def train_detector(
         ),
         data=_event_data(plan.dataset, marks) | {"windows": len(experiment.windows)},
         settings=recipe.model_dump(mode="json"),
-        front_end=experiment.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
-        pretrained=[credit.model_dump() for credit in experiment.encoders.credits],
         fold_details=[
             {"fold": fold.name, **done[fit].details}
             for fold, fit in zip(split.folds, folds.fits, strict=True)
         ],
-        seed=seed,
         command=command,
-        simulated=True in are_mixed,
+        simulated=bool(_if_simulated(heard)),
         background={"simulated": is_synthetic, "sites": len({scene.site for scene in timed})},
         trade_off=list(trade_off(heard, classes)),
     ).as_dict()
 
-    files = {}
-    for person, fit in folds.refits.items():
-        own: EventFigures | None = figures
-        if person is not None:
-            cohort = plan.cohorts[person]
-            theirs = [e for e in heard if split.folds[e.scene.cell].test[0] in cohort]
-            own = figures_of(theirs, classes, cross_validated=True)
-        file = model_file(
+    def beats_chance(person: str | None) -> bool:
+        if person is None:
+            return figures.beats_chance
+        theirs = [e for e in heard if split.folds[e.scene.cell].test[0] in plan.cohorts[person]]
+        own = figures_of(theirs, classes, cross_validated=True)
+        return bool(own and own.beats_chance)
+
+    files = {
+        person: model_file(
             audited,
             experiment,
             person,
@@ -156,17 +145,24 @@ def train_detector(
             results,
             options,
             Tolerance(),
-            beats_chance=bool(own and own.beats_chance),
+            beats_chance=beats_chance(person),
             also_heard=digests,
         )
-        scores = {key: results[key] for key in ("precision", "false_alarms_per_hour", "simulated")}
-        manifest = file.manifest.model_copy(update={"scores": file.manifest.scores | scores})
-        files[person] = replace(file, manifest=manifest)
+        for person, fit in folds.refits.items()
+    }
     rows = [
         row for each in heard for row in _rows(each, classes, split.folds[each.scene.cell].name)
     ]
     nothing = Tested(np.empty(0), (), (), np.empty(0), cross_validated=True)
     return Run(results, rows, render_detector_report(results), files, nothing)
+
+
+def _if_simulated(heard: Sequence[Heard]) -> str:
+    """Words for the headline, if any tested event is in a soundscape that we mixed."""
+    are_mixed = [each.scene.is_simulated for each in heard if each.scene.truth]
+    if not any(are_mixed):
+        return ""
+    return ", in simulated soundscapes" if all(are_mixed) else ", partly in simulated soundscapes"
 
 
 def score_detector(model: Model, dataset: Dataset, *, new_people: bool) -> dict[str, Any]:
@@ -188,7 +184,7 @@ def score_detector(model: Model, dataset: Dataset, *, new_people: bool) -> dict[
 
     def hear(number: int) -> Heard:
         scene = recorded_scene(items[number], marks, classes, names[groups[number]])
-        columns = tracked_part(model, Part(scene.recording))
+        columns = tracked_part(model.predictor, Part(scene.recording))
         return Heard(scene, decider, manifest.front_end.hop_s, columns)
 
     heard = list(in_parallel(hear, range(len(items)), "Finding events"))

@@ -198,7 +198,7 @@ def _track(
         unsure: Stretches = []
         asked: dict[str, Any] = {"hop_s": hop_s, "on_window": on_window, "unsure": unsure}
         for part in parts:
-            note(find_events(model, part, description=f"Finding events{place}", **asked))
+            note(find_events(model.predictor, part, description=f"Finding events{place}", **asked))
         return {"events": list(map(astuple, events)), "unsure": unsure}
 
     record = remembered(work, checkpoint)

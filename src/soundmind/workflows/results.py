@@ -128,17 +128,10 @@ def run_results(
         figures = figures.model_copy(update={"sure": dict.fromkeys(figures.sure) | {"share": 0.0}})
     elif target.task == "classes":
         doubted = suspect_labels(items, target.classes, evidence(tested))
-    split = audited.describe_split()
-    unseen = groups_noun({"split": split})
-    unseen += " from the same session" if experiment.split.unseen == "block" else ""
-    if others := len(experiment.plan.exceptions):
-        unseen += f" (for all but {others:,} of {len(experiment.plan.cohorts):,} people)"
     fitted = ", fitted to each person," if experiment.plan.per_subject else ""
     return RunResults(
-        model=experiment.recipe.name,
-        task=target.task,
-        headline=figures.sentence(f"On unseen {unseen}, {experiment.recipe.name}{fitted}"),
-        split=split,
+        **describe_run(audited, experiment),
+        headline=figures.sentence(f"{on_unseen(audited)}, {experiment.recipe.name}{fitted}"),
         figures=figures,
         by_person=by_person(target, tested, items),
         rejected=Rejected.among(target, tested, items),
@@ -154,13 +147,32 @@ def run_results(
         settings=experiment.recipe.model_dump(
             mode="json", exclude=experiment.recipe.unused(dataset)
         ),
-        front_end=experiment.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
-        pretrained=[credit.model_dump() for credit in experiment.encoders.credits],
         fold_details=outcome.details,
         per_subject=subject_scores(experiment, outcome),
-        seed=experiment.seed,
         **more,
     )
+
+
+def describe_run(audited: AuditedData, experiment: Experiment) -> dict[str, Any]:
+    """The fields of `RunResults` that say what was run, whatever the task."""
+    return {
+        "model": experiment.recipe.name,
+        "task": experiment.plan.dataset.target.task,
+        "split": audited.describe_split(),
+        "front_end": experiment.extractor.front_end.model_dump(mode="json", exclude={"sections"}),
+        "pretrained": [credit.model_dump() for credit in experiment.encoders.credits],
+        "seed": experiment.seed,
+    }
+
+
+def on_unseen(audited: AuditedData) -> str:
+    """How a headline opens, such as `On unseen people`."""
+    plan, words = audited.plan, f"On unseen {groups_noun({'split': audited.describe_split()})}"
+    if audited.split.unseen == "block":
+        words += " from the same session"
+    if plan.exceptions:
+        words += f" (for all but {len(plan.exceptions):,} of {len(plan.cohorts):,} people)"
+    return words
 
 
 def by_person(target: Target, tested: Tested, items: Sequence[Item]) -> Figures | None:

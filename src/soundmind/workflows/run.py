@@ -125,6 +125,9 @@ def model_file(
     calibration = fitted.calibration.at(dataset.classes, experiment.point)
     skill = {"beats_chance": beats_chance, "tolerance": tolerance}
     metric, variation = dataset.target.headline, fitted.variation
+    scores = ["split", metric, "chance", "p_value", f"random_split_{metric}"]
+    if dataset.target.task == "events":
+        scores += ["precision", "false_alarms_per_hour", "simulated"]
     manifest = Manifest(
         soundmind_version=__version__,
         model=experiment.recipe.name,
@@ -134,10 +137,7 @@ def model_file(
         trials=dataset.trials,
         front_end=front_end,
         calibration=calibration.model_copy(update=skill),
-        scores={
-            key: results[key]
-            for key in ("split", metric, "chance", "p_value", f"random_split_{metric}")
-        },
+        scores={key: results[key] for key in scores},
         pretrained=experiment.encoders.credits,
         training_digests=digest_text,
         people=() if is_for_known_people else rolls,

@@ -108,7 +108,7 @@ def score(
     ties = find_ties(dataset, profiles, link_groups(items, units, (), whole_files=True)[0])
     groups, names = link_groups(items, units, ties.links, whole_files=True)
     parts = [Part(item.recording, text=item.text, face=item.face) for item in items]
-    verdicts = [verdict for _, verdict in model.verdicts(parts)]
+    verdicts = [verdict for _, verdict in model.predictor.verdicts(parts)]
 
     tested = Tested(truth, verdicts, [names[group] for group in groups], groups, False)
     point = model.manifest.calibration.decider.describe(target.classes)

@@ -16,7 +16,7 @@ from soundmind.evaluation.diagnostics import diagnose
 from soundmind.evaluation.diagnostics.adaptation import adaptation
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit
-from soundmind.evaluation.folds import CrossValidation, OutOfFold
+from soundmind.evaluation.folds import CrossValidation
 from soundmind.evaluation.random_split import RandomSplit
 from soundmind.evaluation.robustness import hearing_findings, robustness
 from soundmind.evaluation.scheduling import recipe_tables, run_fits
@@ -167,28 +167,26 @@ def train(
                 checkpoints=checkpoints,
                 command=command,
             )
-            if staging:
-                write_run(run, staging)
-            return run
-        audited = prepare(
-            dataset,
-            unseen=unseen,
-            per_subject=per_subject,
-            seed=seed,
-            keep_unlabelled=recipe.uses_unlabelled,
-        )
-        run = run_recipe(
-            audited,
-            recipe,
-            data_options,
-            seed=seed,
-            cluster=workers,
-            checkpoints=checkpoints,
-            point=OperatingPoint(prevalence=prevalence, sensitivity=sensitivity),
-            full_report=full_report,
-            command=command,
-            folder=None if output is None else Path(output).expanduser(),
-        )
+        else:
+            audited = prepare(
+                dataset,
+                unseen=unseen,
+                per_subject=per_subject,
+                seed=seed,
+                keep_unlabelled=recipe.uses_unlabelled,
+            )
+            run = run_recipe(
+                audited,
+                recipe,
+                data_options,
+                seed=seed,
+                cluster=workers,
+                checkpoints=checkpoints,
+                point=OperatingPoint(prevalence=prevalence, sensitivity=sensitivity),
+                full_report=full_report,
+                command=command,
+                folder=None if output is None else Path(output).expanduser(),
+            )
         if staging:
             write_run(run, staging)
     return run
@@ -241,7 +239,7 @@ def run_recipe(
     saved = [done[fit] for fit in refits.values()]
     first = saved[0].calibration
     audited = replace(audited, findings=(*audited.findings, *hearing_findings(experiment, saved)))
-    results = run_results(
+    found = run_results(
         audited,
         experiment,
         outcome,
@@ -252,7 +250,10 @@ def run_recipe(
         diagnostics=diagnose(experiment, outcome, full=full_report)
         | {"adaptation": adaptation(experiment, outcome, full=full_report)},
         command=command,
-    ).as_dict()
+    )
+    results = found.as_dict()
+    beats_chance = {own["subject"]: own["beats_chance"] for own in found.per_subject}
+    beats_chance[None] = bool(found.figures and found.figures.beats_chance)
     files = {
         person: model_file(
             audited,
@@ -262,7 +263,7 @@ def run_recipe(
             results,
             options,
             folds.tolerance(done, person),
-            beats_chance=_beats_chance(experiment, outcome, person, results),
+            beats_chance=beats_chance.get(person, False),
         )
         for person, fit in refits.items()
     }
@@ -282,12 +283,3 @@ def _settled(audited: AuditedData, point: OperatingPoint) -> OperatingPoint:
         return point
     number, share = class_to_find(classes, sensitivity, mix)
     return point | {"sensitivity": {classes[number]: share}}
-
-
-def _beats_chance(
-    experiment: Experiment, outcome: OutOfFold, person: str | None, results: dict[str, Any]
-) -> bool:
-    """Whether the tests of this person's model, or of the only one, were clearly above chance."""
-    if person is None:
-        return experiment.plan.dataset.target.figures(outcome.tested).beats_chance
-    return any(own["beats_chance"] for own in results["per_subject"] if own["subject"] == person)

@@ -20,10 +20,11 @@ from soundmind.io.limits import MAX_RATE_HZ
 from soundmind.phrases import listed
 from soundmind.recording import Array, Recording, channel_rows
 from soundmind.runtime import events
-from soundmind.runtime.model import Model, Outputs
+from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Part
 from soundmind.runtime.prediction import Prediction
+from soundmind.runtime.predictor import Outputs
 from soundmind.runtime.safety import MOST_WINDOWS_PER_SAMPLE
 
 Update: TypeAlias = Prediction | Notice
@@ -82,7 +83,7 @@ class Session:
             raise InputError("A model of EEG finds its own channels. Leave out --channels.")
         if repeat_s is not None and alert is None:
             raise InputError("--repeat repeats an alert. Name its class with --alert.")
-        self._model, self._channels = model, listed(channels)
+        self._predictor, self._channels = model.predictor, listed(channels)
         trials = model.trials
         if at_markers and (every_s is not None or not trials):
             raise InputError("Markers are for a model of trials, and do not go with --every.")
@@ -98,7 +99,7 @@ class Session:
         self._alarm = (
             None if alert is None else Alarm(str(alert), hold_s, model.manifest.classes, repeat_s)
         )
-        self._calibrator = None if calibrate_s is None else Calibrator(model, calibrate_s)
+        self._calibrator = None if calibrate_s is None else Calibrator(model.predictor, calibrate_s)
         self._detector: events.Detector | None = None
         if model.manifest.detects:
             self._detector = events.Detector(model.manifest, "", hop_s=every_s)
@@ -156,7 +157,7 @@ class Session:
                 "trained on, so no window could raise the alert. Record at "
                 f"{math.ceil(self._front_end.least_rate)} Hz or more."
             )
-        rows, reading = np.arange(len(source.channels)), self._model.manifest.reading
+        rows, reading = np.arange(len(source.channels)), self._predictor.manifest.reading
         if self._front_end.modality == "eeg":
             eeg = pick_eeg(source.channels, self._front_end.channels)
             order = channel_order(self._front_end, list(eeg.values()), source.name)
@@ -239,23 +240,23 @@ class Session:
         updates: list[Update] = []
         for batch in batches:
             timed = replace(batch, start_s=batch.start_s + self._origin_s)
-            arrays = self._model.extractor.arrays(timed)
+            arrays = self._predictor.extractor.arrays(timed)
             # One at a time, so that the model changes at the same window however the blocks fall.
             while self._calibrator and len(arrays["fault"]):
-                outputs, embedding = self._model.embedded({k: v[:1] for k, v in arrays.items()})
+                outputs, embedding = self._predictor.embedded({k: v[:1] for k, v in arrays.items()})
                 updates += self._answer(outputs)
                 if done := self._calibrator.see(outputs, embedding):
-                    (self._model, notice), self._calibrator = done, None
+                    (self._predictor, notice), self._calibrator = done, None
                     updates.append(notice)
                 arrays = {name: array[1:] for name, array in arrays.items()}
             if len(arrays["fault"]):
-                outputs = self._model.outputs(arrays)
+                outputs = self._predictor.outputs(arrays)
                 ended = self._detector.push(timed, outputs) if self._detector else []
                 updates += [*self._answer(outputs), *_detected(ended, outputs.stop_s[-1])]
         return updates
 
     def _answer(self, outputs: Outputs) -> Iterator[Update]:
-        windows = self._model.by_window(outputs, Part(Recording.blank(self._source.name)))
+        windows = self._predictor.by_window(outputs, Part(Recording.blank(self._source.name)))
         spans_s = zip(outputs.start_s.tolist(), outputs.stop_s.tolist(), strict=True)
         for prediction, fault, span_s in zip(windows, outputs.fault, spans_s, strict=True):
             if self._detector:
@@ -277,22 +278,22 @@ class Session:
 
     def _answer_trial(self, samples: Array, start_s: float) -> Iterator[Update]:
         """It is conditioned by itself, as `predict` does it."""
-        model, rate = self._model, self._source.rate
+        predictor, rate = self._predictor, self._source.rate
         stream = Stream(self._front_end, rate, self._order.tolist())
         stream.gather(samples)
         timed = [replace(batch, start_s=batch.start_s + start_s) for batch in stream.finish()]
-        if not (batches := list(map(model.extractor.arrays, timed))):
+        if not (batches := list(map(predictor.extractor.arrays, timed))):
             return
-        outputs = list(map(model.outputs, batches))
+        outputs = list(map(predictor.outputs, batches))
         span_s = round(start_s, 9), round(start_s + samples.shape[1] / rate, 9)
         part = Part(Recording.blank(self._source.name), None, *span_s)
         fault = np.bincount(np.concatenate([own.fault for own in outputs])).argmax()
-        yield from self._announced(model.pooled(outputs, part), int(fault), span_s)
+        yield from self._announced(predictor.pooled(outputs, part), int(fault), span_s)
         for arrays in batches:
             for row in range(len(arrays["fault"])):
                 window = {name: array[row : row + 1] for name, array in arrays.items()}
-                if self._calibrator and (done := self._calibrator.see(*model.embedded(window))):
-                    (self._model, notice), self._calibrator = done, None
+                if self._calibrator and (done := self._calibrator.see(*predictor.embedded(window))):
+                    (self._predictor, notice), self._calibrator = done, None
                     yield notice
 
     def _announced(

@@ -216,9 +216,11 @@ def _result(model: Model, part: Part, name: str, timeline: bool, signal: bool) -
     detects = model.manifest.detects
     detector = Detector(model.manifest, name, origin_s=part.start or 0) if detects else None
     for batch, arrays in model.extractor.extract_batches(part):
-        batches.append(model.outputs(arrays))
+        batches.append(model.predictor.outputs(arrays))
         events += detector.push(batch, batches[-1]) if detector else []
-    prediction = model.pooled(batches, replace(part, recording=replace(part.recording, name=name)))
+    prediction = model.predictor.pooled(
+        batches, replace(part, recording=replace(part.recording, name=name))
+    )
     result = prediction.as_json()
     if prediction.findings:
         result["findings"] = [finding.message for finding in prediction.findings]
@@ -229,7 +231,9 @@ def _result(model: Model, part: Part, name: str, timeline: bool, signal: bool) -
             for event in sorted(events, key=lambda event: event.start)
         ]
     if timeline:
-        result["timeline"] = [shown(p) for batch in batches for p in model.by_window(batch, part)]
+        result["timeline"] = [
+            shown(p) for batch in batches for p in model.predictor.by_window(batch, part)
+        ]
     if signal:
         result["signal"] = asdict(outline(part.recording, model.manifest.front_end))
     return result
