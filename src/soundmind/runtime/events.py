@@ -57,7 +57,7 @@ class Event:
 
     Examples
     --------
-    >>> event = soundmind.monitor(predictor, "long.edf").events[-1]
+    >>> event = soundmind.monitor(model, "long.edf").events[-1]
     >>> event.label, event.stop
     ('tense', 60.0)
     """
