@@ -5,7 +5,7 @@ are NaN. Levels are absolute, in microvolts; a window that can only be in volts 
 """
 
 from functools import cache
-from itertools import combinations, pairwise
+from itertools import combinations
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -26,6 +26,8 @@ _LINE, _LOWEST_LINE_HZ, _LINE_REACH_HZ = 4.0, 16, 4
 # A channel is bad if its power is this many times the others', or this small a share of it.
 _LOUD, _DEAD = 20.0, 1e-3
 _MOST_IN_VOLTS = 3e-4
+# The power of a larger step between two samples could overflow float32.
+_LARGEST = 1e10
 # Muscle shows from the first of these frequencies, and fully from the second.
 _MUSCLE_HZ, _MUSCLE_LOG_POWER = (10, 35), 0.5
 
@@ -33,16 +35,16 @@ _MUSCLE_HZ, _MUSCLE_LOG_POWER = (10, 35), 0.5
 def compute(windows: Array, front_end: FrontEnd) -> Array:
     spectra = _segment_spectra(windows[:, _chosen(front_end)], round(front_end.rate))
     powers = spectra.real**2 + spectra.imag**2
-    bad = _bad_channels(_median(powers[..., 4:].swapaxes(2, 3)).mean(axis=-1))
-    weights = _burst_weights(powers, ~bad)
-    power = (weights[:, None, None] @ powers)[:, :, 0] + 1e-100
+    bad = _bad_channels(_median(powers[..., 4:]).mean(axis=-1))
+    weights = _burst_weights(powers, ~bad).astype(np.float32)[..., None, None]
+    power = (weights * powers).sum(axis=0).astype(float) + 1e-100
     gains = _line_gains(power)
     power = power * gains
     first, second = _pairs(front_end).T
-    weighted = spectra.conj() * weights[:, None, :, None]
-    cross = np.zeros((len(windows), len(first), power.shape[-1]), complex)
-    for pair, (a, b) in enumerate(zip(first, second, strict=True)):
-        cross[:, pair] = (spectra[:, a] * weighted[:, b]).sum(axis=1)
+    cross = sum(
+        segment.take(first, axis=1) * (segment.conj() * weight).take(second, axis=1)
+        for segment, weight in zip(spectra, weights, strict=True)
+    )
     cross = _bands(cross * np.sqrt(gains[:, first] * gains[:, second]), _EDGES_HZ)
     in_bands = _bands(power, _EDGES_HZ)
     one, other = in_bands[:, first], in_bands[:, second]
@@ -94,21 +96,23 @@ def agreement(signatures: Array, front_end: FrontEnd) -> Array:
 
 
 def _segment_spectra(windows: Array, second: int) -> Array:
-    """(windows, channels, segments, hertz). Differencing keeps slow drifts from leaking upwards."""
-    changes = np.diff(windows, prepend=windows[..., :1])
-    in_volts = np.median(changes.std(axis=-1), axis=-1) < _MOST_IN_VOLTS
-    changes = changes * np.where(in_volts, 1e6, 1)[:, None, None]
-    changes = np.pad(changes, [(0, 0), (0, 0), (0, max(second - changes.shape[-1], 0))])
-    segments = sliding_window_view(changes, second, axis=-1)[..., :: second // 4, :]
-    # One product with the few frequencies that are kept is quicker than many short FFTs.
-    parts = segments.reshape(-1, second) @ _fourier_basis(second)
-    return parts.view(complex).reshape(*segments.shape[:-1], -1)
+    """(segments, windows, channels, hertz). Differencing keeps slow drifts from leaking upwards."""
+    length = windows.shape[-1]
+    changes = np.zeros((*windows.shape[:2], max(length, second)), np.float32)
+    np.subtract(windows[..., 1:], windows[..., :-1], out=changes[..., 1:length])
+    changes.clip(-_LARGEST, _LARGEST, out=changes)
+    changes[np.median(changes[..., :length].std(axis=-1), axis=-1) < _MOST_IN_VOLTS] *= 1e6
+    segments = sliding_window_view(changes.reshape(-1, changes.shape[-1]), second, axis=-1)
+    # Products with the few frequencies that are kept are quicker than many short FFTs.
+    parts = segments[:, :: second // 4].swapaxes(0, 1) @ _fourier_basis(second)
+    return parts.view(np.complex64).reshape(len(parts), *windows.shape[:2], -1)
 
 
 @cache
 def _fourier_basis(second: int) -> Array:
     """(samples, 2 x hertz): tapered, with the real and the imaginary part side by side."""
-    return np.fft.rfft(np.diag(hann(second)).astype(float))[:, : _EDGES_HZ[-1]].copy().view(float)
+    basis = np.fft.rfft(np.diag(hann(second)))[:, : _EDGES_HZ[-1]]
+    return basis.astype(np.complex64).view(np.float32)
 
 
 def _bad_channels(levels: Array) -> Array:
@@ -121,30 +125,34 @@ def _bad_channels(levels: Array) -> Array:
 
 
 def _burst_weights(powers: Array, good: Array) -> Array:
-    """(windows, segments), which sum to 1 in each window."""
-    loudness = powers[..., 4:].mean(axis=-1) + 1e-100
-    relative = loudness / np.percentile(loudness, 30, axis=-1, keepdims=True)
-    typical = (relative * good[..., None]).sum(axis=1) / np.maximum(good.sum(axis=1), 1)[:, None]
+    """(segments, windows), which sum to 1 in each window."""
+    loudness = np.einsum("swcf->swc", powers[..., 4:]).astype(float) + 1e-100
+    relative = loudness / np.percentile(loudness, 30, axis=0)
+    typical = (relative * good).sum(axis=-1) / np.maximum(good.sum(axis=-1), 1)
     weights = np.maximum(typical / _BURST, 1) ** -2
-    return weights / weights.sum(axis=1, keepdims=True)
+    return weights / weights.sum(axis=0)
 
 
 def _line_gains(power: Array) -> Array:
     """What brings each narrow line in (windows, channels, hertz) down to its neighbours."""
     padded = np.pad(power, [(0, 0), (0, 0), (_LINE_REACH_HZ,) * 2], "reflect")
-    around = _median(sliding_window_view(padded, 2 * _LINE_REACH_HZ + 1, axis=-1))
-    is_line = (power > _LINE * around) & (np.arange(power.shape[-1]) >= _LOWEST_LINE_HZ)
-    return np.where(is_line, around / power, 1)
+    neighbours = np.moveaxis(sliding_window_view(padded, power.shape[-1], axis=-1), -2, 0)
+    # Counting tells whether the median is that low, and is quicker than finding it everywhere.
+    is_line = sum(each < power / _LINE for each in neighbours) > _LINE_REACH_HZ
+    is_line[..., :_LOWEST_LINE_HZ] = False
+    gains = np.ones(power.shape)
+    gains[is_line] = _median(neighbours[:, is_line]) / power[is_line]
+    return gains
 
 
 def _median(values: Array) -> Array:
-    """Along a short last axis, where sorting is several times quicker than `np.median`."""
-    ordered, count = np.sort(values), values.shape[-1]
-    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+    """Along a short first axis, where sorting is several times quicker than `np.median`."""
+    ordered, count = np.sort(values, axis=0), len(values)
+    return (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
 
 
 def _bands(by_hertz: Array, edges_hz: tuple[int, ...]) -> Array:
-    return np.stack([by_hertz[..., low:high].mean(axis=-1) for low, high in pairwise(edges_hz)], -1)
+    return np.add.reduceat(by_hertz, edges_hz[:-1], axis=-1) / np.diff(edges_hz)
 
 
 def _chosen(front_end: FrontEnd) -> list[int]:
