@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 Part: TypeAlias = Literal["windows", "checkpoints", "encoders", "running"]
 
-FROM_RECORDINGS: tuple[Part, ...] = ("windows", "checkpoints", "running")
-
 _DEFAULT_LIMIT_GB = 10.0
 _OUR_NAMES = {
     part: re.compile(rf"{name}|\.{name}\.[0-9a-f]{{8}}\.partial")
@@ -129,6 +127,11 @@ def cache_usage() -> dict[str, Any]:
     }
 
 
+def holds_features() -> bool:
+    """Whether anything in the cache was made from recordings."""
+    return any(next(_files(part), None) for part in get_args(Part) if part != "encoders")
+
+
 def clear_cache(*, keep_encoders: bool = False) -> None:
     """Delete everything in the cache, except what running jobs are reading.
 
@@ -209,10 +212,15 @@ def _remove_abandoned_scratch() -> None:
 
 
 def _files(part: Part) -> Iterator[tuple[Path, os.stat_result]]:
-    for path in (cache_root() / part).glob("*"):
-        if _OUR_NAMES[part].fullmatch(path.name) and path.is_file():
-            with suppress(FileNotFoundError):
-                yield path, path.stat()
+    folder = cache_root() / part
+    with (
+        suppress(FileNotFoundError, NotADirectoryError, PermissionError),
+        os.scandir(folder) as listing,
+    ):
+        for entry in listing:
+            if _OUR_NAMES[part].fullmatch(entry.name) and entry.is_file():
+                with suppress(FileNotFoundError):
+                    yield folder / entry.name, entry.stat()
 
 
 def _remove(path: Path) -> None:

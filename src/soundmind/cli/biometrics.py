@@ -121,7 +121,7 @@ def forget(
     display.say(f"Forgot {' and '.join(opened.forget(person))}.")
     if clear_cache:
         cache.clear_cache(keep_encoders=True)
-    elif any(cache.cache_usage()["parts"][part]["files"] for part in cache.FROM_RECORDINGS):
+    elif cache.holds_features():
         display.say(
             f"Enrolling caches nothing, but `train` has cached features in {cache.cache_root()}, "
             "under no name. If it read this person's recordings, delete its models and run "
