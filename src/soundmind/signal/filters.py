@@ -1,10 +1,10 @@
 """Causal filters that run block by block.
 
-A model stores their coefficients. They are designed and applied here, since importing
-`scipy.signal` would take longer than all the rest of a prediction or an enrolment.
+SciPy designs them and a model stores their coefficients. They are applied here, since importing
+`scipy.signal` would take longer than all the rest of a prediction.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import TypeAlias
@@ -23,36 +23,43 @@ _ORDER = 4
 _NOTCH_QUALITY = 15
 _RUN = 32
 
+# SciPy's designs for the default bands at 128 Hz. Its import would be a fifth of a short `train`.
+_MAINS = (
+    (0.924218407698, 1.42886098068, 0.924218407698, 1, 1.42886098068, 0.848436815396),
+    (0.910339395414, 1.78569495839, 0.910339395414, 1, 1.78569495839, 0.820678790829),
+)
+_FROM_1_TO_45_HZ = (
+    (0.259546656107, 0.519093312213, 0.259546656107, 1, 0.665372567303, 0.143789812614),
+    (1, 2, 1, 1, 0.911936548132, 0.536671971209),
+    (1, -2, 1, 1, -1.90939967511, 0.911803097878),
+    (1, -2, 1, 1, -1.96139552891, 0.96377749947),
+)
+_UP_TO_45_HZ = (
+    (0.279497129058, 0.558994258115, 0.279497129058, 1, 0.683899419413, 0.148061470368),
+    (1, 2, 1, 1, 0.911291193655, 0.529783880529),
+)
+_STORED_DESIGNS: dict[object, tuple[Section, ...]] = {
+    (128, 1, 45, 50, 60): _FROM_1_TO_45_HZ + _MAINS,
+    (128, 0, 45, 50, 60): _UP_TO_45_HZ + _MAINS,
+}
+
 
 def design_filter(
-    rate: float, band_hz: tuple[float, float], notch_hz: Iterable[float] = ()
+    rate: float, band_hz: tuple[float, float], notch_hz: Sequence[float] = ()
 ) -> tuple[Section, ...]:
     """A Butterworth band-pass, or a low-pass if the band starts at 0, followed by notches."""
-    low, high = np.tan(np.pi * np.array(band_hz) / rate)
-    # One of each conjugate pair of the analogue low-pass's poles.
-    poles = (high - low) * np.exp(1j * np.pi * (np.arange(1, _ORDER, 2) + _ORDER) / (2 * _ORDER))
-    zeros = [-1] * len(poles)
-    if low > 0:
-        # A band-pass splits each into a fast and a slow one, whose product is `low * high`.
-        fast = poles / 2 * (1 + np.sqrt(1 - 4 * low * high / poles**2))
-        poles, zeros = np.hstack([fast, low * high / fast]), zeros + [1] * len(poles)
-    sections = np.array([*map(_bilinear, poles, zeros)])
-    # With all the gain in the first section, the slow ones cancel an offset exactly.
-    sections[0, :3] *= (high - low) ** _ORDER / np.prod(np.abs(1 - poles) ** 2)
-    notches = [_notch(2 * np.pi * hz / rate) for hz in notch_hz if hz < rate / 2]
-    return tuple(map(tuple, np.vstack([sections, *notches]).tolist()))
+    if stored := _STORED_DESIGNS.get((rate, *band_hz, *notch_hz)):
+        return stored
+    from scipy.signal import butter, iirnotch
+
+    edges_hz, kind = (band_hz, "bandpass") if band_hz[0] > 0 else (band_hz[1], "lowpass")
+    notches = [np.hstack(iirnotch(hz, _NOTCH_QUALITY, rate)) for hz in notch_hz if hz < rate / 2]
+    sections = np.vstack([butter(_ORDER, edges_hz, kind, fs=rate, output="sos"), *notches])
+    return tuple(map(tuple, sections.tolist()))
 
 
-def _bilinear(pole: complex, zero: int) -> Section:
-    """The digital section for an analogue pair of poles, with a double zero at z = `zero`."""
-    digital = (1 + pole) / (1 - pole)
-    return 1, -2 * zero, 1, 1, -2 * digital.real, abs(digital) ** 2
-
-
-def _notch(radians: float) -> Section:
-    gain = 1 / (1 + np.tan(radians / (2 * _NOTCH_QUALITY)))
-    middle = -2 * gain * np.cos(radians)
-    return gain, middle, gain, 1, middle, 2 * gain - 1
+# Designing a filter takes longer than applying it to a short signal.
+_designed = lru_cache(design_filter)
 
 
 class RunningFilter:
@@ -157,5 +164,5 @@ def band_pass(
     signals = checked_signals(x, "Filtering", min_samples=1)
     if not 0 <= band_hz[0] < band_hz[1] < rate / 2:
         raise InputError(f"The band {band_hz} must rise, and end below {rate / 2:g} Hz.")
-    sections = design_filter(rate, band_hz, notch_hz)
+    sections = _designed(rate, (band_hz[0], band_hz[1]), tuple(notch_hz))
     return RunningFilter(sections).push(np.subtract(signals, signals[..., :1], dtype=np.float64))
