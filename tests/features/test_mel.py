@@ -32,6 +32,12 @@ def test_gain_moves_only_the_first_coefficient_and_leading_axes_pass_through(chi
     np.testing.assert_allclose(loud[1:], quiet[1:], atol=2e-3)
 
 
+def test_few_bands_give_as_few_coefficients_which_keep_their_energy(chirp):
+    mel = log_mel(spectrogram(chirp), RATE, bands=16)
+    assert mfcc(mel).shape == mel.shape
+    assert np.linalg.norm(mfcc(mel)) == pytest.approx(np.linalg.norm(mel), rel=1e-4)
+
+
 def test_bands_narrower_than_a_bin_lose_nothing_by_the_blocks(chirp):
     power = spectrogram(chirp, frame=32, hop=32)
     expected = 10 * np.log10(np.maximum(mel_filters(RATE, 32, 400) @ power, 1e-10))

@@ -155,7 +155,7 @@ def mfcc(mel_db: Array, *, coefficients: int = 20) -> Array:
     mel_db : ndarray, shape (..., bands, frames)
         What `log_mel` returns, in decibels.
     coefficients : int
-        How many to keep, from the first.
+        How many to keep, from the first. There are no more of them than of bands.
 
     Returns
     -------
@@ -174,4 +174,5 @@ def mfcc(mel_db: Array, *, coefficients: int = 20) -> Array:
     >>> mfcc(log_mel(spectrogram(sound), rate=16_000), coefficients=13).shape
     (13, 101)
     """
-    return cosine_basis(mel_db.shape[-2], coefficients) @ mel_db
+    bands = mel_db.shape[-2]
+    return cosine_basis(bands, min(coefficients, bands)) @ mel_db
