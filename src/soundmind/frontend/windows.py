@@ -9,6 +9,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from soundmind.recording import Array
+from soundmind.rows import sampled_rows
 from soundmind.tasks.target import Target
 
 TRAINING = WHOLE, NARROWED = ("whole", "narrowed")
@@ -54,6 +55,9 @@ class Windows:
             group=self.group[selection],
             y=self.y[selection],
         )
+
+    def sample(self, most: int) -> Self:
+        return self.take(sampled_rows(len(self), most))
 
     def of_items(self, items: Array) -> Self:
         return self.take(np.isin(self.item, items))

@@ -1,6 +1,5 @@
 """A fitted learner, with what it takes to pool its windows and to know when it is unsure."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,7 +17,7 @@ from soundmind.tasks.target import Decider, InnerFolds
 
 _CHECKED_BATCH_SIZES = (1, 2, 7)
 _EXPORT_TOLERANCE = 1e-3
-# Of large data, evenly spaced rows show what is usual as well as all would.
+# Of large data, a sample shows what is usual as well as all rows would.
 _MOST_ROWS = 1000
 _NOVELTY_FOLDS, _NOVELTY_COVERAGE = 5, 0.95
 _USUAL_NOISE = 0.01
@@ -33,7 +32,7 @@ class CalibratedLearner:
     @classmethod
     def fit(cls, learner: Learner, windows: Windows) -> Self:
         decider, labelled = fit_with_decider(learner, windows), windows.labelled()
-        sample = labelled.take(slice(None, None, math.ceil(len(labelled) / _MOST_ROWS)))
+        sample = labelled.sample(_MOST_ROWS)
         # Copies make noise familiar. The limit comes from the originals, or other corpora pass it.
         sample = sample.with_copies(*learner.trained_on_copies)
         embedding = np.vstack([Novelty.thinned(learner.embed(b)) for b in sample.batches()])

@@ -11,6 +11,7 @@ from soundmind.evaluation.diagnostics.reliance import swap_reliance
 from soundmind.evaluation.diagnostics.trial_averages import trial_averages
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
+from soundmind.rows import sampled_rows
 
 _MOST_DOTS = 1000
 
@@ -19,7 +20,7 @@ def diagnose(experiment: Experiment, outcome: OutOfFold, *, full: bool) -> dict[
     """Keys for results.json. Those that need refits or a second extraction wait for `full`."""
     tested, task = outcome.tested, experiment.plan.dataset.target.task
     if task != "classes":
-        rows = slice(None, None, 1 + len(tested.y) // _MOST_DOTS)
+        rows = sampled_rows(len(tested.y), _MOST_DOTS)
         dots = {
             "true": tested.y[rows].tolist(),
             "predicted": tested.column("answer")[rows].tolist(),

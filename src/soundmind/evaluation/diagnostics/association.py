@@ -13,6 +13,7 @@ from soundmind.evaluation.folds import OutOfFold
 from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
 from soundmind.recording import Array
+from soundmind.rows import sampled_rows
 from soundmind.tasks.target import log_of
 
 _MOST_WINDOWS = 20_000
@@ -31,8 +32,7 @@ def passed_bands(experiment: Experiment) -> dict[int, tuple[float, float]]:
     if front_end.modality != "sound":
         return bands
     top_hz = max(item.recording.rate for item in experiment.plan.dataset.items) / 2
-    spread = windows.take(slice(None, None, 1 + len(windows) // _MOST_WINDOWS))
-    is_present = spread["spectrum"].max(axis=(0, 1)) > np.log(_LEAST_SHARE)
+    is_present = windows.sample(_MOST_WINDOWS)["spectrum"].max(axis=(0, 1)) > np.log(_LEAST_SHARE)
     return {
         number: (low, min(high, top_hz))
         for number, (low, high) in bands.items()
@@ -49,10 +49,11 @@ def band_association(experiment: Experiment, outcome: OutOfFold) -> dict[str, An
     front_end = experiment.extractor.front_end
     if not (bands := passed_bands(experiment)):
         return None
-    stride = 1 + len(experiment.windows) // _MOST_WINDOWS
-    tests = [result.test.take(slice(None, None, stride)) for result in outcome.folds]
+    most = _MOST_WINDOWS // len(outcome.folds) + 1
+    sampled = [(result, sampled_rows(len(result.test), most)) for result in outcome.folds]
+    tests = [result.test.take(rows) for result, rows in sampled]
     shares = np.concatenate([test["spectrum"] for test in tests])[..., list(bands)]
-    logs = log_of(np.vstack([result.fitted.outputs[::stride] for result in outcome.folds]))
+    logs = log_of(np.vstack([result.fitted.outputs[rows] for result, rows in sampled]))
     items = np.concatenate([test.item for test in tests])
     weights = 1 / np.bincount(items)[items]
     cohort_of_item = np.zeros(len(experiment.plan.dataset.items), dtype=int)

@@ -1,6 +1,5 @@
 """The learner for every network: training on inner folds, calibration and export."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -110,8 +109,8 @@ class NetworkLearner(Learner):
         with repeatable(seed, self._device):
             module = self._build(train)
             network = module if isinstance(module, Network) else PlainNetwork(module)
-            sample = train.take(slice(None, None, math.ceil(len(train) / _ADAPTING_ROWS)))
             if type(network).adapt is not Network.adapt:
+                sample = train.sample(_ADAPTING_ROWS)
                 network.adapt(*self._trainer.tensors(sample, torch.device("cpu")).values())
             # This also gives lazy layers their weights, under the seed.
             logits, _ = self._trainer.outputs(network.to(self._device), train.take(slice(2)))

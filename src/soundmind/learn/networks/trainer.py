@@ -37,7 +37,7 @@ Augmentation: TypeAlias = Callable[[Tensor], Tensor]
 _WARM_UP = 0.1
 _FEWEST_STEPS, _SMALL_BATCH = 8, 8
 _LONGEST_GRADIENT = 5.0
-# Accuracy in training is only shown, so a few evenly spaced windows will do.
+# Accuracy in training is only shown, so a few windows will do.
 _ACCURACY_ROWS = 64
 _TIMED_AFTER_S, _WORTH_ANNOUNCING_S = 2.0, 15.0
 
@@ -88,7 +88,7 @@ class Trainer:
                     state.keep_as_best()
                     if checkpoint:
                         _write_weights(checkpoint, state.best)
-                is_stuck = patience is not None and epoch - history.best_epoch >= max(patience, 1)
+                is_stuck = patience is not None and epoch - history.best_epoch >= patience
                 state.is_finished = is_stuck or epoch == self.training.epochs
                 state.save()
                 if state.is_finished:
@@ -202,7 +202,7 @@ class Trainer:
         loss = validation.target.held_out_loss(logits, validation.y, validation.weights())
         history.validation.append(float(loss))
         if isinstance(train.target, Classes):
-            sample = train.take(slice(None, None, math.ceil(len(train) / _ACCURACY_ROWS)))
+            sample = train.sample(_ACCURACY_ROWS)
             history.train_accuracy.append(_accuracy(self.outputs(network, sample)[0], sample))
             history.validation_accuracy.append(_accuracy(logits, validation))
 
