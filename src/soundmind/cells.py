@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from numbers import Integral, Real
 
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
@@ -23,6 +24,7 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value).strip()
 
 
+@lru_cache(maxsize=1024)
 def spelling_key(text: str) -> str:
     """Equal for texts that differ only by case, spaces, Unicode form or a number's `.0`."""
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", _compact(text))

@@ -77,6 +77,15 @@ def test_rescaled_trials_too_short_for_landmarks_are_found():
     assert duplicates_in(map(recording, [*trials, 1000 * trials[3]])) == [(3, 20)]
 
 
+def test_a_copy_is_found_among_trials_that_hum_gives_one_digest():
+    rng = np.random.default_rng(0)
+    hum = 5000 * np.outer([1, 2, 3, 4], sine(50, np.arange(102) / 128))
+    trials = [hum + brainwaves(rng, 102 / 128) for _ in range(40)]
+    study = [*map(recording, trials), recording(1000 * trials[3])]
+    assert len({profile.fingerprint.digest for profile in screen(dataset(study))}) < 5
+    assert duplicates_in(study) == [(3, 40)]
+
+
 def test_spans_of_one_file_count_only_when_their_samples_are_equal():
     eeg = brainwaves(np.random.default_rng(0), 20)
     whole = recording(np.hstack([eeg, eeg]))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from audited import CHANNELS, brainwaves, dataset, recording
 
+from soundmind.data.dataset import Item
 from soundmind.data.screening.profiles import screen
 from soundmind.errors import InputError
 from soundmind.frontend.faults import Fault, survey
@@ -84,3 +85,17 @@ def test_memory_is_a_fraction_of_a_long_recording():
     tracemalloc.stop()
     assert peak_bytes < 4 * 2**24 / 2
     assert landmarks["time"][-1] == pytest.approx(2**23, abs=2000)
+
+
+def test_trials_that_are_screened_together_get_the_profiles_that_they_get_alone():
+    whole = recording(brainwaves(np.random.default_rng(0), 60))
+    trials = [Item("one.edf", whole.span(start, start + 6), None) for start in range(0, 54, 5)]
+    for trial, together in zip(trials, screen(dataset(trials)), strict=True):
+        alone = profile_of(trial)
+        np.testing.assert_allclose(together.quality, alone.quality, atol=1e-9)
+        assert together.fingerprint.digest == alone.fingerprint.digest
+        ours, theirs = together.fingerprint.landmarks, alone.fingerprint.landmarks
+        assert len(ours) > 2
+        assert ours["signs"].tolist() == theirs["signs"].tolist()
+        assert ours["time"] == pytest.approx(theirs["time"])
+        assert ours["to_next"] == pytest.approx(theirs["to_next"])

@@ -124,13 +124,10 @@ def _unnamed_triggers(
     Left among the channels, it would give a model the answers.
     """
 
-    def is_stepped(row: Array) -> bool:
-        return bool(np.all(row == np.round(row)) and np.mean(row[1:] != row[:-1]) < 0.1)
-
     def holds_codes(row: int) -> bool:
         n_zeros = 0
         for (values,) in blocks([row], stop=length):
-            if values.min() < 0 or (len(values) > _GLIMPSE_SAMPLES and not is_stepped(values)):
+            if values.min() < 0 or (len(values) > _GLIMPSE_SAMPLES and not _is_stepped(values)):
                 return False
             n_zeros += int(np.count_nonzero(values == 0))
         return 0 < n_zeros < length
@@ -138,9 +135,16 @@ def _unnamed_triggers(
     glimpse = next(blocks(list(range(n_channels)), stop=min(length, _GLIMPSE_SAMPLES)))
     if glimpse.shape[1] < 2:
         return []
-    stepped = [row for row, values in enumerate(glimpse) if is_stepped(values)]
-    outer = [row for row in stepped if row in (0, n_channels - 1)]
-    return list(filter(holds_codes, outer)) if 2 * len(stepped) <= n_channels else []
+    outer = [row for row in (0, n_channels - 1) if _is_stepped(glimpse[row])]
+    if not outer or 2 * sum(map(_is_stepped, glimpse)) > n_channels:
+        return []
+    return list(filter(holds_codes, outer))
+
+
+def _is_stepped(row: Array) -> bool:
+    """Whether it holds whole numbers that seldom change."""
+    is_steady = np.count_nonzero(row[1:] != row[:-1]) < 0.1 * (len(row) - 1)
+    return bool(is_steady and np.all(row == np.round(row)))
 
 
 def _axes(

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from soundmind.errors import InputError
 
@@ -41,6 +42,7 @@ SPLITS = {
 }
 
 
+@lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
     """Equal for ` Subject ID `, `subject_id` and `SubjectId`, and for `Start (s)` and `start`."""
     name = unicodedata.normalize("NFKC", name).casefold()

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from os.path import splitext
 
 from soundmind.cells import NUMBER
@@ -217,8 +217,9 @@ def path_parts(paths: Sequence[str], labels: Sequence[str]) -> list[NamePart]:
 def _tokens(paths: Sequence[str], labels: Sequence[str], spans: Sequence[Span]) -> list[list[Span]]:
     """What lies between the separators within each path's span, less the item's own label."""
     written = {label: _as_written(label) for label in set(labels) if re.search(r"\D", label)}
-    tokens = []
-    for path, label, span in zip(paths, labels, spans, strict=True):
+
+    @cache  # The trials of one file ask the same.
+    def within(path: str, label: str, span: Span) -> list[Span]:
         masked = written[label].sub(lambda m: "\0" * len(m[0]), path) if label in written else path
         own = []
         for token in _TOKEN.finditer(masked, *span):
@@ -226,8 +227,9 @@ def _tokens(paths: Sequence[str], labels: Sequence[str], spans: Sequence[Span]) 
                 own += [token.span("date"), (token.end("date"), token.end())]
             elif token[0][0] != "\0":
                 own.append(token.span())
-        tokens.append(own)
-    return tokens
+        return own
+
+    return list(map(within, paths, labels, spans))
 
 
 def _as_written(label: str) -> re.Pattern[str]:
@@ -269,10 +271,8 @@ def _chunks(paths: Sequence[str], spans: Sequence[Span]) -> list[Sequence[Span]]
     texts = _texts(paths, spans)
     if form_of(texts) == Form.BATCH:
         return [spans]
-    chunks = [
-        [found.span() for found in _CHUNK.finditer(path, *span)]
-        for path, span in zip(paths, spans, strict=True)
-    ]
+    chunks_in = cache(lambda path, span: [found.span() for found in _CHUNK.finditer(path, *span)])
+    chunks = list(map(chunks_in, paths, spans))
     lengths = Counter(map(len, filter(None, chunks)))
     beginnings = {text[0].isdecimal() for text in texts if text}
     if max(lengths) == 1 or max(lengths) > min(lengths) + 1 or len(beginnings) > 1:

@@ -28,6 +28,7 @@ LEAST_AGREEMENT = 0.7
 _COPY_AGREEMENT: dict[Modality, float] = {"eeg": 0.96, "sound": LEAST_AGREEMENT}
 # Codecs stay under this, and a sound of its own passes it from about 15 dB below the noise.
 _MOST_OWN_SHARE = 0.05
+_RATIO_TOLERANCE = 0.005
 _LEAST_VOTES = 3
 _MOST_DIFFERING_SIGNS = 10
 _ORDERINGS = 4
@@ -82,8 +83,24 @@ def propose_pairs(dataset: Dataset, profiles: Sequence[Profile]) -> list[Candida
         if profile.quality.peak.any():
             alike[profile.fingerprint.digest].append(number)
     for numbers in alike.values():
-        pairs |= {pair: Candidate(*pair, 0.0) for pair in pairwise(numbers)}
+        if len(numbers) > 1:
+            pairs |= {pair: Candidate(*pair, 0.0) for pair in _neighbours(numbers, profiles)}
     return list(pairs.values())
+
+
+def _neighbours(numbers: Sequence[int], profiles: Sequence[Profile]) -> Iterator[tuple[int, int]]:
+    """The pairs to compare among items with one digest.
+
+    Short trials that are full of mains hum all rise and fall alike, so hundreds may share a digest.
+    Only copies also have the same ratio of deviation to peak in every channel.
+    """
+    qualities = {number: profiles[number].quality for number in numbers}
+    ratios = {n: own.amplitude / (own.peak + (own.peak == 0)) for n, own in qualities.items()}
+    for one, other in pairwise(sorted(numbers, key=lambda number: ratios[number].sum())):
+        # The ratios of a long item depend on the blocks in which its format is read.
+        is_long = len(profiles[one].fingerprint.landmarks) > 0
+        if is_long or np.abs(ratios[one] - ratios[other]).max() <= _RATIO_TOLERANCE:
+            yield min(one, other), max(one, other)
 
 
 def _sharing_landmarks(dataset: Dataset, profiles: Sequence[Profile]) -> Iterator[Candidate]:

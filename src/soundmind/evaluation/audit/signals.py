@@ -29,7 +29,7 @@ def poor_signals(dataset: Dataset, profiles: Sequence[Profile]) -> Iterator[Find
         return
     judge = _eeg_faults if dataset.modality == "eeg" else _sound_faults
     for affected, fault, next_step in judge(list(compress(profiles, has_samples))):
-        if files := files_of(compress(items, map(np.any, affected))):
+        if files := files_of(compress(items, affected.any(axis=1))):
             where = _channels_named(affected, items, dataset.channels)
             message = f"{fault} in {counted(len(files), 'recording')} ({examples(files)}){where}."
             yield Finding("quality", message, files, next_step)
@@ -58,7 +58,7 @@ def _eeg_faults(profiles: Sequence[Profile]) -> Iterator[tuple[Array, str, str]]
         "Check the electrode and the wireless link. By default the largest are removed, and "
         "--reject leaves out their windows instead.",
     )
-    typical = np.array([np.median(profile.quality.amplitude) for profile in profiles])
+    typical = np.median([profile.quality.amplitude for profile in profiles], axis=1)
     lowest, highest = PLAUSIBLE_UV
     for odd, size in ((typical > 0) & (typical < lowest), "small"), (typical > highest, "large"):
         if odd.any():
