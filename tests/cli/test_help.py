@@ -19,6 +19,7 @@ def test_help_explains_every_option_and_gives_examples_that_parse(name, command)
     _, shown, _ = command(name, "--help")
     for parameter in COMMANDS[name].params:
         assert words(parameter.help) in words(shown)
+    assert not re.search(r"<\w|<=|{[A-Z]", shown), "Typer's notation for types and limits"
     examples = shown.partition("Examples:\n")[2].splitlines()
     assert examples
     for example in examples:

@@ -22,7 +22,7 @@ from soundmind.cli import (
 from soundmind.errors import SoundmindError
 
 app = typer.Typer(
-    help="EEG or sound recordings in; a classifier whose score holds on new people out.",
+    help="Turn EEG or sound recordings into a model whose score holds on new people.",
     epilog="Start with `soundmind demo`. `soundmind COMMAND --help` gives options and examples.",
     no_args_is_help=True,
     add_completion=False,

@@ -52,10 +52,12 @@ def export(
         display.say(stage, f"  {number}. ")
 
 
-@command(app, "run/model.smind --port 8000")
+@command(app, "run/model.smind --port 8000", "--gallery staff.gallery")
 @taking(operating_options, detector_options)
 def serve(
-    model: Annotated[Path | None, Argument(metavar="[MODEL]", help="A model.smind file.")] = None,
+    model: Annotated[
+        Path | None, Argument(metavar="MODEL", help="A model.smind file, or the folder of its run.")
+    ] = None,
     gallery: Annotated[
         Path | None, Option(metavar="FILE", help="Serve this gallery's identify and verify.")
     ] = None,
@@ -66,7 +68,8 @@ def serve(
         int, Option(min=0, max=65535, metavar="N", help="The port; 0 takes a free one.")
     ] = 8000,
     token: Annotated[
-        str | None, Option(help="What clients must send. Prefer to set SOUNDMIND_TOKEN.")
+        str | None,
+        Option(metavar="TOKEN", help="What clients must send. Prefer to set SOUNDMIND_TOKEN."),
     ] = None,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="A host name that clients use.")

@@ -1,6 +1,7 @@
 """The layout of --help: options under headings, and examples that are never wrapped."""
 
 import inspect
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -10,9 +11,20 @@ from typer.core import TyperCommand
 
 Command: TypeAlias = Callable[..., None]
 
+# Typer adds a number's limits to its help, as in "; 0<=x<=4294967295".
+_RANGE = re.compile(r"; \d+<=x<=\d+")
+
 
 class _Sectioned(TyperCommand):
     """Typer itself heeds `rich_help_panel` only with Rich, which is slow to import."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Typer would put braces around an argument, which here mark the parts of a pattern."""
+        arguments = [p for p in self.params if p.param_type_name == "argument"]
+        return [
+            *(f"{p.metavar}" if p.required else f"[{p.metavar}]" for p in arguments),
+            "[OPTIONS]",
+        ]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         for title, rows in option_sections(self, ctx).items():
@@ -28,9 +40,12 @@ def option_sections(command: Any, context: Any) -> dict[str, list[tuple[str, str
     """Under each heading, how each option is written and what it does."""
     sections = defaultdict(list)
     for parameter in command.get_params(context):
-        if row := parameter.get_help_record(context):
-            title = getattr(parameter, "rich_help_panel", None)
-            sections[title or f"{parameter.param_type_name.title()}s"].append(row)
+        if parameter.param_type_name == "argument":
+            sections["Arguments"].append((parameter.metavar, parameter.help))
+        else:
+            written, text = parameter.get_help_record(context)
+            title = getattr(parameter, "rich_help_panel", None) or "Options"
+            sections[title].append((written, _RANGE.sub("", text)))
     return sections
 
 

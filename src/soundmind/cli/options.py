@@ -19,12 +19,14 @@ from soundmind.phrases import listed
 Data = Annotated[
     Path, Argument(metavar="DATA", help="A folder, a table or one labelled recording.")
 ]
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model.smind file.")]
+ModelPath = Annotated[
+    Path, Argument(metavar="MODEL", help="A model.smind file, or the folder of its run.")
+]
 Output = Annotated[Path, Option("--output", "-o", metavar="RUN", help="The folder to write.")]
 Force = Annotated[bool, Option("--force", help="Replace a finished run in that folder.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[
-    int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed, the same result.")
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")
 ]
 Unseen = Annotated[
     str | None,
@@ -76,10 +78,14 @@ def data_options(
         str | None, Option(metavar="A,B,...", help="The electrodes or scalp regions to use.")
     ] = None,
     pattern: Annotated[
-        str | None, Option(help="Read columns from paths, as in '{label}/{subject}_{}.wav'.")
+        str | None,
+        Option(
+            metavar="PATTERN", help="Read columns from paths, as in '{label}/{subject}_{}.wav'."
+        ),
     ] = None,
     column: Annotated[
-        list[str] | None, Option(metavar="OURS=THEIRS", help="Map one of your column names.")
+        list[str] | None,
+        Option(metavar="OURS=THEIRS", help="Name a column, as in subject=Proband."),
     ] = None,
     label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
     cut: Annotated[
@@ -125,10 +131,12 @@ def data_options(
 def recipe_options(
     assignments: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="A setting; `soundmind models` lists them."),
+        Option(
+            "--set", metavar="KEY=VALUE", help="Change a setting that `soundmind models` lists."
+        ),
     ] = None,
     effort: Annotated[
-        str | None, Option(metavar="LEVEL", help="auto: `high` spends more, for more accuracy.")
+        str | None, Option(metavar="LEVEL", help="auto: `high` is slower and may be more accurate.")
     ] = None,
     background: Annotated[
         str | None,
@@ -145,7 +153,8 @@ def recipe_options(
         str | None, Option(metavar="S", help="The window's length, in seconds.")
     ] = None,
     reject: Annotated[
-        str | None, Option(metavar="UV", help="EEG: leave out windows above this peak to peak.")
+        str | None,
+        Option(metavar="UV", help="EEG: leave out windows over this many µV, peak to peak."),
     ] = None,
     baseline: Annotated[
         str | None, Option(metavar="START,STOP", help="EEG: subtract this part of each epoch.")

@@ -79,9 +79,12 @@ def predict(
     column: Annotated[
         list[str] | None, Option(metavar="OURS=THEIRS", help="Map one of a table's column names.")
     ] = None,
-    text: Annotated[str | None, Option(help="What is said, for a model that uses it.")] = None,
+    text: Annotated[
+        str | None, Option(metavar="TEXT", help="What is said, for a model that uses it.")
+    ] = None,
     face: Annotated[
-        Path | None, Option(help="A picture, a folder or a video, for a model that uses it.")
+        Path | None,
+        Option(metavar="PATH", help="A picture, a folder or a video, for a model that uses it."),
     ] = None,
     **options: Any,
 ) -> None:

@@ -136,7 +136,7 @@ def score(
 
 @command(app, "", "eegnet")
 def models(
-    name: Annotated[str | None, Argument(help="Show only this model.")] = None,
+    name: Annotated[str | None, Argument(metavar="NAME", help="Show only this model.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the models and their settings."""
