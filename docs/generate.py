@@ -1,4 +1,4 @@
-"""A MkDocs hook that makes the API and command reference from the code.
+"""A MkDocs hook that makes the reference of functions, commands and settings from the code.
 
 It reads the imported objects, so the site says what `help()` and `--help` say, including the
 keywords that `spelled_out` adds.
@@ -69,6 +69,7 @@ def on_files(files, config):
 
     pages = {name: (ROOT / name).read_text("utf-8").replace("](docs/", "](") for name in HOME_PAGES}
     pages["reference/commands.md"] = _commands()
+    pages["reference/settings.md"] = _settings()
     for title, things in API_PAGES.items():
         entries = (_entry(*member) for thing in things for member in members(thing).items())
         pages[f"reference/API/{title}.md"] = "\n\n".join([f"# {title}", *entries])
@@ -135,7 +136,29 @@ def _commands():
         parts += [f"## {name}", f"`{command.get_usage(context)}`", command.help]
         parts.append(f"```sh\n{command.epilog}\n```")
         for title, rows in option_sections(command, context).items():
-            cells = [(f"`{option}`", html.escape(text, quote=False)) for option, text in rows]
-            table = [(title, "Meaning"), ("---", "---"), *cells]
-            parts.append("\n".join(f"| {left} | {right} |" for left, right in table))
+            parts.append(_table(title, rows))
     return "\n\n".join(parts)
+
+
+def _settings():
+    parts = ["# Settings", "`--set KEY=VALUE` changes one. `soundmind models` prints the same."]
+    for model in soundmind.models():
+        settings = model["settings"].items()
+        rows = [(_assignment(key, own["default"]), own["help"]) for key, own in settings]
+        parts += [f"## {model['name']} ({model['modality']})", model["summary"]]
+        parts.append(_table("Setting and default", rows))
+        for preset, values in model["presets"].items():
+            changes = ", ".join(f"`{_assignment(*pair)}`" for pair in values.items())
+            parts.append(f"`--preset {preset}` sets {changes}.")
+    return "\n\n".join(parts)
+
+
+def _assignment(key, value):
+    text = ",".join(map(str, value)) if isinstance(value, tuple) else value
+    return f"{key}={'none' if text in (None, '') else text}"
+
+
+def _table(title, rows):
+    cells = [(f"`{name}`", html.escape(text, quote=False)) for name, text in rows]
+    table = [(title, "Meaning"), ("---", "---"), *cells]
+    return "\n".join(f"| {left} | {right} |" for left, right in table)
