@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.main import get_command
 
 import soundmind
-from soundmind.cli import main
+from soundmind.cli import app, main
 from soundmind.encoders.encoder import Weights
 
 ROOT = Path(__file__).parents[1]
@@ -91,6 +92,16 @@ def test_every_relative_link_leads_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 dead.append(f"{page.relative_to(ROOT)}: {path}#{anchor}")
     assert not dead
+
+
+def test_every_option_and_setting_that_the_manual_names_exists():
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.stem != "results")
+    text = re.sub(r"^dask .*|`uv pip .*?`", "", text, flags=re.MULTILINE)
+    parameters = [p for command in get_command(app).commands.values() for p in command.params]
+    options = {name for p in parameters for name in (*p.opts, *p.secondary_opts)}
+    settings = {name for model in soundmind.models() for name in model["settings"]}
+    assert set(re.findall(r"--[a-z][a-z-]+", text)) <= options
+    assert set(re.findall(r"--set ([a-z_]+)=", text)) <= settings
 
 
 def test_the_readme_leads_to_every_page():

@@ -86,6 +86,10 @@ def wavelet_packet_energies(
     ndarray, shape (..., bands)
         The sum of the squared coefficients, in the signal's unit squared.
 
+    References
+    ----------
+    Coifman and Wickerhauser (1992). Entropy-based algorithms for best basis selection.
+
     Examples
     --------
     >>> from soundmind.features import wavelet_packet_energies

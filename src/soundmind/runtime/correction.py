@@ -1,7 +1,13 @@
 """Works out, from a sample of a new person's windows, how to correct a learner's scores.
 
-It knows a learner only by its outputs and its embedding. docs/explanation/methods.md explains
-the method.
+It knows a learner only by its outputs and its embedding.
+
+1. Training stores how held-out scores vary within and between people, and which features best tell
+   one person's classes apart.
+2. The new person's offset is their mean score, less what their classes explain. Without labels, it
+   is averaged over the possible mixes of classes. It is shrunk if people hardly differed.
+3. A ridge regression on the stored features corrects the errors that remain. Without labels, it
+   learns which features move with the model's scores in this person.
 """
 
 from dataclasses import dataclass, replace
