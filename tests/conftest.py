@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from soundmind.cli import main
 
+pytest_plugins = ["browsing"]
+
 # The workers fill the cores already, and more threads would only spin against each other.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"

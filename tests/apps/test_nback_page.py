@@ -1,4 +1,4 @@
-"""The command, driven through a real browser."""
+"""The command, driven through real browsers."""
 
 import csv
 import re
@@ -9,13 +9,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
-from browsing import chromium
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @contextmanager

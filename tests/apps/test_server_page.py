@@ -1,4 +1,4 @@
-"""The service's page, in a real browser."""
+"""The service's page, in real browsers."""
 
 import re
 import threading
@@ -7,8 +7,6 @@ import deployed
 import numpy as np
 import pytest
 import simulated
-import soundfile
-from browsing import chromium
 
 from soundmind import train
 from soundmind.apps.live.session import Session
@@ -29,17 +27,6 @@ IS_DRAWN = """(canvas) => {
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   return data.some((red, at) => at % 4 === 0 && red === 0x1f && data[at + 2] === 0x9b);
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    """Its microphone hears a `tense` sound."""
-    heard = tmp_path_factory.mktemp("microphone") / "tense.wav"
-    times_s = np.arange(48_000) / 48_000
-    soundfile.write(heard, 0.3 * np.sin(2 * np.pi * 1250 * times_s), 48_000)
-    fakes = [f"--use-fake-{what}-for-media-stream" for what in ("device", "ui")]
-    with chromium(*fakes, f"--use-file-for-fake-audio-capture={heard}") as browser:
-        yield browser
 
 
 @pytest.fixture
@@ -65,8 +52,8 @@ def test_a_dropped_file_shows_its_verdict_signal_and_timeline(page, tmp_path):
         page.evaluate(DROP, ["<b>.npy", list((tmp_path / "a.npy").read_bytes())])
         api.expect(page.get_by_role("alert")).to_contain_text("<b>.npy has no sampling", **PATIENCE)
         api.expect(page.get_by_role("alert")).to_contain_text("rate. Check “Rate in Hz” above.")
-        page.get_by_label("Rate in Hz").fill("128")
-        page.get_by_label("Channels, in").fill(",".join(simulated.CHANNELS))
+        page.get_by_label("Rate in Hz").press_sequentially("128")
+        page.get_by_label("Channels, in").press_sequentially(",".join(simulated.CHANNELS))
         page.keyboard.press("Tab")
         api.expect(page.locator("#label")).to_have_text(MARKUP, **PATIENCE)
         api.expect(page.get_by_role("alert")).to_be_hidden()
