@@ -3,7 +3,7 @@
 import torch
 from safetensors.torch import save_file
 
-from soundmind.nets.pretrained.convnext import ConvNeXt
+from soundmind.papers.convnext_feca.convnext import ConvNeXt
 
 TRAINING = {
     "window_s": 0.4,

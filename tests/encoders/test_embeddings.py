@@ -19,7 +19,7 @@ from soundmind.encoders.encoder import Weights, all_encoders, frozen_encoder
 from soundmind.encoders.whisper import EVENT_WHISPER
 from soundmind.graph_layers import Value, finish
 from soundmind.graphs import Graph
-from soundmind.nets.pretrained.convnext import ConvNeXt
+from soundmind.papers.convnext_feca.convnext import ConvNeXt
 
 QUICK = Path(__file__).parents[1] / "recipes" / "quick" / "auto.py"
 CLIPS = [

@@ -7,7 +7,7 @@ from tiny_sound import TRAINING, convnext_weights
 from soundmind.errors import InputError
 from soundmind.features.mel import log_mel, mfcc, spectrogram
 from soundmind.nets.network import Shape
-from soundmind.nets.spectrogram import Power
+from soundmind.nets.sound.picture import Power
 from soundmind.recipes.registry import build_recipe
 
 PUBLISHED_MILLIONS = {

@@ -5,7 +5,6 @@ import numpy as np
 from soundmind.data.splitting.splits import deal_groups
 from soundmind.errors import SplitError
 from soundmind.frontend.windows import FoldWindows, Windows
-from soundmind.learn.networks.training import Training
 
 
 def inner_folds(windows: Windows, folds: int, *, seed: int) -> list[FoldWindows]:
@@ -30,8 +29,3 @@ def inner_folds(windows: Windows, folds: int, *, seed: int) -> list[FoldWindows]
     # A fold that lacks a class says little about when to stop, so it comes last.
     validations.sort(key=lambda held: -len(np.unique(strata[held])))
     return [(windows.take(~held), windows.take(held)) for held in validations]
-
-
-def member_folds(windows: Windows, training: Training, *, seed: int) -> list[FoldWindows]:
-    """Another inner fold of the labelled windows for each of the networks to average."""
-    return inner_folds(windows.labelled(), training.inner_fold_count, seed=seed)[: training.members]

@@ -1,4 +1,4 @@
-"""The learner for every network: training on inner folds, calibration and export."""
+"""The learner for every network: training on inner folds, and calibration."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,28 +8,28 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from soundmind.errors import InputError
+from soundmind.frontend.companions import Companion
 from soundmind.frontend.windows import FoldWindows, Windows
-from soundmind.learn.inner_folds import member_folds
+from soundmind.learn.inner_folds import inner_folds
 from soundmind.learn.learner import HeldOut, Learner, Scaling
 from soundmind.learn.networks.devices import choose_device, repeatable
+from soundmind.learn.networks.export import to_onnx
 from soundmind.learn.networks.trainer import Trainer
-from soundmind.nets.export import to_onnx
 from soundmind.nets.network import Network, PlainNetwork
 from soundmind.recording import Array
 
 _ADAPTING_ROWS = 512
-_STAND_IN = "embedding output"
-_ACTIVATIONS = {"Softmax": nn.Softmax(dim=-1), "Sigmoid": nn.Sigmoid(), "Identity": nn.Identity()}
 
 
 class NetworkLearner(Learner):
     """One or more networks, each stopped and calibrated on groups that it did not train on.
 
     `build` makes a new module from a member's training windows, from which it may take the number
-    of classes, shapes, and statistics to scale by. It runs under the seed.
+    of classes, shapes, and statistics to scale by. It runs under the seed. A `companion` that
+    the networks take, such as text, is kept to one side of each inner split.
     """
 
     # Dropout draws from torch's one generator.
@@ -41,10 +41,11 @@ class NetworkLearner(Learner):
         trainer: Trainer,
         *,
         seed: int = 0,
+        companion: Companion | None = None,
         checkpoints: Path | None = None,
     ) -> None:
         self._build, self._trainer, self._seed = build, trainer, seed
-        self._checkpoints = checkpoints
+        self._companion, self._checkpoints = companion, checkpoints
 
     @cached_property
     def _device(self) -> torch.device:
@@ -53,7 +54,12 @@ class NetworkLearner(Learner):
 
     def fit(self, windows: Windows) -> Self:
         """Rows without a label are left out."""
-        return self.fit_on(member_folds(windows, self._trainer.training, seed=self._seed))
+        training = self._trainer.training
+        folds = inner_folds(windows.labelled(), training.inner_fold_count, seed=self._seed)
+        folds = folds[: training.members]
+        if self._companion:
+            folds = [self._companion.separate(*pair) for pair in folds]
+        return self.fit_on(folds)
 
     def fit_on(self, folds: Sequence[FoldWindows]) -> Self:
         """One member for each pair. No row may be in two of the validation sets."""
@@ -89,10 +95,7 @@ class NetworkLearner(Learner):
         # With one row, the exporter would fix the size of a batch at 1.
         examples = self.held_out.windows.take(np.zeros(2, dtype=int))
         tensors = self._trainer.tensors(examples, torch.device("cpu"))
-        module = _Calibrated(self.networks, self._scaling)
-        # Unoptimised, the weights keep their names and can be recovered for fine-tuning.
-        graph = to_onnx(module, tensors, [examples.target.output, _STAND_IN], optimise=False)
-        return _with_embedding_output(graph)
+        return to_onnx(self.networks, self._scaling, tensors)
 
     def details(self) -> dict[str, Any]:
         """The curves are the first member's."""
@@ -133,32 +136,3 @@ def _joined(parts: Sequence[Windows]) -> Windows:
     rows, item, group = np.hstack([(p.rows, p.item, p.group) for p in parts])
     y = np.concatenate([part.y for part in parts])
     return replace(parts[0], rows=rows, item=item, group=group, y=y)
-
-
-def _with_embedding_output(serialised: bytes) -> bytes:
-    """The exporter calls the result of a token look-up `embedding` too, and lets the two clash."""
-    import onnx
-
-    model = onnx.load_from_string(serialised)
-    names = {"embedding": "looked up", _STAND_IN: "embedding"}
-    for node in model.graph.node:
-        for values in (node.input, node.output):
-            values[:] = [names.get(value, value) for value in values]
-    model.graph.output[1].name = "embedding"
-    return model.SerializeToString()
-
-
-class _Calibrated(nn.Module):
-    def __init__(self, networks: Sequence[Network], scaling: Scaling) -> None:
-        super().__init__()
-        self.networks = nn.ModuleList(networks)
-        self.factor = nn.Buffer(torch.tensor(scaling.factor / len(networks)).float())
-        self.offset = nn.Buffer(torch.tensor(scaling.offset).float())
-        self.activation = _ACTIVATIONS[scaling.target.activation]
-
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        networks = [network for network in self.networks if isinstance(network, Network)]
-        embeddings = [network.embed(*inputs) for network in networks]
-        logits = [network.head(x) for network, x in zip(networks, embeddings, strict=True)]
-        outputs = self.activation(torch.stack(logits).sum(dim=0) * self.factor + self.offset)
-        return outputs, torch.cat(embeddings, dim=-1)

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, conv2d, layer_norm, pad
 
 from soundmind.nets.blocks import full_precision
-from soundmind.nets.pretrained.convnext import ConvNeXt
 from soundmind.nets.sound.blocks import basic_block, convolution, residual_stages
 from soundmind.nets.sound.network import Body
+from soundmind.papers.convnext_feca.convnext import ConvNeXt
 
 Attention: TypeAlias = Callable[[int, int], nn.Module]
 """Makes a block's attention from its channels and from how much to shrink its map for it."""

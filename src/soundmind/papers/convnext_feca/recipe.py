@@ -26,8 +26,8 @@ from soundmind.recipes.sound_network import (
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from soundmind.nets.pretrained.convnext import ConvNeXt
     from soundmind.nets.sound.network import Body
+    from soundmind.papers.convnext_feca.convnext import ConvNeXt
 
 _PAPER = {**PAPER_TRAINING, "blocks": "residual"}
 
@@ -91,8 +91,7 @@ class ConvNeXtRecipe(SoundNetworkRecipe):
         )
 
     def _convnext(self) -> "ConvNeXt":
-        from soundmind.nets.pretrained.convnext import ConvNeXt
-        from soundmind.nets.pretrained.weights import load_published
+        from soundmind.papers.convnext_feca.convnext import ConvNeXt
 
         if self.earlier and (stored := self.earlier.tensors("network.")):
             return ConvNeXt.sized_for(stored)
@@ -100,14 +99,12 @@ class ConvNeXtRecipe(SoundNetworkRecipe):
             return ConvNeXt()
         tensors = Weights(self.weights, "weights").tensors()
         try:
-            network = ConvNeXt.sized_for(tensors)
-            load_published(network, tensors)
+            return ConvNeXt.from_published(tensors)
         except (KeyError, RuntimeError) as error:
             raise WeightsError(
                 f"{self.weights} does not hold a ConvNeXt's weights as timm names them. "
                 "`soundmind models` shows the default."
             ) from error
-        return network
 
 
 class ConvNeXtFeca(ConvNeXtRecipe):

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from soundmind.frontend.companions.face import FACE
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.windows import Windows
-from soundmind.learn.inner_folds import member_folds
 from soundmind.learn.matching import INVERSE_TEMPERATURE, Matcher, template_of
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.networks.trainer import Trainer
@@ -41,12 +40,11 @@ class EegFaceLearner(NetworkLearner):
             network.matchers = self._matchers(train)
             return network
 
-        super().__init__(build, trainer, seed=seed)
+        super().__init__(build, trainer, companion=FACE, seed=seed)
         self._matched = matched
 
     def fit(self, windows: Windows) -> Self:
-        folds = member_folds(windows, self._trainer.training, seed=self._seed)
-        self.fit_on([FACE.separate(*pair) for pair in folds])
+        super().fit(windows)
         # Templates need no stopping, so they may take in the photographs that were held out.
         matchers = self._matchers(windows.labelled())
         for network in self.networks:

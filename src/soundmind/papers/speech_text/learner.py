@@ -1,7 +1,8 @@
-"""The learners of the networks that read text, and the word vectors that they start from."""
+"""The learner of a network that reads text alone, and the word vectors that it starts from."""
 
 import codecs
 import gzip
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -11,48 +12,39 @@ import numpy as np
 
 from soundmind.errors import InputError, import_extra
 from soundmind.features.text import clean, token_number
-from soundmind.frontend.companions.text import TEXT
 from soundmind.frontend.windows import FoldWindows, Windows
-from soundmind.learn.inner_folds import member_folds
 from soundmind.learn.networks.learner import NetworkLearner
 from soundmind.learn.text.ngrams import text_folds
 from soundmind.recording import Array
 
-_ENOUGH_JUDGED = 1000
-_SMALL, _FEW_FOLDS = 4000, 4
-_FEWEST_SHOWN, _MOST_STRETCH = 3000, 4
+_ENOUGH_HELD_OUT = 1000
+_SMALL_DATA, _FEW_FOLDS = 4000, 4
+_FEWEST_SHOWN, _MOST_TIMES_LONGER = 3000, 4
 # Small beside the steps of training, so that the labels can still move them.
 _SPREAD = 0.1
 _FEWEST_USES, _EPOCHS = 2, 8
 
 
 class TextLearner(NetworkLearner):
-    """A small data set gets more members, to judge the text by, and more epochs."""
+    """A small data set gets more epochs, and more members, so that more of it is held out."""
 
     def fit(self, windows: Windows) -> Self:
         training = self._trainer.training
-        # All of a small data set is judged, and that takes a member for each fold.
-        few = (
-            list(text_folds(windows, _FEW_FOLDS, seed=self._seed)) if len(windows) < _SMALL else []
-        )
+        candidates: Iterable[FoldWindows] = ()
+        if len(windows) < _SMALL_DATA:
+            # All of it will be held out in turn, which takes a member for each fold.
+            candidates = list(text_folds(windows, _FEW_FOLDS, seed=self._seed))
         folds: list[FoldWindows] = []
-        for pair in few or text_folds(windows, training.inner_fold_count, seed=self._seed):
+        for pair in candidates or text_folds(windows, training.inner_fold_count, seed=self._seed):
             folds.append(pair)
-            judged = sum(len(validation) for _, validation in folds)
-            if len(folds) >= training.members and judged >= _ENOUGH_JUDGED:
+            held_out = sum(len(validation) for _, validation in folds)
+            if len(folds) >= training.members and held_out >= _ENOUGH_HELD_OUT:
                 break
-        stretch = min(max(_FEWEST_SHOWN // (training.epochs * len(folds[0][0])), 1), _MOST_STRETCH)
-        longer = training.model_copy(update={"epochs": stretch * training.epochs})
+        shown = training.epochs * len(folds[0][0])
+        epochs = training.epochs * min(max(_FEWEST_SHOWN // shown, 1), _MOST_TIMES_LONGER)
+        longer = training.model_copy(update={"epochs": epochs})
         self._trainer = replace(self._trainer, training=longer)
         return self.fit_on(folds)
-
-
-class JointLearner(NetworkLearner):
-    """For one network that takes both sound and text."""
-
-    def fit(self, windows: Windows) -> Self:
-        folds = member_folds(windows, self._trainer.training, seed=self._seed)
-        return self.fit_on([TEXT.separate(*pair) for pair in folds])
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 
 from soundmind.data.dataset import Dataset
 from soundmind.errors import InputError
-from soundmind.frontend.companions.text import MOST_WORDS, text_fields
+from soundmind.frontend.companions.text import MOST_WORDS, TEXT, text_fields
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps import versions
 from soundmind.frontend.steps.mels import BANDS
@@ -164,14 +164,15 @@ class SpeechText(Training, SoundRecipe):
         from soundmind.learn.networks.learner import NetworkLearner
         from soundmind.learn.text.fusion import TextFusion
         from soundmind.learn.text.ngrams import NgramRidge
-        from soundmind.papers.speech_text.learner import JointLearner, TextLearner
+        from soundmind.papers.speech_text.learner import TextLearner
 
         sound = ("mels",) if front_end.steps else ()
         text = ("words", "units") if self.characters else ("words",)
         if not front_end.side_steps:
             return NetworkLearner(*self._parts(sound, self, seed), seed=seed)
         if sound and self.fusion == "joint":
-            return JointLearner(*self._parts((*sound, *text), self, seed), seed=seed)
+            parts = self._parts((*sound, *text), self, seed)
+            return NetworkLearner(*parts, companion=TEXT, seed=seed)
 
         # Both branches learn from even classes, and the fusion puts the true shares back.
         even = self.model_copy(update={"balance": True})

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from soundmind.recording import Array
+
 
 class _ChannelNorm(nn.LayerNorm):
     def __init__(self, width: int) -> None:
@@ -67,6 +69,14 @@ class ConvNeXt(nn.Module):
             widths=[len(weights[key(stage, 0)]) for stage in range(4)],
             depths=[next(n for n in count() if key(stage, n) not in weights) for stage in range(4)],
         )
+
+    @classmethod
+    def from_published(cls, weights: Mapping[str, Array]) -> Self:
+        """With timm's weights, less their head. Those of a 1x1 convolution fit a linear layer."""
+        network = cls.sized_for(weights)
+        own = network.state_dict()
+        network.load_state_dict({n: torch.tensor(weights[n]).reshape(own[n].shape) for n in own})
+        return network
 
     def forward(self, image: Tensor) -> list[Tensor]:
         maps = [self.stem(image)]

@@ -1,1 +1,0 @@
-"""Networks that start from published weights and are trained further."""
