@@ -14,7 +14,7 @@ from soundmind.evaluation.experiment import Experiment
 from soundmind.learn.matching import Matcher, similarity, template_of
 from soundmind.nets.network import Shape
 from soundmind.papers.eeg_face import recipe as eeg_face
-from soundmind.papers.eeg_face.network import MeshBranch, ReluRecurrence, Sizes
+from soundmind.papers.eeg_face.network import EegFace, ReluRecurrence, Sizes
 from soundmind.recipes.recipe import Encoders
 from soundmind.recipes.registry import build_recipe
 from soundmind.signal.mesh import mesh_weights
@@ -146,11 +146,24 @@ def test_the_recurrence_is_torchs_but_for_relu(kind, monkeypatch):
         torch.testing.assert_close(ours(sequence), theirs(sequence)[0])
 
 
-def test_keras_weights_let_more_of_the_signal_through_the_untrained_branch():
+def small_network():
     torch.manual_seed(0)
-    windows, mesh = torch.randn(8, 4, 160), mesh_weights(simulated.CHANNELS, interpolate=True)
-    spread = {}
-    for start in ("torch", "keras"):
-        sizes = Sizes((8,), 64, "lstm", (32, 16), (8,), 0, start)
-        spread[start] = MeshBranch(Shape(4, 160, 2, 16), mesh, sizes)(windows).std(dim=0).mean()
-    assert spread["keras"] > 3 * spread["torch"]
+    sizes, moments = Sizes((4,), 16, "lstm", (8,), (8,), 0), np.stack([np.zeros(8), np.ones(8)])
+    return EegFace(Shape(4, 32, 3, 16), mesh_weights(simulated.CHANNELS), sizes, moments, 0)
+
+
+def test_the_eeg_branch_cannot_drown_the_face_by_growing():
+    network = small_network()
+    samples, faces = torch.randn(32, 4, 32), torch.randn(32, 8)
+    with torch.no_grad():
+        before = network.embed(samples, faces).norm()
+        for weights in network.eeg.parameters():
+            weights *= 4
+        assert network.embed(samples, faces).norm() < 1.5 * before
+
+
+def test_without_faces_the_loss_is_that_of_the_eeg():
+    network = small_network()
+    inputs, labels = (torch.randn(6, 4, 32), torch.zeros(6, 8)), torch.arange(6) % 3
+    expected = torch.nn.functional.cross_entropy(network(*inputs), labels)
+    torch.testing.assert_close(network.loss(inputs, labels, 0), expected)

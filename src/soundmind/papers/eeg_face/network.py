@@ -15,6 +15,9 @@ from soundmind.nets.blocks import Standardise
 from soundmind.nets.network import Network, Shape
 from soundmind.recording import Array
 
+# The label that cross_entropy leaves out.
+_IGNORED = -100
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -24,7 +27,6 @@ class Sizes:
     units: Sequence[int]
     head: Sequence[int]
     dropout: float
-    initial_weights: Literal["torch", "keras"] = "torch"
 
 
 class ReluRecurrence(nn.Module):
@@ -56,7 +58,10 @@ class ReluRecurrence(nn.Module):
 
 
 class MeshBranch(nn.Module):
-    """(windows, channels, samples) to the last recurrent state. `mesh` is (9, 9, channels)."""
+    """(windows, channels, samples) to the last recurrent state, standardised as a face is.
+
+    `mesh` is (9, 9, channels).
+    """
 
     def __init__(self, shape: Shape, mesh: Array, sizes: Sizes) -> None:
         super().__init__()
@@ -72,30 +77,15 @@ class MeshBranch(nn.Module):
         self.spatial.extend([nn.Flatten(), nn.Linear(flat, sizes.dense), nn.ReLU()])
         widths = pairwise((sizes.dense, *sizes.units))
         self.temporal = nn.Sequential(*(ReluRecurrence(sizes.cell, *pair) for pair in widths))
-        if sizes.initial_weights == "keras":
-            self._start_as_keras()
-
-    @torch.no_grad()
-    def _start_as_keras(self) -> None:
-        """From torch's weights, a tenth as much of the signal gets through the recurrence."""
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear | nn.Conv2d):
-                nn.init.xavier_uniform_(layer.weight)
-                if layer.bias is not None:
-                    layer.bias.zero_()
-        for layer in self.modules():
-            if isinstance(layer, ReluRecurrence):
-                nn.init.orthogonal_(layer.from_state.weight)
-                if layer.cell == "lstm":
-                    _, forget_gate, _, _ = layer.from_input.bias.chunk(4)
-                    forget_gate.fill_(1)
+        # With ReLU the state has no bound. It would grow in training until it drowned the face.
+        self.norm = nn.BatchNorm1d(sizes.units[-1], affine=False)
 
     def forward(self, samples: Tensor) -> Tensor:
         whole = self.standardise(samples)[..., : self.steps * self.planes]
         seconds = whole.unflatten(2, (self.steps, self.planes)).transpose(1, 2).flatten(0, 1)
         meshes = (self.mesh.flatten(0, 1) @ seconds).unflatten(1, self.mesh.shape[:2])
         features = self.spatial(meshes.permute(0, 3, 1, 2))
-        return self.temporal(features.unflatten(0, (-1, self.steps)))[:, -1]
+        return self.norm(self.temporal(features.unflatten(0, (-1, self.steps)))[:, -1])
 
 
 class EegFace(Network):
@@ -136,7 +126,8 @@ class EegFace(Network):
             [torch.cat([eeg, eeg, 0 * eeg]), torch.cat([face, 0 * face, face])], dim=1
         )
         logits = self.head(self.fusion(shown)).float()
-        return nn.functional.cross_entropy(logits, labels.repeat(3), label_smoothing=smoothing)
+        targets = torch.cat([labels, labels, labels.where(face.any(dim=1), _IGNORED)])
+        return nn.functional.cross_entropy(logits, targets, label_smoothing=smoothing)
 
     def _branches(self, samples: Tensor, face: Tensor) -> list[Tensor]:
         has_eeg = (samples.amax(dim=2) - samples.amin(dim=2)).amax(dim=1, keepdim=True) > 0

@@ -46,7 +46,6 @@ class EegFaceRecipe(Training, EegRecipe):
             "filters": (128, 64, 32),
             "dense": 1024,
             "units": (512, 256),
-            "initial_weights": "keras",
             "matching": 0,
             "epochs": 30,
             "learning_rate": 1e-3,
@@ -74,8 +73,6 @@ class EegFaceRecipe(Training, EegRecipe):
     """lstm or gru, with ReLU in place of tanh."""
     units: Widths = (64, 32)
     """Of each recurrent layer."""
-    initial_weights: Literal["torch", "keras"] = "torch"
-    """Of the EEG branch: torch, or keras, in which the paper's network was built."""
     head: Widths = (256, 64)
     """The dense layers that join EEG and face."""
     dropout: Dropout = 0.2
