@@ -48,6 +48,7 @@ def test_each_classifier_learns_and_its_graph_agrees(classifier, channels, class
     exported = Graph(learner.export())({"fatigue": test["fatigue"]})
     np.testing.assert_allclose(exported["probabilities"], probabilities, atol=1e-4)
     np.testing.assert_array_equal(exported["embedding"], learner.embed(test))
+    assert ("accuracy" in learner.details()) == (classifier == "cnn"), "a network shows its curves"
 
 
 def test_the_svm_and_the_neighbours_score_as_scikit_learn_does():

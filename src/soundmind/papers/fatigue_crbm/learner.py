@@ -88,7 +88,8 @@ class FatigueLearner(Learner):
         return graph.finish(self._scaling.export(graph, scores) | {"embedding": ARRAY})
 
     def details(self) -> dict[str, Any]:
-        return self.maps.details() | {"self_training": self._adoption}
+        curves = self._final.curves() if isinstance(self._final, MapClassifier) else {}
+        return self.maps.details() | curves | {"self_training": self._adoption}
 
     def _self_train(self, windows: Windows, maps: Array) -> SelfTraining:
         settings = self._settings

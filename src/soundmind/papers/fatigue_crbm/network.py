@@ -1,7 +1,7 @@
 """The CNN on the feature map, and its scikit-learn classifier, which can be self-trained."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -81,6 +81,10 @@ class MapClassifier(ClassifierMixin, BaseEstimator):
     def scores(self, rows: Array) -> Array:
         """The logits, before calibration."""
         return self._trainer.outputs(self._learner.networks[0], self._as_windows(rows))[0]
+
+    def curves(self) -> dict[str, Any]:
+        details = self._learner.details()
+        return {key: details[key] for key in ("loss", "accuracy", "best_epoch")}
 
     def export(self, graph: GraphBuilder, rows: str) -> str:
         """Add `scores` to a graph. The stages before the network are not torch's to export."""
