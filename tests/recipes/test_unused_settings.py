@@ -71,8 +71,8 @@ CASES = {
     "classic": [(None, {}, ALL), (None, {"window_s": 20}, "overlap")],
     "eegnet": [(None, EEG, ALL)],
     "adhd-conformer": [
-        ("paper", EEG, "width layers dropout branches whiten resample_hz"),
-        (None, EEG | {"branches": "local"}, "layers"),
+        ("paper", EEG, "width layers dropout branches whiten resample_hz timed"),
+        (None, EEG | {"branches": "local"}, "layers timed"),
     ],
     "eeg-face": [(None, EEG | {"dense": 4}, OWN)],
     "fatigue-crbm": [
@@ -192,6 +192,22 @@ def test_a_setting_is_listed_just_if_it_has_an_effect(kind, planned, stages, tmp
             if any(has_effect(recipe, before, name, value) for value in values) == (name in unused):
                 wrong.append(f"{name} is {'left out' if name in unused else 'listed'} ({preset})")
     assert not wrong, ", ".join(wrong)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "is_listed"),
+    [
+        ({"background": "noise", "robustness": False}, "background", True),
+        ({"background": "noise", "robustness": False, "augment": False}, "background", False),
+        ({"start_from": "earlier.smind"}, "weights", False),
+    ],
+)
+def test_a_sound_network_lists_the_files_that_it_trains_with(
+    settings, name, is_listed, planned, monkeypatch
+):
+    monkeypatch.setattr(SoundNetworkRecipe, "backgrounds", None)
+    recipe = build_recipe("convnext-feca", "sound", settings=settings)
+    assert (name not in recipe.unused(planned("sound").dataset)) == is_listed
 
 
 def test_the_results_and_the_model_file_omit_what_had_no_effect():

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 
 class _SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
+    def unused(self, dataset: Dataset) -> set[str]:
+        return super().unused(dataset) | {"augment"}
+
     def front_end(self, dataset: Dataset) -> FrontEnd:
         return self.conditioning(steps=versions("samples"))
 

@@ -142,6 +142,8 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
             unused.update(_AUGMENTATIONS)
         if not self.noisy_share:
             unused.add("snr_db")
+        elif self.augment:
+            unused.discard("background")
         if dataset.target.task != "classes":
             unused.add("decoys")
         return unused
@@ -182,9 +184,16 @@ class SoundNetworkRecipe(NetworkRecipe, SoundRecipe):
         from soundmind.nets.sound.augmentation import VarySound
 
         length = round(min(self.crop_s, self.window_s) * front_end.rate) if self.crop_s else None
-        own = self.backgrounds
-        shape = front_end.window_samples, front_end.rate
-        noises = torch.from_numpy(own.bank(*shape)) if own else None
-        levels = self.gain_db, self.snr_db, self.noisy_share
-        vary = VarySound(length, self.interrupted_share, self.speeds, *levels, noises)
+        noises = None
+        if backgrounds := self.backgrounds:
+            noises = torch.from_numpy(backgrounds.bank(front_end.window_samples, front_end.rate))
+        vary = VarySound(
+            length,
+            self.interrupted_share,
+            self.speeds,
+            self.gain_db,
+            self.snr_db,
+            self.noisy_share,
+            noises,
+        )
         return Trainer(self, augmentations={"samples": vary}, pretrained_rate=self.pretrained_rate)

@@ -59,13 +59,8 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
         if len(self.classes_) < 2:
             raise InputError("y holds one class only. A classifier needs two or more.")
         check_consistent_length(rows, groups)
-        each = np.arange(len(rows))
-        group = each if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
         self._shape = rows.shape[1:]
-        windows = Windows(
-            {_INPUT: rows}, each, each, group, labels, Classes.numbered(len(self.classes_))
-        )
-        self.learner_ = self._learner().fit(windows)
+        self.learner_ = self._learner().fit(self._windows(rows, labels, groups))
         # It refers to X, which a saved estimator must not carry along.
         del self.learner_.held_out
         return self
@@ -90,11 +85,7 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
                 f"The rows of X have shape {rows.shape[1:]}, but those that it was fitted on had "
                 f"{self._shape}. Cut them alike."
             )
-        each, unknown = np.arange(len(rows)), np.full(len(rows), -1)
-        windows = Windows(
-            {_INPUT: rows}, each, each, each, unknown, Classes.numbered(len(self.classes_))
-        )
-        return self.learner_.predict(windows)
+        return self.learner_.predict(self._windows(rows, np.full(len(rows), -1)))
 
     def predict(self, X: ArrayLike) -> Array:
         """Give the most probable class.
@@ -111,6 +102,11 @@ class _LearnerClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def _windows(self, rows: Array, labels: Array, groups: ArrayLike | None = None) -> Windows:
+        each, target = np.arange(len(rows)), Classes.numbered(len(self.classes_))
+        group = each if groups is None else np.unique(np.asarray(groups), return_inverse=True)[1]
+        return Windows({_INPUT: rows}, each, each, group, labels, target)
 
     def _checks(self) -> dict[str, Any]:
         return {"dtype": np.float32, "allow_nd": self.__sklearn_tags__().input_tags.three_d_array}

@@ -65,7 +65,12 @@ class AdhdConformer(EegNetworkRecipe):
     """Even out the power over frequencies and channels. Otherwise only z-score, as in the paper."""
 
     def unused(self, dataset: Dataset) -> set[str]:
-        return super().unused(dataset) | ({"layers"} if self.branches == "local" else set())
+        unused = super().unused(dataset)
+        if self.branches == "local":
+            unused.add("layers")
+        if not self.whiten:
+            unused.add("timed")
+        return unused
 
     def front_end(self, dataset: Dataset) -> FrontEnd:
         rate = {"rate": self.resample_hz} if self.resample_hz else {}

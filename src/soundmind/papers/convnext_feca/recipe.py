@@ -69,9 +69,14 @@ class ConvNeXtRecipe(SoundNetworkRecipe):
         return super().is_pretrained or (self.blocks == "convnext" and bool(self.weights))
 
     def unused(self, dataset: Dataset) -> set[str]:
+        unused = super().unused(dataset)
         if self.blocks == "residual":
-            return super().unused(dataset) | {"weights", "frozen_stages"}
-        return super().unused(dataset) | {"channels", *([] if self.weights else ["frozen_stages"])}
+            return unused | {"weights", "frozen_stages"}
+        if not self.weights:
+            unused.add("frozen_stages")
+        elif self.start_from:
+            unused.add("weights")
+        return unused | {"channels"}
 
     def encoders(self) -> Encoders:
         if self.earlier or self.blocks == "residual" or not self.weights:
