@@ -123,6 +123,22 @@ def test_per_subject_folds_stay_within_one_person():
     assert all(len({items[i].subject for i in [*f.train, *f.test]}) == 1 for f in found.folds)
 
 
+@pytest.mark.parametrize("labels", ["ab", "123"])
+@pytest.mark.parametrize("unseen", [None, "block"])
+def test_per_subject_leaves_out_a_person_who_lacks_a_class_and_names_them(labels, unseen):
+    study = dataset(*people(3, labels), {"label": labels[0], "subject": "late"})
+    plan = plan_split(replace(study, task_is_guessed=True), unseen, per_subject=True)
+    assert {fold.name.split("/")[0] for fold in make_split(plan).folds} == {"p0", "p1", "p2"}
+    (finding,) = plan.dataset.findings
+    assert f"late ({', '.join(labels[1:])})" in finding.message
+    assert finding.files == (study.items[-1].path,)
+
+
+def test_per_subject_is_refused_if_nobody_has_every_class():
+    with pytest.raises(SplitError, match="Class b of x has too few groups"):
+        split({"label": "a", "subject": "x"}, {"label": "b", "subject": "y"}, per_subject=True)
+
+
 def test_duplicates_can_leave_a_class_too_few_groups():
     with pytest.raises(InputError, match=r"p0 \+ p1.*share a file, a source or a signal"):
         make_split(plan_split(dataset(*people(3))), [(0, 2)])

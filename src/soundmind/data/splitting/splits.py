@@ -10,6 +10,7 @@ from typing import get_args
 import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
+from soundmind.data.labels.targets import as_quantity
 from soundmind.data.splitting.blocks import cut_into_blocks
 from soundmind.data.splitting.groups import (
     Unseen,
@@ -110,18 +111,54 @@ class SplitPlan:
 def plan_split(
     dataset: Dataset, unseen: str | None = None, *, per_subject: bool = False
 ) -> SplitPlan:
+    """Choose what to hold out. With `per_subject`, people who cannot be scored are left out."""
     if "label" in dataset.questions:
         raise SplitError(dataset.questions["label"])
     # The class comes first, since the part that names it cannot name the person.
     _require_two_labels(dataset)
     if dataset.questions and unseen not in ("recording", "block"):
         raise SplitError(dataset.questions["subject"])
+    plan = _strongest_plan(dataset, unseen, per_subject=per_subject)
+    if per_subject and (complete := _without_incomplete_people(dataset, plan)):
+        return _strongest_plan(complete, unseen, per_subject=True)
+    return plan
+
+
+def _strongest_plan(dataset: Dataset, unseen: str | None, *, per_subject: bool) -> SplitPlan:
     chosen = choose_unseen(dataset, unseen, per_subject=per_subject)
     if per_subject and unseen is None and _given_folds(dataset.items) is None:
         plans = _personal_plans(dataset)
         if len({plan.unseen for plan in plans.values()}) > 1:
             return _joined(dataset, plans)
     return _plan(dataset, chosen, unseen, per_subject=per_subject)
+
+
+def _without_incomplete_people(dataset: Dataset, plan: SplitPlan) -> Dataset | None:
+    """The data without the people who have too little of a class, if some others have enough."""
+    lacking = defaultdict(list)
+    for person, kind, _ in _shortages(plan, plan.groups()[0]):
+        lacking[person].append(kind)
+    if not 0 < len(lacking) < len(plan.cohorts):
+        return None
+    # Numbers that most people lack some of are ratings, and become a regression.
+    if 2 * len(lacking) > len(plan.cohorts) and as_quantity(dataset):
+        return None
+    if dataset.asked.task == "classes":
+        whom = (f"{person} ({examples(kinds)})" for person, kinds in lacking.items())
+        why = "too little of a class"
+        next_step = "To keep them, add their recordings, or leave that class out for everybody."
+    else:
+        whom, why = (str(person) for person in lacking), "too little data"
+        next_step = "To keep them, add more of their recordings."
+    finding = Finding(
+        "skipped",
+        f"Left out {counted(len(lacking), 'subject')} with {why} for a model of their own: "
+        f"{examples(whom, 20)}.",
+        tuple(dict.fromkeys(item.path for item in dataset.items if item.subject in lacking)),
+        next_step,
+    )
+    kept = tuple(item for item in dataset.items if item.subject not in lacking)
+    return replace(dataset, items=kept, findings=(finding, *dataset.findings))
 
 
 def _personal_plans(dataset: Dataset) -> dict[str, SplitPlan]:
@@ -194,7 +231,7 @@ def make_split(
             tested_in = np.array([str(fold + 1) for fold in drawn])
         else:
             tested_in = np.array([plan.fixed_folds[index] or "" for index in labelled])
-        for name in sorted(set(tested_in.tolist()) - {""}, key=natural_order):
+        for name in sorted(set(tested_in.tolist()) - {""}, key=_natural_order):
             test = labelled[tested_in == name]
             shares_a_group = np.isin(groups[cohort], groups[test])
             left_out |= set(labelled[np.isin(groups[labelled], groups[test])]) - set(test)
@@ -236,7 +273,7 @@ def deal_groups(groups: Array, labels: Array, folds: int, *, seed: int) -> Array
     return fold_of_group[group_of_row]
 
 
-def natural_order(name: str) -> list[str | int]:
+def _natural_order(name: str) -> list[str | int]:
     """A sort key under which `fold2` comes before `fold10`."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
 
@@ -293,36 +330,45 @@ def _session_ranks(items: Sequence[Item]) -> list[str | None]:
     ranks = {
         (subject, session): rank
         for subject, names in sessions.items()
-        for rank, session in enumerate(sorted(names, key=natural_order))
+        for rank, session in enumerate(sorted(names, key=_natural_order))
     }
     return [str(ranks[item.subject, item.session or ""] % FOLDS + 1) for item in items]
 
 
-def _require_enough_groups(plan: SplitPlan, groups: Array, names: Sequence[str]) -> None:
-    items, kinds = plan.dataset.items, np.array(plan.dataset.kinds)
-    are_classes = plan.dataset.asked.task == "classes"
-    problems = []
+def _shortages(plan: SplitPlan, groups: Array) -> Iterator[tuple[str | None, str, Array]]:
+    """Each cohort and class that has too few groups for a score, with the groups that it has."""
+    kinds = np.array([kind or "" for kind in plan.dataset.kinds])
+    classes = np.unique(kinds[plan.known]).tolist()
     for person, cohort in plan.cohorts.items():
+        needed = fewest_groups(plan.unseen_of(person), plan.dataset.items)
+        for kind in classes:
+            if len(present := np.unique(groups[cohort[kinds[cohort] == kind]])) < needed:
+                yield person, kind, present
+
+
+def _require_enough_groups(plan: SplitPlan, groups: Array, names: Sequence[str]) -> None:
+    items, are_classes = plan.dataset.items, plan.dataset.asked.task == "classes"
+    problems = []
+    for person, kind, present in _shortages(plan, groups):
         unseen = plan.unseen_of(person)
-        needed = fewest_groups(unseen, items)
-        for kind in sorted(set(kinds[plan.known])):
-            present = np.unique(groups[cohort[kinds[cohort] == kind]])
-            if len(present) >= needed:
-                continue
-            found = counted(len(present), unseen)
-            if len(present):
-                found += f" ({examples(names[group] for group in present)})"
-            if any(" + " in names[group] for group in present):
-                found += ", counting those that share a file, a source or a signal as one"
-            weaker = unseen != "block" and not labels_are_people(items)
-            instead = "recording" if unseen in ("subject", "source") else "block"
-            fixes = ["Add recordings", *["leave the class out"] * are_classes]
-            fixes += [f"settle for the weaker claim of --unseen {instead}"] * weaker
-            problems.append(
-                f"{f'Class {kind}' if are_classes else 'The data'}"
-                f"{f' of {person}' if person else ''} has too few groups: {found}. A score on "
-                f"unseen {unseen}s needs {needed} or more. {', or '.join(fixes)}."
-            )
+        found = counted(len(present), unseen)
+        if len(present):
+            found += f" ({examples(names[group] for group in present)})"
+        if any(" + " in names[group] for group in present):
+            found += ", counting those that share a file, a source or a signal as one"
+        fixes = ["Add recordings"]
+        if are_classes:
+            fixes.append("leave the class out")
+        if unseen != "block" and not labels_are_people(items):
+            weaker = "recording" if unseen in ("subject", "source") else "block"
+            fixes.append(f"settle for the weaker claim of --unseen {weaker}")
+        whose = (f"Class {kind}" if are_classes else "The data") + (
+            f" of {person}" if person else ""
+        )
+        problems.append(
+            f"{whose} has too few groups: {found}. A score on unseen {unseen}s needs "
+            f"{fewest_groups(unseen, items)} or more. {', or '.join(fixes)}."
+        )
     raise_together(problems, SplitError)
 
 
