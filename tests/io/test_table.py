@@ -323,6 +323,15 @@ def test_a_loss_that_uneven_stamps_hide_needs_a_counter_or_a_rate(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("rate", "share"), [(256, 0.023), (256, 0.04), (128, 0.03), (250, 0.12), (250, 0)]
+)
+def test_a_loss_that_imitates_another_common_rate_is_reported(tmp_path, rate, share):
+    path = write_lossy(tmp_path, np.sort(lossy(rate, 12, share, 0.3, seed=0, seconds=60)[1]))
+    assert (f"may be {rate} Hz with lost packets" in said(read(path))) == (share > 0)
+    assert read(path, rate=rate).rate == rate
+
+
+@pytest.mark.parametrize(
     ("stated", "stamped", "given", "rate", "finding"),
     [
         (250, 250, None, 250, ""),

@@ -98,10 +98,11 @@ def test_a_rate_that_the_stamps_contradict(tmp_path, eeg, nominal, given, rate):
     assert "stamps show 128 Hz" in recording.findings[0].message
 
 
-def test_lost_packets_do_not_change_the_rate(tmp_path):
+@pytest.mark.parametrize("jitter_s", [0, 0.02])
+def test_lost_packets_do_not_change_the_rate(tmp_path, jitter_s):
     rng = np.random.default_rng(0)
     is_kept = (rng.random(750) > 0.06).repeat(10)
-    times_s = (np.arange(7500) / 250)[is_kept]
+    times_s = np.sort(np.arange(7500) / 250 + rng.normal(0, jitter_s, 750).repeat(10))[is_kept]
     path = write(
         tmp_path / "a.xdf", stream(1, "EEG", times_s, rng.normal(size=(len(times_s), 1)), 250)
     )

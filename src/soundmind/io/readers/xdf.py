@@ -22,7 +22,7 @@ from soundmind.io.channels import (
 from soundmind.io.marks import MARKER_NAME, Undecoded, mark_text, marker_events
 from soundmind.io.recent import unpinned
 from soundmind.io.refusals import Refusal
-from soundmind.io.tables.clocks import clock_breaks, measured_rate
+from soundmind.io.tables.clocks import LIKELY_LOSS, Clock, clock_breaks, read_clock
 from soundmind.phrases import counted
 from soundmind.recording import Annotation, Array, Recording
 
@@ -49,8 +49,8 @@ def _parse(path: Path, hints: Hints) -> Recording:
     streams = [stream for stream in streams if len(stream["time_stamps"])]
     stream = _eeg_stream(streams, hints.stream)
     values, stamps_s = stream["time_series"].T, stream["time_stamps"]
-    measured = measured_rate(stamps_s)
-    rate, findings = _rate(_nominal_rate(stream), measured, hints)
+    clock = read_clock(stamps_s)
+    rate, findings = _rate(_nominal_rate(stream), clock, hints)
 
     described = _child(_child(stream["info"], "desc"), "channels")
     channels = described.get("channel", []) if described else []
@@ -63,7 +63,7 @@ def _parse(path: Path, hints: Hints) -> Recording:
     eeg = pick_eeg(labels, hints.channels, kinds if "EEG" in map(str.upper, kinds) else ())
     scales = np.array([microvolts_per_lsl(_text(channels[row], "unit")) for row in eeg])
 
-    breaks = clock_breaks(stamps_s, measured or rate)
+    breaks = clock_breaks(stamps_s, clock.rate if clock else rate)
     times_s = np.concatenate([_straightened(piece) for piece in np.split(stamps_s, breaks)])
     annotations = []
     for other in streams:
@@ -87,13 +87,15 @@ def _parse(path: Path, hints: Hints) -> Recording:
     )
 
 
-def _rate(nominal: float, measured: float | None, hints: Hints) -> tuple[float, list[Finding]]:
+def _rate(nominal: float, clock: Clock | None, hints: Hints) -> tuple[float, list[Finding]]:
     """The header's rate, unless the stamps contradict it. Then `--rate` may side with either."""
-    if nominal and (measured is None or abs(measured / nominal - 1) < _RATE_TOLERANCE):
+    if clock is None:
+        return hints.rate_or(nominal or None), []
+    measured = clock.rate
+    if abs(measured - nominal) < _RATE_TOLERANCE * nominal:
         return nominal, []
-    if measured is None:
-        return hints.rate_or(None), []
-    rate = measured
+    is_loss = clock.suggests_losses and (1 - LIKELY_LOSS) * nominal < measured < nominal
+    rate = nominal if is_loss else measured
     if hints.rate and any(abs(hints.rate - each) < 0.1 * each for each in (nominal, measured)):
         rate = hints.rate
     stated = f"states {nominal:g} Hz" if nominal else "states no rate"

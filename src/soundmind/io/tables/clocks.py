@@ -11,6 +11,8 @@ import numpy as np
 from soundmind.recording import Array
 
 _COMMON_RATES_HZ = (100, 125, 128, 160, 200, 220, 250, 256, 300, 500, 512, 1000, 1024, 2000, 2048)
+LIKELY_LOSS = 0.15
+"""The largest share of its samples that a wireless headset is expected to lose."""
 _LONGEST_BUNCH_S = 2.0
 _WITHIN_A_BUNCH_S = 2e-4
 _MORE_THAN_A_BUNCH = 1024
@@ -24,6 +26,8 @@ class Clock(NamedTuple):
     rate: float
     is_exact: bool
     """False if the stamps tell only how fast samples arrived, which every loss drags down."""
+    suggests_losses: bool = False
+    """Whether such stamps fall behind by fits and starts, or fit `rate` only when rounded."""
 
 
 class _Packets(NamedTuple):
@@ -41,8 +45,8 @@ def is_common(rate: float) -> bool:
 
 
 def next_common(rate: float) -> float:
-    """The lowest common rate from this one up, or infinity."""
-    return min((each for each in _COMMON_RATES_HZ if each >= rate), default=np.inf)
+    """The lowest common rate above this one, or infinity."""
+    return min((each for each in _COMMON_RATES_HZ if each > rate), default=np.inf)
 
 
 def read_clock(times_s: Array, counter: Array | None = None) -> Clock | None:
@@ -67,7 +71,12 @@ def read_clock(times_s: Array, counter: Array | None = None) -> Clock | None:
             period_s = _common_slope(np.split(times_s, clock_breaks(times_s, 1 / period_s)))
     if not period_s > 0:
         return None
-    return Clock(_rounded(1 / period_s, *((0.005, 0.005) if is_even else (0.03, 0.02))), is_even)
+    if is_even:
+        return Clock(_rounded(1 / period_s), is_exact=True)
+    rate = _rounded(1 / period_s, below=0.03, above=0.02)
+    shifts_s = _delay_shifts(times_s, rate)
+    wanders = len(shifts_s) > 1 and np.quantile(abs(shifts_s), 0.75) > _LONGEST_TICK_S
+    return Clock(rate, False, bool(wanders or rate != _rounded(1 / period_s)))
 
 
 def measured_rate(times_s: Array) -> float | None:
@@ -98,17 +107,25 @@ def clock_breaks(times_s: Array, rate: float) -> list[int]:
         return (np.flatnonzero(abs(steps * rate - 1) > 0.75) + 1).tolist()
     if packets := _packets(times_s):
         return packets.breaks
-    # The least delay in each stretch is that of a sample which did not wait for its bunch.
-    size = max(2, round(_LONGEST_BUNCH_S * rate))
+    size = _stretch_samples(rate)
+    breaks = set(np.flatnonzero(abs(steps) > _LONGEST_BUNCH_S + 2 / rate) + 1)
+    for start in size * np.flatnonzero(abs(_delay_shifts(times_s, rate)) > _LASTING_DELAY_S):
+        breaks.add(start + np.argmax(abs(steps[start : start + 2 * size])) + 1)
+    return sorted(map(int, breaks))
+
+
+def _stretch_samples(rate: float) -> int:
+    return max(2, round(_LONGEST_BUNCH_S * rate))
+
+
+def _delay_shifts(times_s: Array, rate: float) -> Array:
+    """How much later the samples come in each stretch than in the last, less any steady drift."""
+    size = _stretch_samples(rate)
     starts = np.arange(0, max(len(times_s) - size, 0) + 1, size)
     delays_s = times_s - np.arange(len(times_s)) / rate
+    # The least delay in a stretch is that of a sample which did not wait for its bunch.
     shifts_s = np.diff(np.minimum.reduceat(delays_s, starts))
-    drift_s = np.median(shifts_s) if len(shifts_s) > 4 else 0.0
-    breaks = set(np.flatnonzero(abs(steps) > _LONGEST_BUNCH_S + 2 / rate) + 1)
-    for index in np.flatnonzero(abs(shifts_s - drift_s) > _LASTING_DELAY_S):
-        nearby = steps[starts[index] : starts[index] + 2 * size]
-        breaks.add(starts[index] + np.argmax(abs(nearby)) + 1)
-    return sorted(map(int, breaks))
+    return shifts_s - np.median(shifts_s) if len(shifts_s) > 4 else shifts_s
 
 
 def counter_breaks(counter: Array) -> list[int] | None:
@@ -158,11 +175,11 @@ def _packets(times_s: Array) -> _Packets | None:
         return None
     missed = beats - sizes / size
     share = missed[is_short].sum() / beats[is_short].sum()
-    rate = _rounded(size * beats[is_short].sum() / waits_s[is_short].sum(), 0.005, 0.005)
+    rate = _rounded(size * beats[is_short].sum() / waits_s[is_short].sum())
     # A coarse clock skips beats too, but so regularly that the delay stays within one of them.
     wanders = np.ptp(np.cumsum(missed[is_short] - missed[is_short].mean())) > 2
     if is_common(rate):
-        is_loss = wanders or not is_common(_rounded(rate * (1 - share), 0.005, 0.005))
+        is_loss = wanders or not is_common(_rounded(rate * (1 - share)))
     else:
         is_loss = wanders and off_beat < 0.05
     if not (is_loss and 0 < share < (0.4 if beat_s > _LONGEST_TICK_S else 0.2)):
@@ -173,7 +190,7 @@ def _packets(times_s: Array) -> _Packets | None:
     return _Packets(rate, starts[1:][is_break].tolist())
 
 
-def _rounded(rate: float, below: float, above: float) -> float:
+def _rounded(rate: float, below: float = 0.005, above: float = 0.005) -> float:
     """The common rate that this is just below or above, if there is one."""
     common = min(_COMMON_RATES_HZ, key=lambda each: abs(each / rate - 1))
     return float(common if -below < rate / common - 1 < above else f"{rate:.5g}")

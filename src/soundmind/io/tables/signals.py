@@ -17,6 +17,7 @@ from soundmind.io.marks import LABEL_NAME, MARKER_NAME, label_stretches, marker_
 from soundmind.io.recent import unpinned
 from soundmind.io.refusals import Refusal
 from soundmind.io.tables.clocks import (
+    LIKELY_LOSS,
     Clock,
     clock_breaks,
     counter_breaks,
@@ -56,7 +57,6 @@ _NOT_SIGNALS = (_TIME, _COUNTER, _INTERPOLATED, MARKER_NAME, LABEL_NAME)
 _SLOWEST_RAW_HZ = 16
 _SAME_RATE = 0.1
 """How far the stamps may be from a rate that they still confirm."""
-_LIKELY_LOSS = 0.15
 _LONGEST_PULSE_S = 0.1
 
 
@@ -254,8 +254,8 @@ def _sample_rows(table: pd.DataFrame, eeg: list[int], markers: pd.DataFrame) -> 
 
 def _confirms(clock: Clock, rate: float) -> bool:
     """Whether the stamps fit a rate, allowing for losses where they cannot show them."""
-    hides_losses = not (clock.is_exact or is_common(clock.rate))
-    return -(_LIKELY_LOSS if hides_losses else _SAME_RATE) < clock.rate / rate - 1 < _SAME_RATE
+    hides_losses = clock.suggests_losses or not (clock.is_exact or is_common(clock.rate))
+    return -(LIKELY_LOSS if hides_losses else _SAME_RATE) < clock.rate / rate - 1 < _SAME_RATE
 
 
 def _rate_by_the_clock(header: TableHeader, hints: Hints, clock: Clock) -> float:
@@ -310,10 +310,11 @@ def _rate_findings(
     if share > 0.02 and (clock.is_exact or _confirms(clock, rate)):
         message = f"has lost {share:.0%} of its samples, and was read at {rate:g} Hz."
         findings.append(Finding("repaired", message))
-    # Software that evens out the stamps spreads a loss over all samples.
     likely = next_common(rate)
-    is_odd = not (header.rate or hints.rate) and 0.01 < 1 - rate / likely < _LIKELY_LOSS
-    if is_odd and is_unix_time(times_s[0]):
+    # Software that evens out the stamps spreads a loss over all samples.
+    is_evened = not is_common(rate) and rate < 0.99 * likely and is_unix_time(times_s[0])
+    is_guessed = not (header.rate or hints.rate or rate == max(header.usual_rates, default=0))
+    if is_guessed and (is_evened or clock.suggests_losses) and rate > (1 - LIKELY_LOSS) * likely:
         message = f"was read at {rate:g} Hz, which may be {likely:g} Hz with lost packets."
         findings.append(Finding("repaired", message, next_step="If so, pass --rate."))
     return findings
