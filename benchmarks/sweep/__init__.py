@@ -18,7 +18,9 @@ The peers:
   their own, so their results are not compared. Fuzzy entropy is compared with EntropyHub's.
 - The peer of a workflow is a script in by_hand.py. It computes the same kinds of feature for one
   logistic regression, and has no checks, calibration, audit or report.
-- transformers runs Whisper `base` in 32 bits, with every window padded to 30 s. `auto` runs two
-  other encoders, in 8 bits and on the window alone.
+- A detector's peer fits one such regression for each class, and joins the windows that pass 0.5
+  into events. The peer of `adapt` only centres the features on the new sample.
+- transformers runs Whisper `base` in 32 bits, with every window padded to 30 s, or for a detector
+  on 30 s of the file at a time. `auto` runs two other encoders, in 8 bits and on the window alone.
 - mne-features computes eight of our 13 features.
 """

@@ -17,6 +17,7 @@ from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
+from pydantic import BaseModel
 from typer.main import get_command
 
 import soundmind
@@ -42,8 +43,8 @@ def public_names():
     for package in soundmind, soundmind.features, soundmind.signal, soundmind.learn:
         for name in package.__all__:
             value = getattr(package, name)
-            is_error = inspect.isclass(value) and issubclass(value, Exception)
-            if callable(value) and not is_error and not dataclasses.is_dataclass(value):
+            is_plain = inspect.isclass(value) and issubclass(value, Exception | BaseModel)
+            if callable(value) and not is_plain and not dataclasses.is_dataclass(value):
                 yield "Python", name
 
 

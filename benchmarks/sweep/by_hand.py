@@ -6,6 +6,7 @@ It uses the quickest usual library for each step, and imports each only when it 
 checks nothing, calibrates nothing and writes no report.
 """
 
+import copy
 import csv
 import json
 import pickle
@@ -17,6 +18,8 @@ import numpy as np
 
 EEG_RATE, SOUND_RATE = 128, 16_000
 EEG_WINDOW, SOUND_WINDOW = 4 * EEG_RATE, 5 * SOUND_RATE
+# For detectors: the length of a window and the time between two, in seconds.
+EVENT_WINDOWS_S = {".edf": (4, 2), ".wav": (1.5, 1)}
 BANDS_HZ = ((1, 8), (8, 13), (13, 30), (30, 45))
 WHISPER = "openai/whisper-base"
 
@@ -44,7 +47,7 @@ def resampled(file, rate):
 def cut(samples, length, hops=1):
     length = min(length, samples.shape[-1])
     windows = np.lib.stride_tricks.sliding_window_view(samples, length, axis=-1)
-    return np.moveaxis(windows[..., :: length // hops, :], -2, 0)
+    return np.moveaxis(windows[..., :: int(length / hops), :], -2, 0)
 
 
 @cache
@@ -87,14 +90,17 @@ def covariances(file, hops=1):
 
 
 def mfccs(file, hops=1):
-    """The kinds of feature in `classic`: MFCCs, spectral shape and pitch."""
+    return summarised(frame_tracks(cut(resampled(file, SOUND_RATE)[0], SOUND_WINDOW, hops)))
+
+
+def frame_tracks(windows):
+    """The kinds of feature in `classic`: MFCCs, spectral shape and pitch, every 10 ms."""
     import librosa
 
-    windows = cut(resampled(file, SOUND_RATE)[0], SOUND_WINDOW, hops)
     amplitudes = np.abs(librosa.stft(windows, n_fft=512, hop_length=160))
     mels = librosa.feature.melspectrogram(S=amplitudes**2, sr=SOUND_RATE, n_mels=64)
     pitch = librosa.yin(windows, fmin=70, fmax=500, sr=SOUND_RATE, frame_length=512, hop_length=160)
-    tracks = np.hstack(
+    return np.hstack(
         [
             librosa.feature.mfcc(S=librosa.power_to_db(mels)),
             librosa.feature.spectral_centroid(S=amplitudes, sr=SOUND_RATE),
@@ -102,6 +108,9 @@ def mfccs(file, hops=1):
             pitch[:, None],
         ]
     )
+
+
+def summarised(tracks):
     statistics = [tracks.mean(-1), tracks.std(-1), np.abs(np.diff(tracks)).mean(-1)]
     return np.hstack([*statistics, *np.percentile(tracks, [10, 90], axis=-1)])
 
@@ -122,6 +131,25 @@ def embeddings(file, hops=1):
     windows = list(cut(resampled(file, SOUND_RATE)[0], SOUND_WINDOW, hops))
     mels = extractor(windows, sampling_rate=SOUND_RATE, return_tensors="pt").input_features
     return encoder(mels).last_hidden_state[:, :250].mean(dim=1).numpy()
+
+
+def event_covariances(file):
+    return covariances(file, hops=2)
+
+
+def event_mfccs(file):
+    """Overlapping windows share their frames."""
+    return summarised(cut(frame_tracks(resampled(file, SOUND_RATE))[0], 150, hops=1.5))
+
+
+def event_embeddings(file):
+    """Whisper hears 30 s at a time, so nothing is padded but the end, and windows share states."""
+    (extractor, encoder), sound = whisper_encoder(), resampled(file, SOUND_RATE)[0]
+    states = []
+    for piece in np.split(sound, range(30 * SOUND_RATE, len(sound), 30 * SOUND_RATE)):
+        mels = extractor(piece, sampling_rate=SOUND_RATE, return_tensors="pt").input_features
+        states.append(encoder(mels).last_hidden_state[0, : len(piece) // 320].numpy())
+    return cut(np.vstack(states).T, 75, hops=1.5).mean(axis=-1)
 
 
 def rows_of(table):
@@ -165,6 +193,62 @@ def predict(model, file):
 def score(model, table):
     model = model if isinstance(model, tuple) else load(model)
     return np.mean([predict(model, row["path"]) == row["label"] for row in rows_of(table)])
+
+
+def adapt(model, table, output):
+    """Centres the features on the new people, which needs no label and no refit."""
+    features, classifier = model if isinstance(model, tuple) else load(model)
+    windows = np.vstack([globals()[features](row["path"]) for row in rows_of(table)])
+    adapted = copy.deepcopy(classifier)
+    adapted[0].mean_ = windows.mean(axis=0)
+    Path(output).write_bytes(pickle.dumps((features, adapted)))
+
+
+def train_detector(table, output, features):
+    """A logistic regression for each class. Gives the events found in unseen people, and saves."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import GroupKFold, cross_val_predict
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    rows = rows_of(table)
+    people, classes = {r["path"]: r["subject"] for r in rows}, sorted({r["label"] for r in rows})
+    tables = {path: globals()[features](path) for path in people}
+    present = {path: np.zeros((len(own), len(classes))) for path, own in tables.items()}
+    for row in rows:
+        window_s, hop_s = EVENT_WINDOWS_S[row["path"].suffix]
+        middles_s = np.arange(len(tables[row["path"]])) * hop_s + window_s / 2
+        inside = (float(row["start"]) <= middles_s) & (middles_s <= float(row["stop"]))
+        present[row["path"]][inside, classes.index(row["label"])] = 1
+    x, y = np.vstack([*tables.values()]), np.vstack([*present.values()])
+    counts = list(map(len, tables.values()))
+    model = make_pipeline(StandardScaler(), OneVsRestClassifier(LogisticRegression()))
+    folds = GroupKFold().split(x, groups=np.repeat([*people.values()], counts))
+    said = np.split(cross_val_predict(model, x, y, cv=folds), np.cumsum(counts)[:-1])
+    found = {path: runs(own, classes, path) for path, own in zip(people, said, strict=True)}
+    Path(output).write_bytes(pickle.dumps((features, model.fit(x, y), classes)))
+    return np.mean([any(overlaps(row, *event) for event in found[row["path"]]) for row in rows])
+
+
+def overlaps(row, start_s, stop_s, label):
+    return label == row["label"] and start_s < float(row["stop"]) and float(row["start"]) < stop_s
+
+
+def runs(said, classes, file):
+    """Each unbroken run of (windows, classes) decisions, as a start, a stop and a class."""
+    window_s, hop_s = EVENT_WINDOWS_S[Path(file).suffix]
+    edges = [np.flatnonzero(np.diff(own, prepend=0, append=0)).reshape(-1, 2) for own in said.T]
+    return sorted(
+        (*(pair * hop_s + (window_s - hop_s) / 2).tolist(), label)
+        for label, pairs in zip(classes, edges, strict=True)
+        for pair in pairs
+    )
+
+
+def detect(model, file):
+    features, classifier, classes = model if isinstance(model, tuple) else load(model)
+    return runs(classifier.predict(globals()[features](file)), classes, file)
 
 
 class Live:

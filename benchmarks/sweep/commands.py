@@ -15,6 +15,11 @@ from .race import Race, row
 BY_HAND = "pyRiemann"
 # Our recipe, the features of `by_hand`, and the peer's name.
 MODELS = {"eeg": ("auto", "covariances", BY_HAND), "sound": ("classic", "mfccs", "librosa")}
+DETECTORS = (
+    ("eeg", "auto", "event_covariances", BY_HAND),
+    ("sound", "classic", "event_mfccs", "librosa"),
+    ("sound", "auto", "event_embeddings", "transformers"),
+)
 
 
 def in_python(function, *arguments, **options):
@@ -87,6 +92,47 @@ def timeline(inputs, large):
         command(*OURS, "predict", ours, file, "--timeline", "--json", "-o", inputs.scratch),
         command(*THEIRS, "timeline", theirs, file, 4),
         cause=in_python(soundmind.monitor, ours, file),
+        reset=inputs.start_afresh,
+    )
+
+
+def add_detector_rows(modality, recipe, features, peer):
+    @row(f"train --detect {recipe} {modality}", "CLI", peer, sized=False)
+    def train(inputs, large):
+        table, label = inputs.annotated(modality, large)
+        return Race(
+            label,
+            command(*OURS, "train", table, "-o", inputs.scratch, "--model", recipe, "--detect"),
+            command(*THEIRS, "train_detector", table, inputs.scratch / "model", features),
+            cause=in_python(soundmind.train, table, inputs.scratch, model=recipe, detect=True),
+            reset=inputs.start_afresh,
+        )
+
+    @row(f"predict --timeline {recipe} {modality} detector", "CLI", peer, sized=False)
+    def detect(inputs, large):
+        ours, theirs = inputs.detectors(modality, recipe, features)
+        file, _ = inputs.eventful(modality, seconds := inputs.about(300))
+        return Race(
+            f"{seconds} s",
+            command(*OURS, "predict", ours, file, "--timeline"),
+            command(*THEIRS, "detect", theirs, file),
+            cause=in_python(soundmind.monitor, ours, file),
+        )
+
+
+for detector in DETECTORS:
+    add_detector_rows(*detector)
+
+
+@row("adapt", "CLI", BY_HAND)
+def adapt(inputs, large):
+    (ours, theirs), output = eeg_models(inputs), inputs.scratch / "new.smind"
+    table, label = inputs.study("eeg", large, people=10 if large else 1)
+    return Race(
+        label,
+        command(*OURS, "adapt", ours, table, "-o", output, "--ignore-labels"),
+        command(*THEIRS, "adapt", theirs, table, output),
+        cause=in_python(soundmind.load(ours).adapt, table, ignore_labels=True),
         reset=inputs.start_afresh,
     )
 

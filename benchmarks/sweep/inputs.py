@@ -4,6 +4,7 @@ import csv
 import os
 import shutil
 import zlib
+from functools import partial
 
 import edfio
 import numpy as np
@@ -22,6 +23,9 @@ CLASSES = ("calm", "tense")
 _PEOPLE = {"eeg": (8, 30), "sound": (8, 100)}
 _STUDY_FILE_S = {"eeg": 60, "sound": 4}
 _SINGLE_FILE_S = {"eeg": (60, 1800), "sound": (4, 600)}
+_ANNOTATED_PEOPLE, _ANNOTATED_FILE_S = 8, {"eeg": (120, 600), "sound": (45, 300)}
+# How long an event lasts, and the time from one to the next.
+_EVENTS_S = {"eeg": (6, 20), "sound": (2, 8)}
 _SUFFIXES = {"eeg": ".edf", "sound": ".wav"}
 
 
@@ -68,13 +72,15 @@ class Inputs:
         """A file of the class `tense`, and what it holds."""
         seconds = self.about(seconds or _SINGLE_FILE_S[modality][large])
         path = self.made(
-            f"{seconds}{_SUFFIXES[modality]}", lambda path: self._write(path, "tense", seconds)
+            f"{seconds}{_SUFFIXES[modality]}",
+            lambda path: self._write(path, seconds, [(0, seconds, "tense")]),
         )
         return path, f"{seconds:,} s of {_spelt(modality)}"
 
     def study(self, modality, large, *, people=None):
         """A table, and what it lists."""
         people = self.about(people or _PEOPLE[modality][large])
+        seconds = _STUDY_FILE_S[modality]
 
         def write(table):
             rows = [
@@ -83,12 +89,43 @@ class Inputs:
                 for label in CLASSES
             ]
             for name, label, _ in rows:
-                self._write(table.with_name(name), label, _STUDY_FILE_S[modality])
+                self._write(table.with_name(name), seconds, [(0, seconds, label)])
             with table.open("w", newline="") as file:
                 csv.writer(file).writerows([("path", "label", "subject"), *rows])
 
         table = self.made(f"{modality}-{people}.csv", write)
-        return table, f"{2 * people} x {_STUDY_FILE_S[modality]} s of {_spelt(modality)}"
+        return table, f"{2 * people} x {seconds} s of {_spelt(modality)}"
+
+    def annotated(self, modality, large):
+        """A table of the events in long recordings, and what it lists."""
+        seconds = self.about(_ANNOTATED_FILE_S[modality][large])
+
+        def write(table):
+            rows = [("path", "start", "stop", "label", "subject")]
+            for person in range(_ANNOTATED_PEOPLE):
+                path, events = self.eventful(modality, seconds, person)
+                rows += [(path.name, *event, f"p{person}") for event in events]
+            with table.open("w", newline="") as file:
+                csv.writer(file).writerows(rows)
+
+        table = self.made(f"{modality}-events-{seconds}.csv", write)
+        return table, f"{_ANNOTATED_PEOPLE} x {seconds} s of {_spelt(modality)}"
+
+    def eventful(self, modality, seconds, person="new"):
+        """A file in which the rhythms of the classes come and go, and when they do."""
+        name = f"events-{seconds}-{person}{_SUFFIXES[modality]}"
+        (length_s, period_s), rng = _EVENTS_S[modality], self.rng(name)
+        starts_s = np.arange(period_s / 2, seconds - period_s / 2, period_s)
+        starts_s += rng.uniform(0, 1, len(starts_s)).round(2)
+        events = [(s, s + length_s, CLASSES[n % 2]) for n, s in enumerate(starts_s.tolist())]
+        return self.made(name, lambda path: self._write(path, seconds, events)), events
+
+    def detectors(self, modality, recipe, features):
+        """Ours and the peer's."""
+        table, _ = self.annotated(modality, large=False)
+        ours = partial(soundmind.train, table, model=recipe, detect=True)
+        theirs = partial(by_hand.train_detector, table, features=features)
+        return self.made(f"{modality}-{recipe}-detector", ours), self.made(features, theirs)
 
     def model(self, modality, recipe):
         table, _ = self.study(modality, large=False)
@@ -106,14 +143,16 @@ class Inputs:
             f"{table.stem}.gallery", lambda path: soundmind.Gallery(path).enroll(table)
         )
 
-    def _write(self, path, label, seconds):
+    def _write(self, path, seconds, events):
         is_eeg = path.suffix == _SUFFIXES["eeg"]
         rate = RATES["eeg" if is_eeg else "sound"]
         signals = self.noise(len(CHANNELS) if is_eeg else 1, seconds * rate, name=path.name)
-        pitch_hz = (10 if is_eeg else 300) * (1 + CLASSES.index(label))
-        pitch_hz *= self.rng(path.name).uniform(0.95, 1.05)
-        rhythm = np.sin(2 * np.pi * pitch_hz / rate * np.arange(seconds * rate))
-        signals += np.linspace(1, -0.5, len(signals))[:, None] * rhythm
+        lowest_hz = (10 if is_eeg else 300) * self.rng(path.name).uniform(0.95, 1.05)
+        for start_s, stop_s, label in events:
+            part = signals[:, round(start_s * rate) : round(stop_s * rate)]
+            pitch_hz = lowest_hz * (1 + CLASSES.index(label))
+            rhythm = np.sin(2 * np.pi * pitch_hz / rate * np.arange(part.shape[1]))
+            part += np.linspace(1, -0.5, len(signals))[:, None] * rhythm
         if is_eeg:
             named = zip(10 * signals, CHANNELS, strict=True)
             edfio.Edf(

@@ -10,15 +10,15 @@ import soundmind
 
 from . import by_hand, speech
 from .causes import sampled
-from .commands import BY_HAND, MODELS, eeg_models, stored_models
+from .commands import BY_HAND, DETECTORS, MODELS, eeg_models, stored_models
 from .race import Race, row
 
 _SHARED = {
     "resampling and filtering": ["signal/resampling.py", "signal/filters.py"],
     "features": ["extractor.py:describe"],
 }
-_CHECKS = ["frontend/faults.py", "data/screening.py", "data/duplicates.py", "evaluation/audit/"]
-PREDICTING = sampled(_SHARED | {"the learner": ["model.py:outputs"], "checks": _CHECKS})
+_CHECKS = ["frontend/faults.py", "data/screening/", "evaluation/audit/"]
+PREDICTING = sampled(_SHARED | {"the learner": ["predictor.py:outputs"], "checks": _CHECKS})
 TRAINING = sampled(
     _SHARED
     | {
@@ -92,7 +92,55 @@ def add_prediction_row(modality, recipe, features, peer, *, large_s=None):
         )
 
 
+def add_adapting_row(modality, recipe, features, peer):
+    @row(f"Model.adapt {recipe} {modality}", "Python", peer)
+    def adapt(inputs, large):
+        people = {"eeg": 1, "sound": 8}[modality] * (10 if large else 1)
+        table, label = inputs.study(modality, large, people=people)
+        ours, output = soundmind.load(inputs.model(modality, recipe)), inputs.scratch / "new.smind"
+        theirs = by_hand.load(inputs.peer_model(modality, features))
+        return Race(
+            label,
+            lambda: ours.adapt(table, ignore_labels=True).save(output),
+            partial(by_hand.adapt, theirs, table, output),
+            cause=PREDICTING,
+            reset=inputs.start_afresh,
+        )
+
+
+def add_detector_rows(modality, recipe, features, peer):
+    # With the encoders, the large inputs would take many minutes.
+    sized = features != "event_embeddings"
+
+    @row(f"train detector {recipe} {modality}", "Python", peer, sized=sized)
+    def train(inputs, large):
+        table, label = inputs.annotated(modality, large)
+        return Race(
+            label,
+            partial(soundmind.train, table, inputs.scratch, model=recipe, detect=True),
+            partial(by_hand.train_detector, table, inputs.scratch / "model", features),
+            agree=lambda ours, recall: ours.score >= recall - 0.1,
+            cause=TRAINING,
+            reset=inputs.start_afresh,
+        )
+
+    @row(f"monitor detector {recipe} {modality}", "Python", peer, sized=sized)
+    def detect(inputs, large):
+        ours, theirs = inputs.detectors(modality, recipe, features)
+        file, events = inputs.eventful(modality, seconds := inputs.about(1800 if large else 180))
+        return Race(
+            f"{seconds:,} s",
+            partial(soundmind.monitor, soundmind.load(ours), file),
+            partial(by_hand.detect, by_hand.load(theirs), file),
+            agree=lambda ours, theirs: abs(len(ours.events) - len(events)) <= 0.2 * len(events),
+            cause=PREDICTING,
+        )
+
+
+for detector in DETECTORS:
+    add_detector_rows(*detector)
 for modality, model in MODELS.items():
+    add_adapting_row(modality, *model)
     add_training_row(modality, *model)
     add_prediction_row(modality, *model)
 add_prediction_row("sound", "auto", "embeddings", "transformers", large_s=30)
