@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
-from soundmind.tasks.events.figures import Annotated, Span, event_figures, match_events
-from soundmind.tasks.events.target import EventDecider, Events
-from soundmind.tasks.events.tracker import Tracker
+from soundmind.tasks.events.figures import Annotated, Span, event_figures, event_rates, match_events
+from soundmind.tasks.events.target import Baseline, EventDecider, Events
+from soundmind.tasks.events.tracker import Meter, Tracker
 from soundmind.tasks.target import InnerFolds
 
 DECIDER = EventDecider(usual=(-5, -5), thresholds=(1, 1), allotted=(1, 1), spread=1)
@@ -15,9 +16,10 @@ DECIDER = EventDecider(usual=(-5, -5), thresholds=(1, 1), allotted=(1, 1), sprea
 def detect(logits, decider=DECIDER, starts=None, size=10**6):
     starts = np.arange(len(logits), dtype=float) if starts is None else starts
     columns = expit(logits), starts, starts + 1, np.ones((len(logits), 30))
-    tracker, found = Tracker(decider, 1, is_sound=False), []
+    meter, found = Meter(decider.usual, 1, is_sound=False), []
+    tracker = Tracker(decider.thresholds, is_sound=False)
     for first in range(0, len(logits), size):
-        found += tracker.push(*(column[first : first + size] for column in columns))
+        found += tracker.push(meter.measure(*(column[first : first + size] for column in columns)))
     return sorted(each[:3] for each in found + tracker.finish())
 
 
@@ -36,9 +38,20 @@ def test_no_event_spans_a_gap():
 def test_an_event_in_the_first_or_last_window_reaches_the_edge_of_the_recording():
     logits, starts = np.full((11, 2), -5.0), np.arange(11.0) * 2
     logits[[0, 5, 10], 0] = 4
-    tracker = Tracker(DECIDER, 2, is_sound=False)
-    found = tracker.push(expit(logits), starts, starts + 4, np.ones((11, 30))) + tracker.finish()
+    meter = Meter(DECIDER.usual, 2, is_sound=False)
+    tracker = Tracker(DECIDER.thresholds, is_sound=False)
+    measured = meter.measure(expit(logits), starts, starts + 4, np.ones((11, 30)))
+    found = tracker.push(measured) + tracker.finish()
     assert [each[:2] for each in found] == [(0, 3), (11, 13), (21, 24)]
+
+
+def test_the_baseline_is_a_quantile_of_the_last_300_windows():
+    logits = np.random.default_rng(0).uniform(0, 3, (400, 2))
+    offsets = Baseline((0, 0)).offsets(logits)
+    for row in range(1, 400):
+        recent = np.sort(logits[max(row - 300, 0) : row], axis=0)
+        usual = recent[int(0.45 * len(recent))]
+        assert offsets[row] == pytest.approx((len(recent) * usual + 1) / (len(recent) + 1))
 
 
 @pytest.mark.parametrize("offset", [0, 3])
@@ -62,6 +75,24 @@ def test_each_detection_is_right_mistaken_or_a_false_alarm():
     assert (figures.recall.value, figures.precision.value) == pytest.approx((2 / 3, 2 / 5))
     assert (figures.recall_alone.value, figures.recall_overlapped.value) == (1, 0.5)
     assert (figures.mistaken, figures.false_alarms_per_hour.value) == (2, 2)
+    rates = event_rates([Annotated("a", 1820, truth, detected)])
+    assert rates == pytest.approx({"recall": 2 / 3, "precision": 2 / 5, "false_alarms_per_hour": 2})
+
+
+def test_as_many_events_are_matched_as_can_be():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        truth, detected = (
+            [Span(at, at + rng.integers(1, 8), rng.integers(2)) for at in rng.integers(0, 20, 10)]
+            for _ in range(2)
+        )
+        fits = np.array(
+            [[t[2] == d[2] and t[0] < d[1] and d[0] < t[1] for d in detected] for t in truth]
+        )
+        matches = match_events(truth, detected)
+        assert fits[matches >= 0, matches[matches >= 0]].all()
+        assert len(set(matches) - {-1}) == (matches >= 0).sum()
+        assert (matches >= 0).sum() == fits[linear_sum_assignment(fits, maximize=True)].sum()
 
 
 def test_an_alarm_that_never_stops_finds_one_event_by_chance():

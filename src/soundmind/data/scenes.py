@@ -68,13 +68,15 @@ class Scene:
     face: None = None
 
     def presence(self, classes: Sequence[str], start_s: Array, stop_s: Array) -> Array:
-        """`y` for the windows between these times: see `Events`."""
+        """`y` for the windows between these times, which are in order: see `Events`."""
         y = np.full((len(start_s), len(classes)), NOT_BACKGROUND * (not self.sets_thresholds))
         for span in self.truth:
-            shared_s = np.minimum(stop_s, span.stop_s) - np.maximum(start_s, span.start_s)
-            most_s = np.minimum(stop_s - start_s, span.stop_s - span.start_s)
+            rows = slice(stop_s.searchsorted(span.start_s), start_s.searchsorted(span.stop_s))
+            starts_s, stops_s = start_s[rows], stop_s[rows]
+            shared_s = np.minimum(stops_s, span.stop_s) - np.maximum(starts_s, span.start_s)
+            most_s = np.minimum(stops_s - starts_s, span.stop_s - span.start_s)
             own = (shared_s > 0) * NOT_BACKGROUND if self.placements else shared_s / most_s
-            y[:, span.label] = np.maximum(y[:, span.label], own)
+            y[rows, span.label] = np.maximum(y[rows, span.label], own)
         for each in self.placements:
             numbers = [classes.index(label) for label in each.clip.labels]
             y[:, numbers] = np.maximum(y[:, numbers], each.audibility(start_s, stop_s)[:, None])

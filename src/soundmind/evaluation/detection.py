@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -22,9 +23,9 @@ from soundmind.phrases import examples
 from soundmind.recipes.recipe import Recipe
 from soundmind.recording import Array
 from soundmind.rows import rows_by
-from soundmind.tasks.events.figures import Annotated, EventFigures, Span, event_figures
+from soundmind.tasks.events.figures import Annotated, EventFigures, Span, event_figures, event_rates
 from soundmind.tasks.events.target import EventDecider
-from soundmind.tasks.events.tracker import Detection, Tracker, envelope
+from soundmind.tasks.events.tracker import Detection, Measured, Meter, Tracker, envelope
 
 _TRADE_OFF_AIMS = (0.2, 1, 2, 5, 10, 20, 50, 100, 300)
 
@@ -37,12 +38,20 @@ class Heard:
     decider: EventDecider
     hop_s: float
     columns: Sequence[Array]
-    """What `Tracker.push` takes."""
+    """What `Meter.measure` takes."""
+
+    @cached_property
+    def _measured(self) -> Measured:
+        return Meter(self.decider.usual, self.hop_s, is_sound=self._is_sound).measure(*self.columns)
+
+    @property
+    def _is_sound(self) -> bool:
+        return self.scene.recording.modality == "sound"
 
     def detections(self, false_alarms: float | None = None) -> list[Detection]:
-        decider = self.decider.at((), {"false_alarms": false_alarms})
-        tracker = Tracker(decider, self.hop_s, is_sound=self.scene.recording.modality == "sound")
-        return sorted(tracker.push(*self.columns) + tracker.finish())
+        thresholds = self.decider.at((), {"false_alarms": false_alarms}).thresholds
+        tracker = Tracker(thresholds, is_sound=self._is_sound)
+        return sorted(tracker.push(self._measured) + tracker.finish())
 
     def annotated(self, false_alarms: float | None = None) -> Annotated:
         scene, spans = self.scene, [Span(*each[:3]) for each in self.detections(false_alarms)]
@@ -66,18 +75,11 @@ def figures_of(
     return event_figures(recordings, classes, cross_validated=cross_validated) if heard else None
 
 
-def trade_off(heard: Sequence[Heard], classes: Sequence[str]) -> Iterator[dict[str, Any]]:
+def trade_off(heard: Sequence[Heard]) -> Iterator[dict[str, Any]]:
     """What other values of `--false-alarms` would have given."""
     for aim in _TRADE_OFF_AIMS:
-        recordings = [each.annotated(aim) for each in heard]
-        figures = event_figures(recordings, classes, cross_validated=False)
-        if alarms := figures.false_alarms_per_hour:
-            yield {
-                "aim": aim,
-                "false_alarms_per_hour": alarms.value,
-                "recall": figures.recall and figures.recall.value,
-                "precision": figures.precision.value,
-            }
+        if rates := event_rates([each.annotated(aim) for each in heard]):
+            yield {"aim": aim, **rates}
 
 
 class _WithEnvelopes(Extractor):
@@ -141,7 +143,7 @@ class DetectorFolds:
             train = windows.take(np.isin(cells, cell_of_item[fold.train]) & (cells != number))
             _require_events(train, fold.name)
             test = windows.take((cells == number) & is_tested)
-            fits.append(Fit.of(experiment, train, test if len(test) else None))
+            fits.append(Fit.of(experiment, train, test if len(test) else None, calibrates=False))
         refits = {
             person: Fit.of(experiment, windows.take(np.isin(cells, own)), exports=True)
             for person, cohort in plan.cohorts.items()
@@ -153,15 +155,17 @@ class DetectorFolds:
         """Each tested scene, even one without a usable window, whose events are missed."""
         heard, hop_s = [], self.experiment.extractor.front_end.hop_s
         for number, fit in enumerate(self.fits):
-            decider = done[fit].calibration.decider
+            decider = done[fit].decider
             assert isinstance(decider, EventDecider)
             decider = decider.at((), {"false_alarms": false_alarms})
             test = fit.test or fit.train.take(slice(0))
             outputs = done[fit].outputs if fit.test else test.y
             columns = outputs, test["start_s"], test["stop_s"], test["envelope"]
+            owners = self.experiment.owners[test.rows]
+            rows_of = {owners[own[0]]: own for own in rows_by(owners)}
             for index, scene in enumerate(self.scenes):
                 if scene.cell == number and scene.is_tested:
-                    own = self.experiment.owners[test.rows] == index
+                    own = rows_of.get(index, slice(0))
                     heard.append(Heard(scene, decider, hop_s, [each[own] for each in columns]))
         return heard
 

@@ -63,9 +63,10 @@ class Fit:
     def run(self) -> Record:
         """What `Fitted` reads. The learner itself is dropped, and its memory with it."""
         learner, test = self.recipe.learner(self.front_end, self.seed), self.test
-        if test is not None and not self.calibrates:
+        if not self.calibrates:
             decider = fit_with_decider(learner, self.train)
-            return {"decider": decider.model_dump(), "outputs": learner.predict(test)}
+            fitted = {"decider": decider.model_dump(), "details": json.dumps(learner.details())}
+            return fitted if test is None else {**fitted, "outputs": learner.predict(test)}
         calibrated = CalibratedLearner.fit(learner, self.train)
         record: Record = {
             "calibration": calibrated.calibration.model_dump(),

@@ -23,7 +23,7 @@ from soundmind.runtime.prediction import Prediction
 from soundmind.runtime.predictor import Outputs, Predictor
 from soundmind.runtime.votes import TICKS_PER_WINDOW, Window, find_stretches
 from soundmind.tasks.events.target import HOUR_S, EventDecider
-from soundmind.tasks.events.tracker import Detection, Tracker, envelope
+from soundmind.tasks.events.tracker import Detection, Meter, Tracker, envelope
 
 LEVEL_UNITS = {"sound": "dBFS", "eeg": "µV"}
 
@@ -114,11 +114,12 @@ class Detector:
         assert isinstance(decider, EventDecider)
         self._manifest, self._path, self._origin_s = manifest, path, origin_s
         self._is_sound = front_end.modality == "sound"
-        self._tracker = Tracker(decider, hop_s or front_end.hop_s, is_sound=self._is_sound)
+        self._meter = Meter(decider.usual, hop_s or front_end.hop_s, is_sound=self._is_sound)
+        self._tracker = Tracker(decider.thresholds, is_sound=self._is_sound)
 
     def push(self, batch: Batch, outputs: Outputs) -> list[Event]:
         """Take the next windows, and give the events that have ended."""
-        return self._events(self._tracker.push(*tracked(batch, outputs)))
+        return self._events(self._tracker.push(self._meter.measure(*tracked(batch, outputs))))
 
     def labels_at(self, start_s: float) -> list[Any]:
         """The classes whose events were going on in a window of the last `push`."""
@@ -144,7 +145,7 @@ class Detector:
 
 
 def tracked(batch: Batch, outputs: Outputs) -> list[Array]:
-    """What `Tracker.push` takes, of the windows that are usable and on the first hop."""
+    """What `Meter.measure` takes, of the windows that are usable and on the first hop."""
     counts = batch.hops[:, 0] & ~np.isin(outputs.fault, (Fault.FLAT, Fault.REJECTED))
     columns = outputs.learner, outputs.start_s, outputs.stop_s, envelope(batch.samples)
     return [column[counts] for column in columns]

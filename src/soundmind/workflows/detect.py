@@ -126,7 +126,7 @@ def train_detector(
         command=command,
         simulated=bool(_if_simulated(heard)),
         background={"simulated": is_synthetic, "sites": len({scene.site for scene in timed})},
-        trade_off=list(trade_off(heard, classes)),
+        trade_off=list(trade_off(heard)),
     ).as_dict()
 
     def beats_chance(person: str | None) -> bool:
@@ -206,7 +206,7 @@ def score_detector(model: Model, dataset: Dataset, *, new_people: bool) -> dict[
         data=_event_data(whole, marks),
     ).as_dict()
     absent = {"precision": None, "false_alarms_per_hour": None}
-    return absent | results | {"trade_off": list(trade_off(new, classes)) if new else []}
+    return absent | results | {"trade_off": list(trade_off(new))}
 
 
 def _event_data(dataset: Dataset, marks: Marks) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Scoring by event: which were found, which detections were right, and the false alarms."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -85,14 +86,27 @@ def match_events(truth: Sequence[Span], detected: Sequence[Span]) -> Array:
     >>> match_events([Span(0, 2, 0), Span(3, 4, 0)], [Span(1, 5, 0)]).tolist().count(-1)
     1
     """
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
+    # Whatever ends first takes the partner that ends first, which leaves the most for the others.
+    pairs = [(t, d) for t, d in _overlaps(truth, detected) if truth[t].label == detected[d].label]
+    pairs.sort(key=lambda pair: sorted((truth[pair[0]].stop_s, detected[pair[1]].stop_s)))
+    matches, taken = [-1] * len(truth), set()
+    for event, detection in pairs:
+        if matches[event] < 0 and detection not in taken:
+            matches[event] = detection
+            taken.add(detection)
+    return np.array(matches, int)
 
-    rows, columns = _overlaps(truth, detected)
-    same = _column(truth, 2)[rows] == _column(detected, 2)[columns]
-    places = rows[same].astype(np.int32), columns[same].astype(np.int32)
-    pairs = csr_array((np.ones(same.sum()), places), shape=(len(truth), len(detected)))
-    return maximum_bipartite_matching(pairs, perm_type="column")
+
+def event_rates(recordings: Sequence[Annotated]) -> dict[str, float | None] | None:
+    """The three main figures without their intervals, or None if there is no background."""
+    found, right, alarms = _outcomes(recordings)
+    if not (hours := _background_hours(recordings)):
+        return None
+    return {
+        "false_alarms_per_hour": int((alarms & _are_timed(recordings)).sum()) / sum(hours.values()),
+        "recall": float(found.mean()) if len(found) else None,
+        "precision": float(right.mean()) if len(right) else 0.0,
+    }
 
 
 def event_figures(
@@ -103,18 +117,13 @@ def event_figures(
 
     truth = [span for each in recordings for span in each.truth]
     detected = [span for each in recordings for span in each.detected]
-    found, right, alarms, overlapped = map(
-        np.concatenate, zip(*map(_outcomes, recordings), strict=True)
-    )
+    found, right, alarms = _outcomes(recordings)
+    overlapped = np.concatenate([_have_company(each.truth) for each in recordings])
     groups = np.array([span.group for span in truth])
-    places = np.repeat([each.group for each in recordings], [len(e.detected) for e in recordings])
-    timed = np.repeat([e.times_alarms for e in recordings], [len(e.detected) for e in recordings])
-    counted = alarms & timed
-    hours: dict[str, float] = {}
-    for each in recordings:
-        if each.times_alarms and (quiet := _quiet_hours(each)):
-            hours[each.group] = hours.get(each.group, 0) + quiet
-    counts = np.array([(counted & (places == group)).sum() for group in hours])
+    places = np.array([each.group for each in recordings for _ in each.detected])
+    counted, hours = alarms & _are_timed(recordings), _background_hours(recordings)
+    by_place = Counter(places[counted].tolist())
+    counts = np.array([by_place[group] for group in hours])
 
     def share(hits: Array, owners: Array, chance: float = 0.5) -> Any:
         return _share(hits, owners, chance, cross_validated=cross_validated)
@@ -124,7 +133,7 @@ def event_figures(
 
     chance = float(np.mean([_shifted_recall(recordings, shift) for shift in _SHIFTS]))
     recall = share(found, groups, chance) if truth else None
-    true, said = _column(truth, 2), _column(detected, 2)
+    true, said = (np.array([span.label for span in spans]) for spans in (truth, detected))
     return EventFigures(
         items=len(truth),
         recall=recall.interval if recall else None,
@@ -151,25 +160,46 @@ def event_figures(
     )
 
 
-def _outcomes(recording: Annotated) -> tuple[Array, Array, Array, Array]:
-    """Masks: events found, detections right, detections in background, and events overlapped."""
-    truth, detected = recording.truth, recording.detected
-    matches, numbers = match_events(truth, detected), np.arange(len(detected))
-    company = np.bincount(_overlaps(truth, truth)[0], minlength=len(truth))
-    in_background = ~np.isin(numbers, _overlaps(truth, detected)[1])
-    return matches >= 0, np.isin(numbers, matches), in_background, company > 1
+def _outcomes(recordings: Sequence[Annotated]) -> tuple[Array, Array, Array]:
+    """Masks of the events that were found, the right detections, and those in background."""
+    found, right, in_background = list[bool](), list[bool](), list[bool]()
+    for each in recordings:
+        matches = match_events(each.truth, each.detected).tolist()
+        taken = set(matches)
+        during_events = {number for _, number in _overlaps(each.truth, each.detected)}
+        found += (number >= 0 for number in matches)
+        right += (number in taken for number in range(len(each.detected)))
+        in_background += (number not in during_events for number in range(len(each.detected)))
+    return np.array(found, bool), np.array(right, bool), np.array(in_background, bool)
 
 
-def _column(spans: Sequence[Span], index: int) -> Array:
-    return np.array([span[index] for span in spans], float)
+def _have_company(spans: Sequence[Span]) -> Array:
+    overlapping = [one for one, other in _overlaps(spans, spans) if one != other]
+    return np.bincount(np.array(overlapping, int), minlength=len(spans)) > 0
 
 
-def _overlaps(first: Sequence[Span], second: Sequence[Span]) -> tuple[Array, Array]:
+def _overlaps(first: Sequence[Span], second: Sequence[Span]) -> Iterator[tuple[int, int]]:
     """The numbers in each list of all pairs that share some time."""
-    starts, stops = _column(second, 0), _column(second, 1)
-    others = [np.flatnonzero((starts < span.stop_s) & (stops > span.start_s)) for span in first]
-    rows = np.repeat(np.arange(len(first)), [len(own) for own in others])
-    return rows, np.concatenate([np.empty(0, int), *others])
+    lists, running = (first, second), [list[int](), list[int]()]
+    starts = ((span.start_s, side, n) for side in (0, 1) for n, span in enumerate(lists[side]))
+    for start_s, side, number in sorted(starts):
+        others = lists[1 - side]
+        running[1 - side] = [n for n in running[1 - side] if others[n].stop_s > start_s]
+        yield from ((other, number) if side else (number, other) for other in running[1 - side])
+        running[side].append(number)
+
+
+def _are_timed(recordings: Sequence[Annotated]) -> Array:
+    return np.array([each.times_alarms for each in recordings for _ in each.detected], bool)
+
+
+def _background_hours(recordings: Sequence[Annotated]) -> dict[str, float]:
+    """By group, the time in which false alarms are counted."""
+    hours: dict[str, float] = {}
+    for each in recordings:
+        if each.times_alarms and (quiet := _quiet_hours(each)):
+            hours[each.group] = hours.get(each.group, 0) + quiet
+    return hours
 
 
 def _quiet_hours(recording: Annotated) -> float:
@@ -184,10 +214,10 @@ def _shifted_recall(recordings: Sequence[Annotated], shift: float) -> float:
     """The recall with every detection moved round its recording by this share of its length."""
     found = []
     for each in recordings:
-        starts = (_column(each.detected, 0) + shift * each.duration_s) % each.duration_s
+        starts = ((s.start_s + shift * each.duration_s) % each.duration_s for s in each.detected)
         moved = [
             Span(start_s, start_s + span.stop_s - span.start_s, span.label)
-            for start_s, span in zip(starts.tolist(), each.detected, strict=True)
+            for start_s, span in zip(starts, each.detected, strict=True)
         ]
         found.append(match_events(each.truth, moved) >= 0)
     return float(np.concatenate(found).sum() / max(sum(map(len, found)), 1))

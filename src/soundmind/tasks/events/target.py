@@ -6,18 +6,14 @@ from math import log
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, PositiveFloat
 
 from soundmind.errors import InputError
 from soundmind.keywords import OperatingPoint
 from soundmind.recording import Array
 from soundmind.tasks.tags import Tags
-from soundmind.tasks.target import (
-    Decider,
-    InnerFolds,
-    Verdict,
-    refuse_operating_point,
-)
+from soundmind.tasks.target import Decider, InnerFolds, Verdict, refuse_operating_point
 
 FALSE_ALARMS = 5.0
 """An hour, over all classes, unless the user asks for another rate."""
@@ -27,6 +23,7 @@ NOT_BACKGROUND = 1e-3
 
 # Just under the median, so that a class may fill half of the time.
 _MEMORY_WINDOWS, _USUAL_QUANTILE = 300, 0.45
+_BATCH_WINDOWS = 64
 # In log odds: the limits on a site's offset, and what is assumed of one before it is heard.
 _OFFSET_RANGE, _FIRST_OFFSET = (-1.0, 4.0), 1.0
 _TAIL_PEAKS, _LEAST_SPREAD = 20, 0.25
@@ -46,21 +43,26 @@ class Baseline:
 
     def __init__(self, usual: Sequence[float] | Array) -> None:
         self._usual = np.array(usual)
-        self._recent, self._heard = np.empty((_MEMORY_WINDOWS, len(usual))), 0
+        self._heard = 0
+        # Until the memory is full, infinities fill it up. They leave in such an order that the
+        # quantile of the real rows is always at one rank.
+        ranks = (_USUAL_QUANTILE * np.arange(_MEMORY_WINDOWS + 1)).astype(int)
+        self._rank = ranks[-1]
+        self._recent = np.tile(np.where(np.diff(ranks), -np.inf, np.inf), (len(usual), 1))
 
-    def offset(self, logits: Array) -> Array:
-        """What to take off this window's log odds, judging by the windows before it."""
-        count = min(self._heard, _MEMORY_WINDOWS)
-        rank = int(_USUAL_QUANTILE * count)
-        here = np.partition(self._recent[:count], rank, axis=0)[rank] if count else self._usual
-        offset = (count * (here - self._usual).clip(*_OFFSET_RANGE) + _FIRST_OFFSET) / (count + 1)
-        self._recent[self._heard % _MEMORY_WINDOWS] = logits
-        self._heard += 1
-        return offset
+    def offsets(self, logits: Array) -> Array:
+        """What to take off the next (windows, classes) log odds, by the windows before each."""
+        history, count = np.hstack([self._recent, logits.T]), len(logits)
+        memories, here = sliding_window_view(history, _MEMORY_WINDOWS, 1), np.empty(logits.shape)
+        for first in range(0, count, _BATCH_WINDOWS):
+            rows = slice(first, min(first + _BATCH_WINDOWS, count))
+            here[rows] = np.partition(memories[:, rows], self._rank)[..., self._rank].T
+        heard = np.minimum(self._heard + np.arange(count), _MEMORY_WINDOWS)[:, None]
+        self._recent, self._heard = history[:, count:], self._heard + count
+        return (heard * (here - self._usual).clip(*_OFFSET_RANGE) + _FIRST_OFFSET) / (heard + 1)
 
     def scores(self, logits: Array) -> Array:
-        """(windows, classes) in order of time, less their offsets."""
-        return logits - np.array([self.offset(row) for row in logits]).reshape(logits.shape)
+        return logits - self.offsets(logits)
 
 
 class EventDecider(Decider):

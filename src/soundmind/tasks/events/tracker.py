@@ -1,12 +1,13 @@
 """From a detector's outputs, window by window, to events. Files, streams and tests all use it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from soundmind.recording import Array
-from soundmind.tasks.events.target import Baseline, EventDecider, log_odds
+from soundmind.tasks.events.target import Baseline, log_odds
 
 _TICKS = 30
 # An event goes on while its log odds stay within this of the threshold.
@@ -32,11 +33,91 @@ def envelope(windows: Array) -> Array:
     return (sums / np.maximum(np.diff(edges), 1)).astype(np.float32)
 
 
+class _Window(NamedTuple):
+    """Its energies count from its own start."""
+
+    start_s: float
+    stop_s: float
+    follows_gap: bool
+    energy_before: float
+    """Since the start of the window before it."""
+    onset_s: float
+    offset_s: float
+    """With `onset_s`, where an event in it would lie."""
+    energy_to_onset: float
+    energy_to_offset: float
+    energy: float
+
+
+class Measured(NamedTuple):
+    """All that is known of some windows whatever the thresholds. Arrays are (windows, classes)."""
+
+    windows: list[_Window]
+    probabilities: Array
+    logits: Array
+    baselines: Array
+
+
+class Meter:
+    """Measures the windows of one recording as they come. `usual` is that of `EventDecider`."""
+
+    def __init__(self, usual: Sequence[float], hop_s: float, *, is_sound: bool) -> None:
+        self._baseline, self._hop_s, self._is_sound = Baseline(usual), hop_s, is_sound
+        self._floor = np.inf
+        # The latest window's start, stop and envelope.
+        self._latest = np.full(1, -1.0), np.full(1, -1.0), np.zeros((1, _TICKS), np.float32)
+
+    def measure(
+        self, outputs: Array, starts_s: Array, stops_s: Array, envelopes: Array
+    ) -> Measured:
+        own = starts_s, stops_s, envelopes
+        joined = list(map(np.concatenate, zip(self._latest, own, strict=True)))
+        previous = [column[:-1] for column in joined]
+        self._latest = joined[0][-1:], joined[1][-1:], joined[2][-1:]
+        follows_gap = starts_s > previous[1] + 1e-3
+        onsets_s, offsets_s = self._edges(*own, follows_gap)
+        columns = (
+            *(starts_s, stops_s, follows_gap, _energy_until(starts_s, *previous)),
+            *(onsets_s, offsets_s),
+            *(_energy_until(times_s, *own) for times_s in (onsets_s, offsets_s, stops_s)),
+        )
+        windows = list(map(_Window, *(column.tolist() for column in columns)))
+        logits = log_odds(outputs)
+        return Measured(windows, outputs, logits, self._baseline.offsets(logits))
+
+    def _edges(
+        self, starts_s: Array, stops_s: Array, envelopes: Array, follows_gap: Array
+    ) -> tuple[Array, Array]:
+        """Where each window is loud, or else the middle that no other window is nearer to."""
+        margins_s = np.maximum(stops_s - starts_s - self._hop_s, 0) / 2
+        onsets_s, offsets_s = starts_s + margins_s * ~follows_gap, stops_s - margins_s
+        if not self._is_sound:
+            return onsets_s, offsets_s
+        floors, peaks = np.median(envelopes, axis=1).astype(float), envelopes.max(axis=1)
+        for row, median in enumerate(floors.tolist()):
+            # The background's power falls at once, and rises by half a decibel with each window.
+            floors[row] = self._floor = min(self._floor * 1.12 + 1e-12, median)
+        # Halfway in decibels from the background to the peak, and at most 30 dB down.
+        least = np.max([2 * floors, np.sqrt(floors * peaks), peaks / 1000], axis=0)
+        loud, ticks_s = envelopes > least[:, None], (stops_s - starts_s) / _TICKS
+        return (
+            np.where(loud.any(axis=1), starts_s + loud.argmax(axis=1) * ticks_s, onsets_s),
+            np.where(loud.any(axis=1), stops_s - loud[:, ::-1].argmax(axis=1) * ticks_s, offsets_s),
+        )
+
+
+def _energy_until(times_s: Array, starts_s: Array, stops_s: Array, envelopes: Array) -> Array:
+    """Of each window, from its start to its own one of `times_s`."""
+    ticks_s = (stops_s - starts_s)[:, None] / _TICKS
+    covered_s = ((times_s - starts_s)[:, None] - np.arange(_TICKS) * ticks_s).clip(0, ticks_s)
+    return (envelopes * covered_s).sum(axis=1)
+
+
 @dataclass
 class _Run:
     """One class's windows so far. Times come with the signal's energy up to them."""
 
-    offset: float
+    baseline: float
     start: tuple[float, float]
     stop: tuple[float, float]
     confidence: float = 0.0
@@ -51,79 +132,56 @@ class Tracker:
     pause for the length of a window, as barking does.
     """
 
-    def __init__(self, decider: EventDecider, hop_s: float, *, is_sound: bool) -> None:
-        self._thresholds, self._baseline = np.array(decider.thresholds), Baseline(decider.usual)
-        self._hop_s, self._is_sound = hop_s, is_sound
+    def __init__(self, thresholds: Sequence[float], *, is_sound: bool) -> None:
+        self._thresholds, self._is_sound = np.array(thresholds), is_sound
         self._runs: dict[int, _Run] = {}
-        self._times_s, self._energies = np.zeros(1), np.zeros(1)
-        self._floor = np.inf
+        # The latest window that a run has met, and the energy up to its start.
+        self._latest: _Window | None = None
+        self._energy = 0.0
         self.present: dict[float, list[int]] = {}
         """The classes that were going on in each window of the last `push`, by its start."""
 
-    def push(
-        self, outputs: Array, starts_s: Array, stops_s: Array, envelopes: Array
-    ) -> list[Detection]:
+    def push(self, measured: Measured) -> list[Detection]:
         """Take the next windows, and give the events that have ended. None spans a gap."""
         ended: list[Detection] = []
         self.present = {}
-        for shares, logits, start_s, stop_s, power in zip(
-            outputs, log_odds(outputs), starts_s.tolist(), stops_s.tolist(), envelopes, strict=True
-        ):
-            opens = len(self._times_s) == 1 or start_s > self._times_s[-1] + 1e-3
-            if opens:
+        above = measured.logits - self._thresholds
+        any_is_near = (above - measured.baselines > -_HYSTERESIS).any(axis=1).tolist()
+        for row, window in enumerate(measured.windows):
+            if not (self._runs or any_is_near[row]):
+                continue
+            if window.follows_gap:
                 ended += self.finish()
-            offsets, above = self._baseline.offset(logits), logits - self._thresholds
-            self._advance(start_s, stop_s, power)
+            self._energy = self._energy + window.energy_before if self._runs else 0.0
+            self._latest, baselines = window, measured.baselines[row].tolist()
             for label, run in list(self._runs.items()):
-                if start_s - run.stop[0] >= stop_s - start_s:
+                if window.start_s - run.stop[0] >= window.stop_s - window.start_s - 1e-9:
                     ended += self._close(label)
                 else:
-                    offsets[label] = run.offset
-            for label in np.flatnonzero(above - offsets > -_HYSTERESIS).tolist():
-                start, stop = self._edges(power, opens=opens)
-                run = self._runs.setdefault(label, _Run(offsets[label], start, stop))
-                run.stop, run.confidence = max(run.stop, stop), max(run.confidence, shares[label])
-                run.has_passed |= above[label] > run.offset
-                if run.has_passed:
-                    self.present.setdefault(start_s, []).append(label)
+                    baselines[label] = run.baseline
+            start = window.onset_s, self._energy + window.energy_to_onset
+            stop = window.offset_s, self._energy + window.energy_to_offset
+            for label, own in enumerate(above[row].tolist()):
+                if own - baselines[label] > -_HYSTERESIS:
+                    run = self._runs.setdefault(label, _Run(baselines[label], start, stop))
+                    run.stop = max(run.stop, stop)
+                    run.confidence = max(run.confidence, measured.probabilities.item(row, label))
+                    run.has_passed |= own > run.baseline
+                    if run.has_passed:
+                        self.present.setdefault(window.start_s, []).append(label)
         return ended
 
     def finish(self) -> list[Detection]:
         """The events that were still going on."""
-        for run in () if self._is_sound else self._runs.values():
+        if (last := self._latest) and not self._is_sound:
             # No later window will claim the end of the last one.
-            if run.stop[0] >= self._times_s[-1] - self._margin_s:
-                run.stop = float(self._times_s[-1]), float(self._energies[-1])
+            for run in self._runs.values():
+                if run.stop[0] >= last.offset_s:
+                    run.stop = last.stop_s, self._energy + last.energy
         return [found for label in list(self._runs) for found in self._close(label)]
-
-    def _advance(self, start_s: float, stop_s: float, power: Array) -> None:
-        before = np.interp(start_s, self._times_s, self._energies) if self._runs else 0.0
-        self._times_s = np.linspace(start_s, stop_s, _TICKS + 1)
-        energies = np.cumsum(power, dtype=float) * (stop_s - start_s) / _TICKS
-        self._energies = before + np.append(0, energies)
-        # The background's power falls at once, and rises by half a decibel with each window.
-        self._floor = min(self._floor * 1.12 + 1e-12, float(np.median(power)))
-
-    @property
-    def _margin_s(self) -> float:
-        return max(self._times_s[-1] - self._times_s[0] - self._hop_s, 0) / 2
-
-    def _edges(self, power: Array, *, opens: bool) -> list[tuple[float, float]]:
-        """Where the latest window is loud, or else the middle that no other window is nearer to."""
-        times_s = self._times_s
-        edges_s = [times_s[0] + self._margin_s * (not opens), times_s[-1] - self._margin_s]
-        if self._is_sound:
-            # Halfway in decibels from the background to the peak, and at most 30 dB down.
-            peak = float(power.max())
-            least = max(2 * self._floor, (self._floor * peak) ** 0.5, peak / 1000)
-            if len(loud := np.flatnonzero(power > least)):
-                edges_s = [times_s[loud[0]], times_s[loud[-1] + 1]]
-        return [(float(at_s), float(np.interp(at_s, times_s, self._energies))) for at_s in edges_s]
 
     def _close(self, label: int) -> list[Detection]:
         run = self._runs.pop(label)
         (start_s, before), (stop_s, after) = run.start, run.stop
         power = max((after - before) / (stop_s - start_s), 1e-20)
-        return [Detection(start_s, stop_s, label, float(run.confidence), power)] * int(
-            run.has_passed
-        )
+        return [Detection(start_s, stop_s, label, run.confidence, power)] if run.has_passed else []
