@@ -53,6 +53,16 @@ def test_unlabelled_items_remove_a_persons_offset(run, adapted):
     assert not run.model.manifest.adaptations
 
 
+def test_of_a_long_sample_only_some_windows_from_all_over_are_computed(run, monkeypatch):
+    monkeypatch.setattr("soundmind.runtime.adaptation.MOST_WINDOWS", 20)
+    extractor, starts_s = run.model.extractor, []
+    arrays = extractor.arrays
+    monkeypatch.setattr(extractor, "arrays", lambda b: starts_s.extend(b.start_s) or arrays(b))
+    model = run.model.adapt(np.hstack(trials(MIXED * 6, 0.8, 50)), **READING)
+    assert model.manifest.adaptations[0].windows == len(starts_s) <= 21
+    assert (min(starts_s), max(starts_s)) == (0, 380)
+
+
 @pytest.mark.parametrize("labels", [MIXED[:4], ["CALM", "tense", *[None] * 6], ["tense"] * 6])
 def test_labelled_items_do_so_with_or_without_others_and_of_one_class(run, labels):
     truth = [(label or MIXED[n]).lower() for n, label in enumerate(labels)]

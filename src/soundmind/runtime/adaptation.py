@@ -12,7 +12,7 @@ from soundmind.data.dataset import Item
 from soundmind.data.screening.profiles import screen_readable, short_digest
 from soundmind.errors import InputError, all_or_raise, attempting
 from soundmind.frontend.faults import Fault
-from soundmind.graph_builder import GraphBuilder, rename
+from soundmind.graph_builder import GraphBuilder, rename, schema
 from soundmind.phrases import examples
 from soundmind.progress import announce, in_parallel
 from soundmind.recording import Array
@@ -190,11 +190,8 @@ def _observe(predictor: Predictor, items: Sequence[Item]) -> tuple[Observed, Arr
 
     @attempting
     def observe(item: Item) -> Observed:
-        parts, seen = [], 0
-        for arrays in predictor.extractor.extract(item):
-            part = Observed.of(predictor, *predictor.embedded(arrays))
-            parts.append(part.take(np.arange(-seen % stride, len(part), stride)))
-            seen += len(part)
+        batches = predictor.extractor.extract_batches(item, hops_s=[stride * hop_s])
+        parts = [Observed.of(predictor, *predictor.embedded(arrays)) for _, arrays in batches]
         return Observed.joined(parts)
 
     parts = all_or_raise(in_parallel(observe, [items[n] for n in numbers], "Adapting"))
@@ -221,9 +218,6 @@ def _corrected(
     learner: bytes, target: Target, columns: Array, correction: Correction, prefix: str
 ) -> bytes:
     """The learner's graph, with the correction between its outputs and their name."""
-    # It is slow to import, and a stream that does not calibrate never needs it.
-    import onnx
-
     builder = GraphBuilder()
     scores = "uncorrected"
     if target.activation == "Softmax":
@@ -233,9 +227,9 @@ def _corrected(
     clipped = builder.op("Clip", scaled, -MOST_Z, MOST_Z)
     added = builder.op("Gemm", clipped, correction.coefficients, correction.constant)
     outputs = builder.op(target.activation, builder.op("Add", scores, added))
-    tail = onnx.load_from_string(builder.finish({target.output: outputs})).graph
+    tail = schema().ModelProto.FromString(builder.finish({target.output: outputs})).graph
 
-    model = onnx.load_from_string(learner)
+    model = schema().ModelProto.FromString(learner)
     rename(model.graph, lambda name: f"{prefix}uncorrected" if name == target.output else name)
     rename(tail, lambda name: name if name in ("embedding", target.output) else prefix + name)
     model.graph.node.extend(tail.node)
