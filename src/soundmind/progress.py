@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -77,12 +77,10 @@ def in_parallel(work: Callable[[T], R], jobs: Sequence[T], description: str) -> 
 @contextmanager
 def one_blas_thread(*, look_for_libraries: bool = True) -> Iterator[None]:
     """The limit belongs to the process, so it is lifted when the last thread leaves this block."""
-    from threadpoolctl import threadpool_limits
-
     global _blas_users
     with _blas_lock:
         if look_for_libraries or not _blas_users:
-            _blas_limits.append(threadpool_limits(1, "blas"))
+            _blas_limits.append(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
         _blas_users += 1
     try:
         yield
@@ -91,6 +89,14 @@ def one_blas_thread(*, look_for_libraries: bool = True) -> Iterator[None]:
             _blas_users -= 1
             while _blas_limits and not _blas_users:
                 _blas_limits.pop().restore_original_limits()
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> Any:
+    """The search takes milliseconds, and can find more only once further modules are imported."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _limited(work: Callable[[T], R], job: T) -> R:

@@ -25,7 +25,8 @@ Record: TypeAlias = dict[str, Any]
 
 _DIGITS = 32
 _PLAIN = "plain values"
-_job: ContextVar[Path | None] = ContextVar("job", default=None)
+# The checkpoint of the running job, and then those of its stages.
+_job_paths: ContextVar[list[Path] | None] = ContextVar("job_paths", default=None)
 
 
 def digest_of(*parts: object) -> str:
@@ -72,14 +73,14 @@ def remembered(work: Callable[[], Record], path: Path | None) -> Record:
     if path is None:
         return work()
     if (record := load(path)) is None:
-        token = _job.set(path)
+        token = _job_paths.set(paths := [path])
         try:
             record = work()
         finally:
-            _job.reset(token)
+            _job_paths.reset(token)
         save(path, record)
-    for stage in path.parent.glob(f"{path.stem}?*{path.suffix}"):
-        stage.unlink(missing_ok=True)
+        for stage in paths[1:]:
+            stage.unlink(missing_ok=True)
     return record
 
 
@@ -88,8 +89,10 @@ def stage_path(identify: Callable[[], str]) -> Path | None:
 
     `identify` gives a digest that tells it from the other stages of that work.
     """
-    job = _job.get()
-    return job and job.with_stem(job.stem + identify())
+    if not (paths := _job_paths.get()):
+        return None
+    paths.append(paths[0].with_stem(paths[0].stem + identify()))
+    return paths[-1]
 
 
 def save(path: Path, record: Mapping[str, Any]) -> None:
