@@ -83,7 +83,7 @@ def test_every_suspect_has_its_label_its_prediction_and_a_file_that_opens(page, 
     results = json.loads((run_folder / "results.json").read_text(encoding="utf-8"))
     [finding] = (own for own in results["findings"] if own["kind"] == "suspect-label")
     suspects = page.locator(".suspect")
-    assert f"labels of {suspects.count()} item" in finding["message"]
+    assert f"contradict {suspects.count()} label" in finding["message"]
     wording = f"Labelled {NAMES[MISLABELLED]}, taken for {NAMES[SOUNDS_LIKE]}"
     assert wording in suspects.first.inner_text()
     links = page.locator("#mistakes a, #suspects a")
@@ -163,5 +163,5 @@ def test_eeg_is_drawn_on_the_files_clock_with_the_channel_that_matters(tmp_path)
     figure = re.search(r"This item.*?</figure>", run.report, re.S)[0]
     start = run.results["mistakes"][0]["start"]
     assert start >= 8
-    assert f">../2.edf</a>, {start:g} to {start + 4:g} s" in figure
+    assert f">../<wbr>2.edf</a>, {start:g} to {start + 4:g} s" in figure
     assert {"E13", "E6", f"{start:g} s"} <= set(re.findall(r">([^<]+)</text>", figure))

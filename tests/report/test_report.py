@@ -155,6 +155,26 @@ def test_each_mistake_is_drawn(awkward_runs):
     assert page.count('aria-label="EEG traces"') >= page.count("This item") == len(mistakes) > 0
 
 
+@pytest.mark.parametrize(
+    ("task", "heading"), [("regression", "Labelled 9,"), ("tags", "Tagged 9,")]
+)
+def test_a_wrong_number_or_tag_is_drawn_and_played_from_its_file(tmp_path, task, heading):
+    table = simulated.write_study(tmp_path, "sound", people=8)
+    rows = list(read_sheet(table, {"label"}.__contains__).records().values())
+    for row in rows:
+        row["label"] = "9" if row["label"] == "tense" or row["path"] == "take4.wav" else "1"
+    run = soundmind.train(
+        simulated.write_rows(table, rows),
+        tmp_path / "run",
+        task=task,
+        model="classic",
+        settings={"copies": 0, "robustness": False},
+    )
+    worst = re.search(r'<figure class="mistake">.*?</figure>', run.report, re.S)[0]
+    for part in (heading, "Spectrogram", 'src="../take4.wav#t=0,1"', 'href="../take4.wav"'):
+        assert part in worst
+
+
 def test_many_doubted_labels_are_folded_and_a_few_are_drawn(render):
     case = {"item": 0, "group": "p0", "label": "calm", "predicted": "tense", "window_s": [4, 8]}
     page = render(suspects=[case | {"probability": 1 - n / 1000} for n in range(130)], typical={})
@@ -251,7 +271,9 @@ def test_one_channel_and_a_model_for_each_person_in_blocks():
 
 def test_loss_curves_survive_missing_values(render):
     loss = {"train": [0.7, 0.5, None, 0.2], "validation": []}
-    page = render(fold_details=[{"fold": "1", "loss": loss, "best_epoch": 2}, {"fold": "2"}])
+    first = {"fold": "1", "loss": loss, "best_epoch": 2, "test_loss": 0.4}
+    page = render(fold_details=[first, {"fold": "2"}, {"fold": "3", "test_loss": 0.8}])
+    assert "The test loss is <b>0.60</b>, as the mean of folds that range from 0.40" in page
     assert page.count("Loss by epoch") == 1
     assert "kept: epoch 2" in page
     assert '"nan' not in page

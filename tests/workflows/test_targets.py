@@ -58,6 +58,7 @@ def test_a_number_is_learnt_and_reported(runs, capsys):
     assert run.results["mae"]["high"] < run.results["chance"]
     assert run.results["by_person"]["items"] == 20
     assert "Predicted against true" in run.report
+    assert "Clearly better than guessing" in run.report
     assert "mean absolute error was" in run.report
     assert not hasattr(run, "balanced_accuracy")
     display.show_results(run.results)

@@ -22,7 +22,7 @@ def show_json(content: object) -> None:
 
 
 def show_results(results: Mapping[str, Any]) -> None:
-    from soundmind.report import adapting, conditions, subjects, targets, wording
+    from soundmind.report import adapting, conditions, targets, wording
 
     say(results["headline"])
     if results["task"] == "events":
@@ -37,7 +37,7 @@ def show_results(results: Mapping[str, Any]) -> None:
         return show_findings(results["findings"])
     if results["task"] == "regression":
         say(f"{targets.fit(results)} {targets.intervals(results)}")
-    for text in filter(None, (subjects.auc_and_kappa(results), subjects.rejected(results))):
+    for text in filter(None, (wording.auc_and_kappa(results), wording.rejected(results))):
         say(text)
     if results["by_person"]:
         say(wording.by_person(results))
@@ -56,8 +56,7 @@ def show_results(results: Mapping[str, Any]) -> None:
         say(f"The items are trials, {trials}.")
     if results["split"]["groups"] == 1:
         say("All items are of one person or recording, so the interval can say nothing of others.")
-    p_value = "< 0.001" if results["p_value"] < 0.001 else f"= {results['p_value']:.3f}"
-    say(f"{results['items']:,} items tested; p {p_value}.")
+    say(f"{results['items']:,} items tested; {wording.p_value(results['p_value'])}.")
     if results.get("robustness"):
         say(conditions.summary(results))
     if results.get("adaptation"):
@@ -77,8 +76,8 @@ def show_results(results: Mapping[str, Any]) -> None:
         )
     if results.get("per_subject"):
         print()
-        show_table(subjects.table(results))
-        say(subjects.summary(results))
+        show_table(wording.subject_rows(results))
+        say(wording.subjects_above_chance(results))
     show_findings(results["findings"])
 
 

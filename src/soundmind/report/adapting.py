@@ -7,9 +7,8 @@ import numpy as np
 from soundmind.phrases import counted
 from soundmind.report.charts import Chart
 from soundmind.report.colours import BLUE, GREY, ORANGE
-from soundmind.report.svg import Axes, round_ticks
-from soundmind.report.wording import Results, written
-from soundmind.tasks import TARGETS
+from soundmind.report.svg import Axes, numbered, numbered_ticks, round_ticks
+from soundmind.report.wording import Results, is_error, metric, score, written
 
 Point = dict[str, Any]
 
@@ -32,29 +31,25 @@ def sentence(results: Results) -> str:
         if measured["same_recording"]
         else f"a new {who}, and tested on other recordings of that {who}"
     )
-    metric = TARGETS[results["task"]].metric
-    return f"Adapted to {where}, the {metric} goes {', and '.join(clauses)}."
+    return f"Adapted to {where}, the {metric(results)} goes {', and '.join(clauses)}."
 
 
 def chart(results: Results) -> Chart:
     """Each point is drawn as its change, added to the headline, since each has its own items."""
-    start, points = (
-        results[results["adaptation"]["metric"]]["value"],
-        results["adaptation"]["points"],
-    )
+    start, points = score(results)["value"], results["adaptation"]["points"]
     ends = [start + point["change"][end] for point in points for end in ("low", "high")]
-    top = 1 if results["task"] == "classes" else np.inf
+    top = np.inf if is_error(results) else 1
     # The axis has some length even where nothing changes.
     y_ticks = round_ticks(max(min(0.98 * start, *ends), 0), min(max(start, *ends), top))
-    x_ticks = round_ticks(0, max(_items(results, point) for point in points), least_step=1)
+    x_ticks = numbered_ticks(0, max(_items(results, point) for point in points), least_step=1)
     axes = Axes(
         "Items adapted to",
-        {tick: f"{tick:g}" for tick in x_ticks},
-        TARGETS[results["task"]].metric.capitalize(),
-        {tick: f"{100 * tick:g}%" if top == 1 else f"{tick:,g}" for tick in y_ticks},
+        x_ticks,
+        metric(results).capitalize(),
+        numbered(y_ticks) if is_error(results) else {t: f"{100 * t:g}%" for t in y_ticks},
         height=220,
     )
-    axes.line((0, x_ticks[-1]), (start, start), GREY, "guide")
+    axes.line((0, max(x_ticks)), (start, start), GREY, "guide")
     legend = []
     for colour, name, own in zip(
         (BLUE, ORANGE), ("unlabelled", "labelled"), _series(results), strict=True

@@ -9,8 +9,8 @@ import numpy as np
 
 from soundmind.report.charts import Chart
 from soundmind.report.colours import GREY, SERIES, STRENGTH
-from soundmind.report.svg import Axes, element, round_ticks
-from soundmind.report.wording import MINUS, Results, percent, short_names
+from soundmind.report.svg import Axes, element, numbered, numbered_ticks, round_ticks
+from soundmind.report.wording import Results, percent, short_names
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Domain:
         """One chart for each of the channels that differ most, all on one scale."""
         curves, xs = self.contrast["curves"], np.array(self.contrast["axis"])
         means, errors = (np.array([own[key] for own in curves]) for key in ("means", "errors"))
-        y_ticks = _labelled(round_ticks((means - errors).min(), (means + errors).max()))
+        y_ticks = numbered_ticks((means - errors).min(), (means + errors).max())
         legend = list(zip(SERIES, short_names(self.classes), strict=False))
         charts: list[Chart] = []
         for own, own_means, own_errors in zip(curves, means, errors, strict=True):
@@ -70,7 +70,7 @@ class Domain:
         step = round_ticks(0, 0.6 * (last - first))[1]
         steps = range(math.ceil(first / step), math.floor(last / step) + 1)
         inside = [round(number * step, 9) for number in steps]
-        return {first: "", last: ""} | _labelled(inside)
+        return {first: "", last: ""} | numbered(inside)
 
 
 def domains(results: Results) -> tuple[Domain, Domain]:
@@ -81,7 +81,3 @@ def domains(results: Results) -> tuple[Domain, Domain]:
         Domain(found["time"], found["classes"], f"Seconds after {origin}", "Amplitude (µV)", "s"),
         Domain(found["spectrum"], found["classes"], "Frequency (Hz)", "Power (dB)", "Hz"),
     )
-
-
-def _labelled(ticks: list[float]) -> dict[float, str]:
-    return {tick: f"{tick:g}".replace("-", MINUS) for tick in ticks}

@@ -99,6 +99,17 @@ def group_scores(results: Results) -> Markup:
     return draw(bars, PERCENT_TICKS, guide=results["chance"])
 
 
+def subject_scores(results: Results) -> Markup:
+    """For `--per-subject`, the best first. Those not clearly better than chance are grey."""
+    people = sorted(
+        results["per_subject"],
+        key=lambda own: wording.score(results, own)["value"],
+        reverse=not is_error(results),
+    )
+    strong = [own["subject"] for own in people if own["beats_chance"]]
+    return _scores(results, {own["subject"]: own for own in people}, strong)
+
+
 def falls(names: Sequence[str], values: Sequence[float], everything: Sequence[float]) -> Markup:
     """Losses in points, on an axis that is wide enough for `everything`."""
     bars = [
@@ -110,17 +121,19 @@ def falls(names: Sequence[str], values: Sequence[float], everything: Sequence[fl
 
 
 def model_scores(results: Results, coloured: Sequence[str]) -> Markup:
+    return _scores(results, {own["name"]: own for own in results["models"]}, coloured, "large")
+
+
+def _scores(
+    results: Results, parts: Mapping[str, Results], coloured: Sequence[str], style: str = ""
+) -> Markup:
+    scores = {name: wording.score(results, part) for name, part in parts.items()}
     bars = [
-        _score_bar(
-            results,
-            model["name"],
-            wording.score(results, model),
-            _STRONG if model["name"] in coloured else _WEAK,
-        )
-        for model in results["models"]
+        _score_bar(results, name, score, _STRONG if name in coloured else _WEAK)
+        for name, score in scores.items()
     ]
-    highs = (wording.score(results, model)["high"] for model in results["models"])
-    return draw(bars, score_ticks(results, *highs), guide=results["chance"], style="large")
+    ticks = score_ticks(results, *(score["high"] for score in scores.values()))
+    return draw(bars, ticks, guide=results["chance"], style=style)
 
 
 def differences(results: Results) -> Markup:

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from soundmind.phrases import counted
 from soundmind.report.bars import score_ticks
 from soundmind.report.colours import BLUE, GREY, ORANGE, SERIES
-from soundmind.report.svg import PERCENT_TICKS, Axes, round_ticks
+from soundmind.report.svg import PERCENT_TICKS, Axes, numbered_ticks, round_ticks
 from soundmind.report.wording import Results, groups_noun, metric, percent, written
 
 _MOST_LOSS_CHARTS = 6
@@ -88,7 +88,7 @@ def group_scores(results: Results) -> Chart:
     counts = np.bincount((scores * 10).round().astype(int))
     noun = groups_noun(results)
     x_ticks = {-0.05: "", **PERCENT_TICKS, 1.05: ""}
-    y_ticks = _numbered(round_ticks(0, counts.max(), least_step=1))
+    y_ticks = numbered_ticks(0, counts.max(), least_step=1)
     axes = Axes("Score", x_ticks, noun.capitalize(), y_ticks, height=190)
     for tenth in np.flatnonzero(counts):
         sides = np.array([-0.45, -0.45, 0.45, 0.45])
@@ -105,12 +105,12 @@ def learning_curve(results: Results) -> Chart:
         [point[key] for point in results["learning_curve"]]
         for key in ("groups", "value", "low", "high")
     )
-    noun, ticks = groups_noun(results), round_ticks(0, groups[-1], least_step=1)
+    noun, ticks = groups_noun(results), numbered_ticks(0, groups[-1], least_step=1)
     title = f"{noun.capitalize()} trained on"
     y_title, y_ticks = metric(results).capitalize(), score_ticks(results, *highs)
-    axes = Axes(title, _numbered(ticks), y_title, y_ticks, height=220)
+    axes = Axes(title, ticks, y_title, y_ticks, height=220)
     axes.area(groups + groups[::-1], lows + highs[::-1], BLUE, 0.14)
-    axes.line((0, ticks[-1]), [results["chance"]] * 2, GREY, "guide")
+    axes.line((0, max(ticks)), [results["chance"]] * 2, GREY, "guide")
     axes.line(groups, values, BLUE)
     for count, value in zip(groups, values, strict=True):
         axes.dot(count, value, BLUE, f"{count:.0f}: {written(results, value)}")
@@ -119,8 +119,8 @@ def learning_curve(results: Results) -> Chart:
         f"Going from {groups[half]:.0f} to {groups[-1]:.0f} {noun} in training takes the score "
         f"from {written(results, values[half])} to {written(results, values[-1])}. If it still "
         f"improves at the end, more {noun} should help. "
-        "Every point is tested on the same folds, with one random "
-        "draw of the training groups. The band is the 95% interval, and the dashed line is chance."
+        "Every point is tested on the same folds, with one random draw of the training groups. "
+        "The band is the 95% interval, and the dashed line is chance."
     )
     return Chart("", axes.draw("Learning curve"), caption)
 
@@ -139,10 +139,10 @@ def _by_epoch(fold: dict[str, Any], measure: str) -> Chart:
     colours, title = {"train": BLUE, "validation": ORANGE}, measure.capitalize()
     curves = {name: np.array(fold[measure].get(name) or [], float) for name in colours}
     test_loss = fold.get("test_loss") if measure == "loss" else None
-    x_ticks = _numbered(round_ticks(0, max(map(len, curves.values())), least_step=1))
+    x_ticks = numbered_ticks(0, max(map(len, curves.values())), least_step=1)
     everything = np.concatenate([*curves.values(), [test_loss or 0]])
     highest = everything[np.isfinite(everything)].max()
-    y_ticks = _numbered(round_ticks(0, highest)) if measure == "loss" else PERCENT_TICKS
+    y_ticks = numbered_ticks(0, highest) if measure == "loss" else PERCENT_TICKS
     axes = Axes("Epoch", x_ticks, title, y_ticks, height=190)
     legend = []
     for name, curve in curves.items():
@@ -187,7 +187,3 @@ def det(results: Results) -> Chart:
 
 def _inputs_legend(results: Results) -> list[tuple[str, str]]:
     return list(zip(SERIES, results["identification"]["inputs"], strict=False))
-
-
-def _numbered(ticks: Sequence[float]) -> dict[float, str]:
-    return {tick: f"{tick:,g}" for tick in ticks}

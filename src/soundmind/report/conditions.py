@@ -1,7 +1,6 @@
 """Words for a sound model's scores in noise, in a room and over a phone."""
 
-from soundmind.report.wording import Results, percent
-from soundmind.tasks import TARGETS
+from soundmind.report.wording import Results, span, written
 
 _NAMES = {
     "clean": "As recorded",
@@ -11,21 +10,15 @@ _NAMES = {
 }
 
 
-def metric(results: Results) -> str:
-    return TARGETS[results["task"]].metric
-
-
 def rows(results: Results) -> list[tuple[str, str, str]]:
-    shown = "{:.3g}".format if results["task"] == "regression" else percent
     scores = ((name, results["robustness"][key]) for key, name in _NAMES.items())
-    return [
-        (name, shown(s["value"]), f"{shown(s['low'])} to {shown(s['high'])}") for name, s in scores
-    ]
+    return [(name, written(results, own["value"]), span(results, own)) for name, own in scores]
 
 
 def summary(results: Results) -> str:
     """One sentence, for the terminal."""
-    found, (clean, noise, room, phone) = results["robustness"], (row[1] for row in rows(results))
+    found = results["robustness"]
+    clean, noise, room, phone = (value for _, value, _ in rows(results))
     return (
         f"On {found['clips']} of the clips, it goes from {clean} to {noise} in "
         f"{'simulated' if found['noise_is_simulated'] else 'your'} noise, {room} in a simulated "
@@ -36,11 +29,11 @@ def summary(results: Results) -> str:
 def explanation(results: Results) -> str:
     found = results["robustness"]
     origin = (
-        "The noise, the room and the phone are simulated, by other means than any training copy. "
+        "The noise, the room and the phone are simulated, in other ways than for training. "
         "To train and test in the noise of your own site, pass --background FOLDER."
         if found["noise_is_simulated"]
         else "The noise is from the last third of your background files, which training never "
-        "heard. The room and the phone are simulated, by other means than any training copy."
+        "heard. The room and the phone are simulated, in other ways than for training."
     )
     if found["trained_on_copies"]:
         origin += " The model also trained on degraded copies of its clips."
@@ -56,7 +49,7 @@ def explanation(results: Results) -> str:
     )
     if found["recorded_top_hz"] <= 4000:
         return f"Each clip is one window. {origin}"
-    return f"Each clip is one window. {origin} It {phone} be sure of a recording at 8 kHz."
+    return f"Each clip is one window. {origin} The model {phone} be sure of a recording at 8 kHz."
 
 
 def hearing(results: Results) -> str:

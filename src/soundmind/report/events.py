@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from soundmind.phrases import encodable
 from soundmind.report.charts import Chart
 from soundmind.report.colours import BLUE, GREY, ORANGE
-from soundmind.report.pages import environment
+from soundmind.report.pages import render
 from soundmind.report.svg import PERCENT_TICKS, Axes
 from soundmind.report.wording import Results, percent
 
@@ -15,9 +14,8 @@ _RATE_TICKS = (0, 1, 5, 20, 100, 500)
 
 
 def render_detector_report(results: dict[str, Any]) -> str:
-    template = environment().get_template("events.html")
     chart = _trade_off(results) if results["trade_off"] else None
-    return encodable(template.render(results, results=results, chart=chart))
+    return render("events.html", results, chart=chart)
 
 
 def _trade_off(results: Results) -> Chart:

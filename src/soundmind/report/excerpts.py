@@ -16,12 +16,12 @@ from soundmind.features.mel import log_mel, mel_edges_hz, spectrogram
 from soundmind.recording import Array, Recording
 from soundmind.report.colours import LOUDNESS
 from soundmind.report.relevance import channel_importance
-from soundmind.report.svg import WIDTH, element, picture, round_ticks
+from soundmind.report.svg import WIDTH, breakable, element, picture, round_ticks
 from soundmind.report.wording import Results, short_names
 from soundmind.signal.resampling import RunningResampler
 
 Case: TypeAlias = Mapping[str, Any]
-"""An entry of the results' `mistakes`, `suspects` or `typical`."""
+"""An entry of the results' `mistakes`, `suspects`, `typical` or `largest_errors`."""
 
 _LEFT, _TOP, _HEIGHT, _FOOT = 40, 4, 150, 20
 _PLOT_WIDTH = WIDTH - _LEFT - 4
@@ -69,7 +69,8 @@ class Excerpts:
             where += f", {_seconds(start_s)} to {_seconds(stop_s)} s"
         if item.path not in case["group"] and case["group"] not in item.path:
             where += f" (group {case['group']})"
-        return (element("a", shown, href=address) if address else element("span", shown)) + where
+        name = breakable(shown)
+        return (element("a", name, href=address) if address else name) + where
 
     def player(self, case: Case) -> Markup:
         """It holds no sound, and opens the file only when it is played."""

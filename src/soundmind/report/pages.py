@@ -19,7 +19,6 @@ from soundmind.report import (
     conditions,
     heatmaps,
     relevance,
-    subjects,
     targets,
     wording,
 )
@@ -33,22 +32,23 @@ def render_report(results: dict[str, Any], dataset: Dataset, folder: Path | None
     Links to recordings lead from `folder`, where the page is to lie: by default the working one.
     """
     excerpts = Excerpts(results, dataset, folder or Path())
-    return _render("run.html", results, excerpts=excerpts, methods=run_methods(results))
+    return render("run.html", results, excerpts=excerpts, methods=run_methods(results))
 
 
 def render_comparison(results: dict[str, Any], *, linked: bool) -> str:
     """`linked` says whether the models' own reports lie in their folders beside this one."""
     methods = comparison_methods(results)
-    return _render("comparison.html", results, comparing=comparing, methods=methods, linked=linked)
+    return render("comparison.html", results, methods=methods, linked=linked)
 
 
-def _render(template: str, results: dict[str, Any], **more: Any) -> str:
-    page = environment().get_template(template).render(results, results=results, **more)
+def render(template: str, results: dict[str, Any], **more: Any) -> str:
+    """The template sees the results both whole and key by key."""
+    page = _environment().get_template(template).render(results, results=results, **more)
     return encodable(page)
 
 
 @cache
-def environment() -> Environment:
+def _environment() -> Environment:
     jinja = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -62,10 +62,10 @@ def environment() -> Environment:
         adapting=adapting,
         bars=bars,
         charts=charts,
+        comparing=comparing,
         conditions=conditions,
         relevance=relevance,
         heatmaps=heatmaps,
-        subjects=subjects,
         targets=targets,
         wording=wording,
     )

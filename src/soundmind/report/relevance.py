@@ -109,7 +109,7 @@ def greatest_losses(results: Results) -> str:
             f"The {noun} that the model needs most is {name}: without it, the probability of the "
             f"right class falls by {100 * fall:.0f} points."
             if fall >= _LEAST_FALL
-            else f"The model needs no single {noun}: none costs it {100 * _LEAST_FALL:.0f} points."
+            else f"No single {noun} is needed: the model does almost as well without any one."
         )
     return " ".join(parts)
 

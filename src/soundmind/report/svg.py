@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from numpy.typing import ArrayLike
 
 from soundmind.recording import Array
+from soundmind.report.wording import MINUS
 
 WIDTH = 300
 PERCENT_TICKS = {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)}
@@ -26,8 +27,8 @@ def element(name: str, *children: str, **attributes: object) -> Markup:
 
 
 def breakable(label: str) -> Markup:
-    """Lets names such as `auto:band=4,30,window=2` wrap between their parts."""
-    return Markup("<wbr>").join(re.split(r"(?<=[:,+])(?=[A-Za-z])", label))
+    """Lets paths, and names such as `auto:band=4,30,window=2`, wrap between their parts."""
+    return Markup("<wbr>").join(re.split(r"(?<=[:,+])(?=[A-Za-z])|(?<=/)(?=\w)", label))
 
 
 def picture(description: str, width: float, height: float, parts: Iterable[Markup]) -> Markup:
@@ -36,7 +37,7 @@ def picture(description: str, width: float, height: float, parts: Iterable[Marku
     return element("svg", *parts, viewBox=box, role="img", aria_label=description)
 
 
-def points(xs: Array, ys: Array) -> str:
+def _points(xs: Array, ys: Array) -> str:
     return " ".join(map("{:.1f},{:.1f}".format, xs.tolist(), ys.tolist()))
 
 
@@ -51,7 +52,11 @@ def round_ticks(low: float, high: float, *, least_step: float = 0) -> list[float
 
 
 def numbered_ticks(low: float, high: float, *, least_step: float = 0) -> dict[float, str]:
-    return {tick: f"{tick:,g}" for tick in round_ticks(low, high, least_step=least_step)}
+    return numbered(round_ticks(low, high, least_step=least_step))
+
+
+def numbered(ticks: Iterable[float]) -> dict[float, str]:
+    return {tick: f"{tick:,g}".replace("-", MINUS) for tick in ticks}
 
 
 def _written(value: object) -> str:
@@ -78,11 +83,11 @@ class Axes:
         return np.interp(np.asarray(values, float), ends, (self.height - _BOTTOM, _TOP))
 
     def line(self, xs: ArrayLike, ys: ArrayLike, colour: str, style: str = "curve") -> None:
-        placed = points(self.x(xs), self.y(ys))
+        placed = _points(self.x(xs), self.y(ys))
         self.marks.append(element("polyline", points=placed, stroke=colour, class_=style))
 
     def area(self, xs: ArrayLike, ys: ArrayLike, colour: str, opacity: float = 1) -> None:
-        placed = points(self.x(xs), self.y(ys))
+        placed = _points(self.x(xs), self.y(ys))
         self.marks.append(element("polygon", points=placed, fill=colour, opacity=opacity))
 
     def dot(self, x: float, y: float, colour: str, hint: str, radius: float = 3.5) -> None:

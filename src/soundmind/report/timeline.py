@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from soundmind.report.colours import GREY, SERIES, SHARES
 from soundmind.report.heatmaps import cell, heat_table
-from soundmind.report.pages import environment
+from soundmind.report.pages import render
 from soundmind.report.svg import element
 from soundmind.report.wording import DASH, MINUS, short_names
 from soundmind.runtime.events import LEVEL_UNITS, Event, Track, clock
@@ -24,8 +24,9 @@ _MOST_RULER_STEPS = 5
 
 def render_timeline(tracks: Sequence[Track], manifest: Manifest) -> str:
     unit = LEVEL_UNITS[manifest.front_end.modality]
-    template = environment().get_template("timeline.html")
-    return template.render(
+    return render(
+        "timeline.html",
+        {},
         tracks=tracks,
         manifest=manifest,
         unit=unit,

@@ -11,7 +11,7 @@ from soundmind.tasks.quantity import amount
 Results: TypeAlias = Mapping[str, Any]
 
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
-GROUP_NOUNS = {
+_GROUP_NOUNS = {
     "subject": "people",
     "source": "sources",
     "session": "sessions",
@@ -20,7 +20,7 @@ GROUP_NOUNS = {
 }
 _RHYTHMS = {1: "delta", 4: "theta", 8: "alpha", 13: "beta", 30: "gamma"}
 _MOST_SHARES = 6
-_DOUBTS = ("shortcut", "confound", "small")
+_DOUBTS = {"shortcut": "a shortcut", "confound": "a confound", "small": "few groups"}
 _WARNINGS = (*_DOUBTS, "duplicate", "quality", "suspect-label", "overlap")
 _HEALTH = re.compile(
     r"health|patient|clinic|disease|disorder|diagnos|symptom|patholog|cough|covid|asthma|pneumon"
@@ -64,6 +64,10 @@ def span(results: Results, figure: Results) -> str:
     return f"{written(results, figure['low'])} to {written(results, figure['high'])}"
 
 
+def with_interval(results: Results, figure: Results) -> str:
+    return f"{written(results, figure['value'])} (95% interval {span(results, figure)})"
+
+
 def gain(results: Results, difference: float) -> str:
     """A difference of headline figures, with its sign: in points, or in the target's unit."""
     if is_error(results):
@@ -80,11 +84,63 @@ def predicted(results: Results) -> str:
 
 def by_person(results: Results) -> str:
     pooled = results["by_person"]
-    figure = score(results, pooled)
     return (
         f"With each person's items pooled into one answer, the {metric(results)} for "
-        f"{pooled['items']:,} people is {written(results, figure['value'])} (95% interval "
-        f"{span(results, figure)})."
+        f"{pooled['items']:,} people is {with_interval(results, score(results, pooled))}."
+    )
+
+
+def auc_and_kappa(results: Results) -> str:
+    """Empty unless classes are predicted."""
+    if not results.get("auc"):
+        return ""
+    auc, kappa = results["auc"], results["kappa"]
+    return (
+        f"The AUC is {auc['value']:.3f} (95% interval {auc['low']:.3f} to {auc['high']:.3f}), and "
+        f"Cohen's kappa is {kappa['value']:.3f} ({kappa['low']:.3f} to {kappa['high']:.3f})."
+    )
+
+
+def rejected(results: Results) -> str:
+    """Empty unless `--reject` caught a tested item."""
+    if not (over := results.get("rejected")):
+        return ""
+    each = ", ".join(f"{name}: {count:,}" for name, count in over["by_class"].items())
+    text = (
+        f"{over['items']:,} of the {results['items']:,} tested items are over the limit of "
+        f"--reject{f' ({each})' if each else ''}, and count in the score."
+    )
+    if not over["without"]:
+        return text
+    return f"{text} Without them it is {with_interval(results, score(results, over['without']))}."
+
+
+def subject_rows(results: Results) -> list[tuple[str, ...]]:
+    """For `--per-subject`: a header, and a row for each person."""
+    people = results["per_subject"]
+    further = {key: name for key, name in (("auc", "AUC"), ("kappa", "kappa")) if key in people[0]}
+    header = "person", "held out", "items", metric(results), "95% interval", *further.values(), "p"
+    rows = [
+        (
+            own["subject"],
+            _GROUP_NOUNS[own["unseen"]],
+            f"{own['items']:,}",
+            written(results, score(results, own)["value"]),
+            span(results, score(results, own)),
+            *(f"{own[key]['value']:.2f}" for key in further),
+            "< 0.001" if own["p_value"] < 0.001 else f"{own['p_value']:.3f}",
+        )
+        for own in people
+    ]
+    return [header, *rows]
+
+
+def subjects_above_chance(results: Results) -> str:
+    people = results["per_subject"]
+    above = sum(own["beats_chance"] for own in people)
+    return (
+        f"The model is clearly better than chance for {above:,} of "
+        f"{counted(len(people), 'subject')}. Luck alone does that for about one in 40."
     )
 
 
@@ -108,7 +164,7 @@ def size(byte_count: int) -> str:
 
 def groups_noun(results: Results) -> str:
     split = results["split"]
-    return "groups of similar recordings" if split.get("linked") else GROUP_NOUNS[split["unseen"]]
+    return "groups of similar recordings" if split.get("linked") else _GROUP_NOUNS[split["unseen"]]
 
 
 def modality(results: Results) -> str:
@@ -155,19 +211,19 @@ def verdict(results: Results) -> tuple[str, str]:
     """A tone (good, caution or poor), and in a few words whether to believe the score."""
     if not beats_chance(results):
         return "poor", "Not clearly better than guessing"
-    if score(results)["low"] <= results["chance"]:
-        return "caution", "Above chance, but not at this --sensitivity"
-    if doubts := [kind for kind in _DOUBTS if any(f["kind"] == kind for f in results["findings"])]:
-        causes = {"shortcut": "a shortcut", "confound": "a confound", "small": "few groups"}
-        return (
-            "caution",
-            f"Above chance, but see the findings: {', '.join(map(causes.__getitem__, doubts))}",
-        )
-    if results["split"]["unseen"] == "block":
-        return "caution", "Above chance, but only within the same session"
-    if results["split"]["unseen"] == "recording" and not results["data"]["people"]:
-        return "caution", "Above chance, but who or what was recorded is not known"
-    return "good", "Clearly above chance"
+    better = "better than guessing" if is_error(results) else "above chance"
+    kinds = {finding["kind"] for finding in results["findings"]}
+    if not is_error(results) and score(results)["low"] <= results["chance"]:
+        caveat = "not at this --sensitivity"
+    elif doubts := [cause for kind, cause in _DOUBTS.items() if kind in kinds]:
+        caveat = f"see the findings: {', '.join(doubts)}"
+    elif results["split"]["unseen"] == "block":
+        caveat = "only within the same session"
+    elif results["split"]["unseen"] == "recording" and not results["data"]["people"]:
+        caveat = "who or what was recorded is not known"
+    else:
+        return "good", f"Clearly {better}"
+    return "caution", f"{better.capitalize()}, but {caveat}"
 
 
 def random_split(results: Results) -> str:
@@ -241,7 +297,10 @@ def short_names(names: Sequence[str], most: int = 28) -> list[str]:
     >>> short_names(["recorded at the station: dog", "recorded at the station: cat"], 12)
     ['…dog', '…cat']
     """
+    if all(len(name) <= most for name in names):
+        return list(names)
     shared = names[0][: _alike(min(names), max(names))] if len(set(names)) > 1 else ""
+    # The shared opening is dropped only up to its last whole word.
     opening = len(re.sub(r"[^\W_]*$", "", shared))
 
     def shortened(name: str) -> str:
@@ -250,8 +309,7 @@ def short_names(names: Sequence[str], most: int = 28) -> list[str]:
         start = max(stop - most, min(opening, len(name) - 1))
         return "…" * (start > 0) + name[start:stop] + "…" * (stop < len(name))
 
-    are_short = all(len(name) <= most for name in names)
-    short = list(names) if are_short else list(map(shortened, names))
+    short = list(map(shortened, names))
     return [own if short.count(own) == 1 else name for name, own in zip(names, short, strict=True)]
 
 

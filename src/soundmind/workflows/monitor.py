@@ -24,7 +24,6 @@ from soundmind.jobs.checkpoints import (
     source_digest,
 )
 from soundmind.keywords import spelled_out
-from soundmind.phrases import encodable
 from soundmind.progress import announce
 from soundmind.runtime.events import Event, OnWindow, Stretches, Track, find_events, outside
 from soundmind.runtime.model import Model, load
@@ -73,7 +72,7 @@ class Timeline:
         """The text of timeline.html."""
         from soundmind.report.timeline import render_timeline
 
-        return encodable(render_timeline(self.tracks, self.manifest))
+        return render_timeline(self.tracks, self.manifest)
 
 
 @spelled_out

@@ -23,10 +23,8 @@ def evidence(tested: Tested) -> Array:
     return np.where(agrees[:, None], outputs, np.nan)
 
 
-def suspect_labels(
-    items: Sequence[Item], classes: Sequence[str], probabilities: Array
-) -> list[Finding]:
-    """Name the items whose label is confidently contradicted, the least likely label first.
+def contradicted(items: Sequence[Item], classes: Sequence[str], probabilities: Array) -> list[int]:
+    """The numbers of the items whose label is confidently contradicted, the least likely first.
 
     `probabilities` is (items, classes), calibrated and out of fold. Unlabelled items and rows of
     NaN are passed over.
@@ -38,9 +36,16 @@ def suspect_labels(
         if item.label in numbers
         and row.max() >= max(LEAST_FOR_ANOTHER, LEAST_ODDS * row[numbers[item.label]])
     )
-    if not doubts:
+    return [index for _, index in doubts]
+
+
+def suspect_labels(
+    items: Sequence[Item], classes: Sequence[str], probabilities: Array
+) -> list[Finding]:
+    """The finding on the `contradicted` items, if there are any."""
+    suspects = [(items[n], probabilities[n]) for n in contradicted(items, classes, probabilities)]
+    if not suspects:
         return []
-    suspects = [(items[index], probabilities[index]) for _, index in doubts]
     described = examples(
         f"{place(item)} (labelled {item.label}, {row.max():.0%} {classes[int(row.argmax())]})"
         for item, row in suspects
@@ -48,8 +53,8 @@ def suspect_labels(
     return [
         Finding(
             "suspect-label",
-            f"Models that never saw them confidently contradict the labels of "
-            f"{counted(len(suspects), 'item')}: {described}. Some may be hard cases, not errors.",
+            f"The held-out predictions confidently contradict {counted(len(suspects), 'label')}: "
+            f"{described}. A hard case looks the same as an error.",
             files_of(item for item, _ in suspects),
             "Check these labels against your records. Do not drop or relabel an item only because "
             "the model disagrees: that inflates the score.",

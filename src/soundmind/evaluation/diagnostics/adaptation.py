@@ -57,17 +57,16 @@ def adaptation(experiment: Experiment, outcome: OutOfFold, *, full: bool) -> dic
     draws = int(np.clip(budget // len(visits), 1, _MOST_DRAWS_EACH))
     points = []
     for size in _sizes(target, full=full):
-        merits, tested = defaultdict(list), 0
+        results, tested = defaultdict(list), 0
         for visit in visits:
-            trials = [
-                _try(target, visit, size, rng) for _ in range(draws if visit.spans_s is None else 1)
-            ]
-            tested += any(trials)
-            for trial in trials:
-                for item, before, after in trial:
-                    merits[item].append((before, after))
-        if merits and tested >= _LEAST_TESTED * len(visits):
-            points.append(asdict(size) | _summary(experiment, merits, outcome))
+            # A recording has only one start, but separate recordings can be drawn again.
+            repeats = draws if visit.spans_s is None else 1
+            scored = [own for _ in range(repeats) for own in _try(target, visit, size, rng)]
+            tested += bool(scored)
+            for item, before, after in scored:
+                results[item].append((before, after))
+        if results and tested >= _LEAST_TESTED * len(visits):
+            points.append(asdict(size) | _summary(experiment, results, outcome))
     if not points:
         return None
     return {
@@ -117,7 +116,7 @@ def _span_s(item: Item) -> tuple[float, float]:
 def _try(
     target: Target, visit: Visit, size: Size, rng: np.random.Generator
 ) -> list[tuple[int, float, float]]:
-    """Adapt to some items. For each of the others, its number and its merit before and after."""
+    """Adapt to some items. For each of the others, its number and its result before and after."""
     spans_s, windows, count = visit.spans_s, visit.windows, len(visit.items)
     order = rng.permutation(count) if spans_s is None else spans_s[:, 0].argsort(kind="stable")
     used = order[: size.count]
@@ -135,13 +134,13 @@ def _try(
     # A refused sample leaves its person with the model as it was.
     correction = len(sample) >= FEWEST_WINDOWS and visit.variation.correction(target, sample)
     before, after = (
-        _merits(target, visit, scores)[is_scored].tolist()
+        _item_results(target, visit, scores)[is_scored].tolist()
         for scores in (windows.scores, correction(windows) if correction else windows.scores)
     )
     return list(zip(visit.items[is_scored].tolist(), before, after, strict=True))
 
 
-def _merits(target: Target, visit: Visit, scores: Array) -> Array:
+def _item_results(target: Target, visit: Visit, scores: Array) -> Array:
     """For each item, whether its likeliest class is right, or its absolute error."""
     pooled = mean_by(visit.windows.unit, scores)
     if target.classes:
@@ -151,14 +150,12 @@ def _merits(target: Target, visit: Visit, scores: Array) -> Array:
 
 
 def _summary(
-    experiment: Experiment, merits: dict[int, list[tuple[float, float]]], outcome: OutOfFold
+    experiment: Experiment, results: dict[int, list[tuple[float, float]]], outcome: OutOfFold
 ) -> dict[str, Any]:
-    items = np.array(list(merits))
-    sums = np.array([[*map(sum, zip(*own, strict=True)), len(own)] for own in merits.values()])
-    weights = experiment.plan.dataset.target.weights(
-        experiment.plan.y[items], np.arange(len(items))
-    )
-    before, after = (sums[:, :2] / sums[:, 2:] * weights[:, None]).T
+    items = np.array(list(results))
+    target, y = experiment.plan.dataset.target, experiment.plan.y[items]
+    means = np.array([np.mean(own, axis=0) for own in results.values()])
+    before, after = means.T * target.weights(y, np.arange(len(items)))
     change, reach, _ = mean_with_error(
         after - before,
         experiment.split.clusters[items],

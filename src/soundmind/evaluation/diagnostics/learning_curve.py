@@ -17,12 +17,8 @@ _FEWEST_IN_A_CLASS = 2
 
 def learning_curve(experiment: Experiment, outcome: OutOfFold) -> list[dict[str, Any]]:
     """From the fewest groups to all. Where none can be spared, that is a single point."""
-    rng, split, labels = (
-        np.random.default_rng(experiment.seed),
-        experiment.split,
-        experiment.plan.strata,
-    )
-    target = experiment.plan.dataset.target
+    split, labels, target = experiment.split, experiment.plan.strata, experiment.plan.dataset.target
+    rng = np.random.default_rng(experiment.seed)
     orders = [_joining_order(split.groups[f.train], labels[f.train], rng) for f in split.folds]
 
     def point(result: OutOfFold, counts: list[int]) -> dict[str, Any]:

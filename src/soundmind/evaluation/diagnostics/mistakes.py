@@ -1,14 +1,14 @@
 """The items that the models got most confidently wrong, and typical ones to compare them with."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
-from soundmind.evaluation.audit import evidence, suspect_labels
-from soundmind.evaluation.audit.naming import place
+from soundmind.evaluation.audit.labels import contradicted, evidence
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
+from soundmind.recording import Array
 from soundmind.rows import rows_by
 
 _MOST_MISTAKES = 6
@@ -22,28 +22,15 @@ def mistakes(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any]:
     """
     dataset, tested = experiment.plan.dataset, outcome.tested
     predicted, support = tested.column("answer"), tested.column("support")
-    windows = {
-        int(result.test.item[rows[0]]): (result, rows)
-        for result in outcome.folds
-        for rows in rows_by(result.test.item)
-    }
+    cases = _Cases(experiment, outcome)
 
     def described(row: int, *, typical: bool = False) -> dict[str, Any]:
-        number = int(outcome.items[row])
-        item, verdict, (result, own) = dataset.items[number], tested.verdicts[row], windows[number]
-        ranked = own[np.argsort(result.fitted.outputs[own, verdict.answer])]
-        window = result.test.take(ranked[[len(own) // 2 if typical else -1]])
-        return {
-            "item": number,
-            "path": item.path,
-            "trial": item.trial,
-            "start": item.start,
-            "group": tested.groups[row],
-            "label": item.label,
+        verdict = tested.verdicts[row]
+        ranked = np.argsort(cases.outputs(row)[:, verdict.answer])
+        return cases.describe(row, ranked[len(ranked) // 2 if typical else -1]) | {
             "predicted": dataset.classes[verdict.answer],
             "probability": float(verdict.shown[verdict.answer]),
             "reason": verdict.reason,
-            "window_s": [float(window["start_s"][0]), float(window["stop_s"][0])],
         }
 
     surest_first = np.argsort(-support.max(axis=1), kind="stable")
@@ -63,21 +50,47 @@ def mistakes(experiment: Experiment, outcome: OutOfFold) -> dict[str, Any]:
 
 def largest_errors(experiment: Experiment, outcome: OutOfFold) -> list[dict[str, Any]]:
     """For a regression or tags: the wrong answers whose outputs lie furthest from the truth."""
-    dataset, tested = experiment.plan.dataset, outcome.tested
-    y = tested.y.reshape(len(tested.y), -1)
+    target, tested = experiment.plan.dataset.target, outcome.tested
+    cases, y = _Cases(experiment, outcome), tested.y.reshape(len(tested.y), -1)
     is_wrong = (tested.column("answer").reshape(y.shape) != y).any(axis=1)
     order = np.argsort(-np.abs(tested.column("support") - y).sum(axis=1), kind="stable")
-    rows = _across_groups(order[is_wrong[order]].tolist(), outcome)
     return [
-        {
-            "place": place(item),
-            "path": item.path,
-            "group": tested.groups[row],
-            "label": item.label,
-            "predicted": dataset.target.cells(tested.verdicts[row])["predicted"],
-        }
-        for row, item in ((row, dataset.items[outcome.items[row]]) for row in rows)
+        cases.describe(row, np.abs(cases.outputs(row) - y[row]).sum(axis=1).argmax())
+        | {"predicted": target.cells(tested.verdicts[row])["predicted"]}
+        for row in _across_groups(order[is_wrong[order]].tolist(), outcome)
     ]
+
+
+class _Cases:
+    """The tested items with their windows, by their row in `outcome.tested`."""
+
+    def __init__(self, experiment: Experiment, outcome: OutOfFold) -> None:
+        self._items, self._outcome = experiment.plan.dataset.items, outcome
+        self._windows = {
+            int(fold.test.item[rows[0]]): (fold, rows)
+            for fold in outcome.folds
+            for rows in rows_by(fold.test.item)
+        }
+
+    def outputs(self, row: int) -> Array:
+        """(windows, outputs) of the model that was tested on the item."""
+        fold, rows = self._windows[self._outcome.items[row]]
+        return fold.fitted.outputs[rows]
+
+    def describe(self, row: int, window: SupportsIndex) -> dict[str, Any]:
+        """What the report needs to show the item at this one of its windows."""
+        number = int(self._outcome.items[row])
+        item, (fold, rows) = self._items[number], self._windows[number]
+        shown = fold.test.take(rows[[window]])
+        return {
+            "item": number,
+            "path": item.path,
+            "trial": item.trial,
+            "start": item.start,
+            "group": self._outcome.tested.groups[row],
+            "label": item.label,
+            "window_s": [float(shown["start_s"][0]), float(shown["stop_s"][0])],
+        }
 
 
 def _across_groups(wrong: list[int], outcome: OutOfFold) -> list[int]:
@@ -94,6 +107,8 @@ def _across_groups(wrong: list[int], outcome: OutOfFold) -> list[int]:
 def _suspects(wrong: list[int], experiment: Experiment, outcome: OutOfFold) -> list[int]:
     """Those that the `suspect-label` finding counts. A model at chance doubts nothing."""
     dataset, tested = experiment.plan.dataset, outcome.tested
-    items, shares = [dataset.items[item] for item in outcome.items], evidence(tested)
-    rows = [row for row in wrong if suspect_labels([items[row]], dataset.classes, shares[[row]])]
-    return rows if rows and dataset.target.figures(tested).beats_chance else []
+    items = [dataset.items[item] for item in outcome.items]
+    doubted = set(contradicted(items, dataset.classes, evidence(tested)))
+    if not (doubted and dataset.target.figures(tested).beats_chance):
+        return []
+    return [row for row in wrong if row in doubted]

@@ -44,9 +44,8 @@ def trial_averages(experiment: Experiment, items: Array) -> dict[str, Any] | Non
     if len(labels) < 2:
         return None
     samples, length = samples[kept], samples.shape[-1]
-    people = np.unique([dataset.items[i].subject or "" for i in items[kept]], return_inverse=True)[
-        1
-    ]
+    subjects = [dataset.items[item].subject or "" for item in items[kept]]
+    _, people = np.unique(subjects, return_inverse=True)
 
     times_s = trials.start_s + np.arange(length) / front_end.rate
     before = samples[..., times_s < 0] if trials.start_s < 0 else samples
