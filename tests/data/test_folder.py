@@ -91,8 +91,8 @@ def test_an_option_that_changes_nothing_is_reported(clips, eeg, write):
     folder = eeg("a/x.edf", "b/y.edf")
     idle = {"rate": 7, "channel_names": ["Fz"], "stream": "amp"}
     told = said(load(folder, **idle), "skipped")
-    for flag in ["--rate 7", "--channel-names", "--stream amp"]:
-        assert f"{flag} is not used" in told
+    for flag in ["--rate 7", "--channel-names", "--stream"]:
+        assert told.count(flag) == told.count(f"{flag} was not used") == 1
     assert "no such column" in refusal(folder, columns={"label": "mood"})
     table = write("t.csv", "path,label,who\na/x.edf,c,1\nb/y.edf,d,2\n")
     assert "--pattern is not used" in said(load(table, pattern="{label}/{}"), "skipped")
@@ -173,6 +173,8 @@ def test_linked_folders_are_followed_but_not_in_circles(clips):
     folder = clips("data/cat/a.wav", "elsewhere/b.wav") / "data"
     (folder / "dog").symlink_to("../elsewhere")
     (folder / "cat/up").symlink_to("..")
+    assert column(load(folder), "path") == ["cat/a.wav", "dog/b.wav"]
+    (folder / "dog/back").symlink_to(folder)
     assert column(load(folder), "path") == ["cat/a.wav", "dog/b.wav"]
 
 

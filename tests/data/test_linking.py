@@ -10,7 +10,7 @@ import soundmind
 from soundmind.data.dataset import Item
 from soundmind.data.screening.likeness import Likeness
 from soundmind.data.screening.linking import link_files
-from soundmind.data.screening.profiles import describe, screen_readable
+from soundmind.data.screening.profiles import measure_likeness, screen_readable
 from soundmind.workflows.preparation import prepare
 
 RATE = 16_000
@@ -153,14 +153,14 @@ def test_tiny_flat_and_broken_recordings_have_finite_traits_or_none(length, rng)
     eeg = rng.normal(size=(4, length))
     for signal in eeg, 0 * eeg, eeg * [[0], [1], [1], [1e9]], eeg[[0] * 4], eeg[0], 0 * eeg[0]:
         for rate in (20, 128) if signal.ndim > 1 else (100, 8000):
-            found = describe([recording(signal, rate)], CHANNELS * (signal.ndim > 1))
+            found = measure_likeness([recording(signal, rate)], CHANNELS * (signal.ndim > 1))
             assert all(part is None or np.isfinite(part).all() for part in found)
 
 
 def test_screening_takes_the_same_likeness_as_reading_again(rng):
     long = recording(brainwaves(rng, 70), block=999, gaps=((300, 400),))
     _, (profile,) = screen_readable(dataset([long]), describes=True)
-    assert np.array_equal(profile.likeness.traits, describe([long], CHANNELS).traits)
+    assert np.array_equal(profile.likeness.traits, measure_likeness([long], CHANNELS).traits)
 
 
 def test_pairs_are_found_among_thousands(rng):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from soundmind.cells import read_numbers, spelling_key
 from soundmind.data.discovery.columns import is_known
-from soundmind.data.discovery.pattern import Pattern
+from soundmind.data.discovery.paths import Pattern
 from soundmind.data.discovery.sheets import read_sheet, write_table
 from soundmind.data.labels.label_formats import read_label_track
 from soundmind.data.names.people import people_in

@@ -26,12 +26,11 @@ from soundmind.data.discovery.table import list_table, open_table
 from soundmind.data.labels.targets import choose_target, final_target, settle_labels
 from soundmind.data.labels.transcripts import attach_transcripts
 from soundmind.data.layouts.bids import list_bids_part
-from soundmind.data.layouts.catalogues import catalogue_root
-from soundmind.data.names.inference import find_ties, label_by_names, offer_classes
+from soundmind.data.layouts.public_sets import catalogue_root
+from soundmind.data.names.inference import infer_people_and_sources, label_by_names, offer_classes
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.phrases import counted, examples
-from soundmind.signal.electrodes import canonical
 from soundmind.tasks.trials import uneven_lengths
 
 
@@ -66,15 +65,18 @@ def load_dataset(
         _fall_back_on_names(listing, options, path, infer=not mixed)
     settle_labels(listing, options)
     if not mixed:
-        find_ties(listing, options, path)
+        infer_people_and_sources(listing, options, path)
     asked = final_target(listing, options)
     items = list(map(make_item, listing.rows, parts))
     if not mixed:
         _require_one_modality(items)
     _note_unlisted(listing)
-    _note_idle_options(listing, options)
+    if options.pattern and not listing.pattern_is_used:
+        why = "it reads no column that they lack"
+        message = f"--pattern is not used for {examples(listing.opened)}: {why}."
+        listing.note("skipped", message, listing.opened)
     eeg = [item for item in items if item.recording.modality == "eeg"]
-    channels = common_channels(eeg or items, options.channels, listing)
+    channels = common_channels(eeg, options.channels, listing) if eeg else ()
     name = path.resolve().stem if path else "data in memory"
     dataset = Dataset(
         options.name or name,
@@ -183,35 +185,12 @@ def _require_one_modality(items: Sequence[Item]) -> None:
         )
 
 
-def _note_idle_options(listing: Listing, options: DataOptions) -> None:
-    """Say which options changed nothing. The others either take effect or are refused."""
-    opened, rate, names = listing.opened, options.rate, options.channel_names
-    # An option that is no use to some files, and the reason.
-    idle: list[tuple[str, list[str], str]] = []
-    if rate:
-        files = [path for path, own in opened.items() if abs(own.rate - rate) > 0.5]
-        idle.append((f"--rate {rate:g}", files, "they state their own"))
-    if names is not None and len(names):
-        given = set(map(canonical, names))
-        files = [
-            path for path, own in opened.items() if given.isdisjoint(map(canonical, own.channels))
-        ]
-        idle.append(("--channel-names", files, "they state their own"))
-    if options.stream and not any(own.format == "XDF" for own in opened.values()):
-        idle.append((f"--stream {options.stream}", list(opened), "only XDF files hold streams"))
-    if options.pattern and not listing.pattern_is_used:
-        idle.append(("--pattern", list(opened), "it reads no column that they lack"))
-    for option, files, reason in idle:
-        if files:
-            listing.note("skipped", f"{option} is not used for {examples(files)}: {reason}.", files)
-
-
 def _note_unlisted(listing: Listing) -> None:
-    if not listing.unlisted:
-        return
-    used = {file.resolve() for recording in listing.opened.values() for file in recording.files}
-    paths = [path for file, path in listing.unlisted.items() if file.resolve() not in used]
-    if paths:
+    used = {file for recording in listing.opened.values() for file in recording.files}
+    others = {file: path for file, path in listing.unlisted.items() if file.absolute() not in used}
+    # Following links takes long, and mostly nothing is left to follow.
+    targets = {file.resolve() for file in used} if others else set()
+    if paths := [path for file, path in others.items() if file.resolve() not in targets]:
         listing.note(
             "skipped", f"Passed over {counted(len(paths), 'other file')}: {examples(paths)}.", paths
         )

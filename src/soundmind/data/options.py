@@ -1,7 +1,7 @@
 """The settings that say how to read a data set."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any, Self
 
@@ -38,6 +38,16 @@ class DataOptions:
     def of(cls, options: Mapping[str, Any]) -> Self:
         names = {name: listed(options.get(name)) for name in ("channel_names", "channels")}
         return cls(**{**options, **names})
+
+    @property
+    def mapped(self) -> dict[str, str]:
+        """`columns`, with our names and theirs as `column_key` gives them."""
+        return {column_key(o): column_key(t) for o, t in (self.columns or {}).items()}
+
+    def for_table(self, keys: Collection[str]) -> Self:
+        """Without the `columns` that this table lacks, which must be meant for another."""
+        mapped = (self.columns or {}).items()
+        return replace(self, columns={o: t for o, t in mapped if column_key(t) in keys})
 
     @property
     def label_column(self) -> str | None:

@@ -12,7 +12,7 @@ from soundmind.io.marks import MARKER_NAME, end_to_end, marker_events
 from soundmind.io.refusals import Refusal
 from soundmind.recording import Annotation, Array, Recording
 
-SOUND_FROM_HZ = 4000
+_SOUND_FROM_HZ = 4000
 # A short trial of a dense cap may have more channels than samples.
 _MOST_USUAL_CHANNELS = 129
 # Where the trials, channels and samples lie: in MNE, in EEGLAB, in Keras, and the rest.
@@ -76,7 +76,7 @@ def from_slices(
     rate = hints.rate_or(None)
     check_size(n_channels, n_trials * length if n_channels else 0, rate)
     has_trials = len(shape) == 3
-    modality = hints.modality or ("sound" if rate >= SOUND_FROM_HZ and not has_trials else "eeg")
+    modality = hints.modality or ("sound" if rate >= _SOUND_FROM_HZ and not has_trials else "eeg")
     names = hints.names(n_channels)
 
     def blocks(rows: list[int], start: int, stop: int) -> Iterator[Array]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -17,7 +17,8 @@ from soundmind.findings import Finding
 from soundmind.io.arrays import from_array
 from soundmind.io.channels import Hints, pick_eeg
 from soundmind.io.limits import check_size
-from soundmind.io.marks import Undecoded, merge_gaps, relabelled
+from soundmind.io.marks import Undecoded, breaks_at, merge_gaps, relabelled
+from soundmind.io.pictures import VIDEO_SUFFIXES
 from soundmind.io.readers.mne_formats import MNE_READERS, from_mne, reader_of
 from soundmind.io.refusals import Refusal, cut_short, naming
 from soundmind.phrases import listed
@@ -29,29 +30,19 @@ TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 
 # Each module has `open_file(path, hints)`, and is imported with its library on first use.
 _SUFFIXES_BY_READER = {
-    "readers.edf": {".edf", ".bdf"},
-    "readers.eeglab": {".set"},
-    "readers.xdf": {".xdf", ".xdfz", ".xdf.gz"},
-    "readers.matlab": {".mat"},
-    "readers.numpy_files": {".npy", ".npz"},
-    "readers.deap": {".dat"},
-    "tables.signals": TEXT_SUFFIXES,
-    "readers.sound": {
-        ".wav",
-        ".w64",
-        ".rf64",
-        ".flac",
-        ".ogg",
-        ".oga",
-        ".aif",
-        ".aiff",
-        ".au",
-        ".caf",
-    },
-    "readers.ffmpeg": {".mp3", ".opus", ".m4a", ".aac", ".wma", ".amr", ".3gp", ".webm"}
-    | {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".flv", ".mpg", ".mpeg", ".wmv", ".ogv"},
+    "readers.edf": ".edf .bdf",
+    "readers.eeglab": ".set",
+    "readers.xdf": ".xdf .xdfz .xdf.gz",
+    "readers.matlab": ".mat",
+    "readers.numpy_files": ".npy .npz",
+    "readers.deap": ".dat",
+    "tables.signals": " ".join(TEXT_SUFFIXES),
+    "readers.sound": ".wav .w64 .rf64 .flac .ogg .oga .aif .aiff .au .caf",
+    "readers.ffmpeg": ".mp3 .opus .m4a .aac .wma .amr .3gp " + " ".join(VIDEO_SUFFIXES),
 }
-_READERS = {suffix: reader for reader, group in _SUFFIXES_BY_READER.items() for suffix in group}
+_READERS = {
+    suffix: reader for reader, group in _SUFFIXES_BY_READER.items() for suffix in group.split()
+}
 # MNE's names for the FIF files that hold no recording.
 _FIF_COMPANION = re.compile(
     r"[-_](eve|annot|ave|cov|ica|proj|trans|fwd|inv|src|bem|sol|fiducials)\.fif(\.gz)?$", re.I
@@ -113,23 +104,20 @@ def read(
     hints = Hints(
         rate, listed(channel_names), modality, encoding, stream, label_column, listed(channels)
     )
+    opener: Callable[[Any, Hints], Recording]
     if isinstance(source, str | os.PathLike):
-        name, path = os.fspath(source), Path(source).absolute()
-        with naming(name):
-            recording = _checked(_open_file(path, hints), name)
-            recording = replace(recording, origin=Origin(repr(hints), stamps(recording.files)))
-            return _noting_unused(recording, hints)
-    if isinstance(source, np.ndarray):
-        with naming("The array"):
-            return _noting_unused(_checked(from_array(source, hints), "The array"), hints)
-    if any(kind.__name__ in ("BaseRaw", "BaseEpochs") for kind in type(source).__mro__):
-        name = f"The {type(source).__name__}"
-        with naming(name):
-            return _noting_unused(_checked(from_mne(source, hints), name), hints)
-    raise InputError(
-        f"A {type(source).__name__} cannot be read as a recording. "
-        "Give a path, a NumPy array, or an MNE Raw or Epochs."
-    )
+        name, opener = os.fspath(source), _from_file
+    elif isinstance(source, np.ndarray):
+        name, opener = "The array", from_array
+    elif any(kind.__name__ in ("BaseRaw", "BaseEpochs") for kind in type(source).__mro__):
+        name, opener = f"The {type(source).__name__}", from_mne
+    else:
+        raise InputError(
+            f"A {type(source).__name__} cannot be read as a recording. "
+            "Give a path, a NumPy array, or an MNE Raw or Epochs."
+        )
+    with naming(name):
+        return _noting_unused(_checked(opener(source, hints), name), hints)
 
 
 def is_recording(path: str | os.PathLike[str]) -> bool:
@@ -152,14 +140,15 @@ def _suffix(path: Path) -> str:
     return "".join(path.suffixes[-2:] if path.suffix == ".gz" else [path.suffix]).lower()
 
 
-def _open_file(path: Path, hints: Hints) -> Recording:
+def _from_file(source: str | os.PathLike[str], hints: Hints) -> Recording:
+    path = Path(source).absolute()
     if path.suffix == ".mff" and path.is_dir():
         path /= "signal1.bin"
     suffix = _suffix(path)
-    if not path.exists():
-        raise Refusal("does not exist. Check the path.")
     if not path.is_file():
-        raise Refusal("is not a file. Give the path of one recording.")
+        if path.exists():
+            raise Refusal("is not a file. Give the path of one recording.")
+        raise Refusal("does not exist. Check the path.")
     reader = "readers.mne_formats" if reader_of(path) else _READERS.get(suffix)
     if reader is None and suffix in _HEADERS:
         raise Refusal(f"is only part of a recording. Give {path.stem}{_HEADERS[suffix]} instead.")
@@ -168,7 +157,9 @@ def _open_file(path: Path, hints: Hints) -> Recording:
         raise Refusal(f"is not of a known kind. Save it as one of {', '.join(known)}.")
     if path.stat().st_size == 0:
         raise Refusal("is empty. Copy or export it again, or leave it out.")
-    return import_module(f"soundmind.io.{reader}").open_file(path, hints)
+    recording: Recording = import_module(f"soundmind.io.{reader}").open_file(path, hints)
+    files = recording.files or (path,)
+    return replace(recording, files=files, origin=Origin(repr(hints), stamps(files)))
 
 
 def _noting_unused(recording: Recording, hints: Hints) -> Recording:
@@ -196,17 +187,19 @@ def _noting_unused(recording: Recording, hints: Hints) -> Recording:
 
 def _checked(recording: Recording, name: str) -> Recording:
     """A reader's recording, within the limits, with its gaps complete and its samples watched."""
-    rate = recording.rate
-    check_size(len(recording.channels), recording.n_samples, rate)
-    joins = [round(trial.start_s * rate) for trial in recording.trials]
+    check_size(len(recording.channels), recording.n_samples, recording.rate)
+    joins = breaks_at(round(trial.start_s * recording.rate) for trial in recording.trials)
+    marks = recording.annotations
+    if isinstance(marks, Undecoded):
+        marks = Undecoded(f"{name} {marks.refusal}")
+    else:
+        marks = tuple(sorted(marks, key=lambda mark: mark.start_s))
     recording = replace(
         recording,
         name=name,
         recorded=_real_date(recording.recorded),
-        gaps=merge_gaps([*recording.gaps, *zip(joins, joins, strict=True)], recording.n_samples),
-        annotations=Undecoded(f"{name} {marks.refusal}")
-        if isinstance(marks := recording.annotations, Undecoded)
-        else tuple(sorted(marks, key=lambda mark: mark.start_s)),
+        gaps=merge_gaps([*recording.gaps, *joins], recording.n_samples),
+        annotations=marks,
     )
     if recording.modality == "sound" and len(recording.channels) == 2 and _cancels(recording):
         recording = _in_phase(recording)

@@ -112,9 +112,8 @@ def biosemi_events(
     resumed = starts[1:][np.diff(status & _BIOSEMI_RESUMED) > 0]
     lengths = np.diff(starts, append=n_samples)
     codes = _without_idle(status & 0xFF, lengths) | _without_idle(status & 0xFF00, lengths)
-    return _trigger_events(
-        zip(starts.tolist(), codes.tolist(), strict=True), rate
-    ), resumed.tolist()
+    events = _trigger_events(zip(starts.tolist(), codes.tolist(), strict=True), rate)
+    return events, resumed.tolist()
 
 
 def _without_idle(codes: Array, lengths: Array) -> Array:
@@ -166,6 +165,17 @@ def relabelled(recording: Recording, labels: Iterable[object]) -> Recording:
     """A recording of trials, with these labels for them."""
     pairs = zip(recording.trials, labels, strict=True)
     return replace(recording, trials=tuple(replace(t, text=mark_text(label)) for t, label in pairs))
+
+
+def breaks_at(samples: Iterable[int]) -> tuple[tuple[int, int], ...]:
+    """Gaps of no length, before each of these samples."""
+    return tuple((sample, sample) for sample in samples)
+
+
+def with_marked_gaps(recording: Recording, marks: Iterable[Annotation]) -> Recording:
+    """The recording with the further gaps that a file beside it marks."""
+    gaps = [*recording.gaps, *annotated_gaps(marks, recording.rate)]
+    return replace(recording, gaps=merge_gaps(gaps, recording.n_samples))
 
 
 def annotated_gaps(annotations: Iterable[Annotation], rate: float) -> Iterable[tuple[int, int]]:

@@ -13,7 +13,9 @@ from soundmind.recording import Array
 _PHOTOGRAPHS = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm"}
 # Pillow goes by content, and would hand a PostScript file with such a suffix to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
-_VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".flv", ".mpg", ".mpeg", ".wmv", ".ogv", ".webm"}
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".flv", ".mpg", ".mpeg", ".wmv", ".ogv", ".webm"}
+)
 # Ample for a face of 224 pixels, and a phone's JPEG decodes several times faster at this size.
 _LONGEST_SIDE = 1280
 
@@ -23,7 +25,7 @@ def is_photograph(path: Path) -> bool:
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in _VIDEOS
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def picture_files(path: Path) -> list[Path]:

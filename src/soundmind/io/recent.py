@@ -97,7 +97,7 @@ def forget(path: Path) -> None:
             del _entries[key]
 
 
-def unpinned(parse: Callable[..., Recording], path: Path, *arguments: Hashable) -> Recording:
+def on_demand(parse: Callable[..., Recording], path: Path, *arguments: Hashable) -> Recording:
     """The recording that `parse` builds in memory, but holding none of its samples."""
 
     def fetch(start: int, stop: int) -> Iterator[Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from soundmind.data.dataset import Dataset
 from soundmind.data.labels.targets import as_quantity
-from soundmind.data.screening.linking import Ties, find_ties, hides_its_origins
+from soundmind.data.screening.linking import Ties, find_ties, has_unnamed_groups
 from soundmind.data.screening.profiles import Profile, screen, screen_readable
 from soundmind.data.splitting.groups import fewest_groups
 from soundmind.data.splitting.splits import FoldAssignment, SplitPlan, make_split, plan_split
@@ -67,7 +67,7 @@ def _audited(
     # What the table alone rules out is refused before any file is read through.
     split = make_split(plan, seed=seed)
     # A guess does not overrule the user's own choice of folds or of what to hold out.
-    by_likeness = unseen is None and plan.fixed_folds is None and hides_its_origins(plan.dataset)
+    by_likeness = unseen is None and plan.fixed_folds is None and has_unnamed_groups(plan.dataset)
     readable, profiles = screen_readable(plan.dataset, describes=by_likeness)
     if readable is not plan.dataset:
         plan = plan_split(readable, unseen, per_subject=per_subject)

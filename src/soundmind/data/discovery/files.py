@@ -53,12 +53,16 @@ def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder's path within `folder`, and the names of its files."""
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
-        is_loop = here.is_symlink() and here.parent.resolve().is_relative_to(here.resolve())
+        inside = here.relative_to(folder)
+        # A link may lead back to any folder on the way here, or to one that holds it.
+        is_loop = here.is_symlink() and any(
+            (folder / above).resolve().is_relative_to(here.resolve()) for above in inside.parents
+        )
         if is_loop or ("results.json" in names and {"predictions.csv", "report.html"} & set(names)):
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        yield here.relative_to(folder), [name for name in names if not _CLUTTER.fullmatch(name)]
+        yield inside, [name for name in names if not _CLUTTER.fullmatch(name)]
 
 
 class Finder:

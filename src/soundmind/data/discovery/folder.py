@@ -1,23 +1,19 @@
 """A folder: a known layout, a label table that lies in it, or else its recordings one by one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from soundmind.data.discovery.columns import SPLITS, column_key
+from soundmind.data.discovery.columns import SPLITS
 from soundmind.data.discovery.files import empty_folders, files_in
 from soundmind.data.discovery.listing import Listing, Row
-from soundmind.data.discovery.paths import fill_from_paths
-from soundmind.data.discovery.pattern import Pattern
+from soundmind.data.discovery.paths import Pattern, fill_from_paths
 from soundmind.data.discovery.sheets import EXCEL_SUFFIXES, Sheet
 from soundmind.data.discovery.table import list_table, locate_columns, named_cells, open_table
 from soundmind.data.labels.label_files import attach_label_files, is_label_file
 from soundmind.data.layouts.bids import list_bids
-from soundmind.data.layouts.catalogues import list_catalogue
-from soundmind.data.layouts.deap import list_deap
-from soundmind.data.layouts.dresden import list_dresden
 from soundmind.data.layouts.file_names import RAVDESS_SILENT_VIDEO
+from soundmind.data.layouts.public_sets import list_catalogue, list_deap, list_dresden
 from soundmind.data.names.people import id_key
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError, all_or_raise, attempting
@@ -40,21 +36,9 @@ def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
     recordings = recordings_among(files, options.encoding)
     tables = list(_tables({p: file for p, file in files.items() if p not in recordings}, options))
     of_files = {file: sheet for file, sheet, columns in tables if "path" in columns}
-    if len(of_files) > 1 and not all(file.stem.casefold() in SPLITS for file in of_files):
-        raise InputError(
-            f"Several tables list recordings: {examples(map(str, of_files), 8)}. "
-            "Give the one to use in place of the folder."
-        )
-    for file, sheet in of_files.items():
-        listing.note("layout", f"The items are those that {listing.unlisted.pop(file)} lists.")
-        first = len(listing.rows)
-        list_table(sheet, file.parent, folder, options, listing)
-        if len(of_files) > 1:
-            for row in listing.rows[first:]:
-                row.cells.setdefault("split", file.stem)
-                # Tables in different folders may call different files by one path.
-                row.path = (file.parent.relative_to(folder) / row.path).as_posix()
-    if not of_files:
+    if of_files:
+        _list_tables(of_files, folder, options, listing)
+    else:
         listing.rows = [Row(path, file) for path, file in recordings.items()]
         _note_empty_folders(folder, listing)
     if not listing.rows:
@@ -68,9 +52,30 @@ def list_folder(folder: Path, options: DataOptions, listing: Listing) -> None:
     for file, sheet, columns in tables:
         is_roster = columns & {"path", "subject"} == {"subject"}
         # With no table of files, a --column that the roster lacks is a mistake, and is refused.
-        own = _as_far_as(sheet, options) if of_files else options
-        if is_roster and join_people(sheet, own, listing):
+        own = options.for_table(sheet.keys) if of_files else options
+        if is_roster and _join_people(sheet, own, listing):
             del listing.unlisted[file]
+
+
+def _list_tables(
+    tables: dict[Path, Sheet], folder: Path, options: DataOptions, listing: Listing
+) -> None:
+    """List the rows of the one table of files, or of one for each split, such as train.csv."""
+    are_splits = len(tables) > 1
+    if are_splits and not all(file.stem.casefold() in SPLITS for file in tables):
+        raise InputError(
+            f"Several tables list recordings: {examples(map(str, tables), 8)}. "
+            "Give the one to use in place of the folder."
+        )
+    for file, sheet in tables.items():
+        listing.note("layout", f"The items are those that {listing.unlisted.pop(file)} lists.")
+        first = len(listing.rows)
+        list_table(sheet, file.parent, folder, options, listing)
+        if are_splits:
+            for row in listing.rows[first:]:
+                row.cells.setdefault("split", file.stem)
+                # Tables in different folders may call different files by one path.
+                row.path = (file.parent.relative_to(folder) / row.path).as_posix()
 
 
 def complete_rows(listing: Listing, options: DataOptions, *, from_table: bool) -> None:
@@ -132,16 +137,10 @@ def _tables(files: dict[str, Path], options: DataOptions) -> Iterator[tuple[Path
     sheets = all_or_raise(map(attempting(partial(open_table, options=options)), tables))
     for file, sheet in zip(tables, sheets, strict=True):
         if "predicted" not in sheet.keys:
-            yield file, sheet, set(locate_columns(sheet, _as_far_as(sheet, options).columns))
+            yield file, sheet, set(locate_columns(sheet, options.for_table(sheet.keys).columns))
 
 
-def _as_far_as(sheet: Sheet, options: DataOptions) -> DataOptions:
-    """The options, less the `--column`s that must be meant for another of the folder's tables."""
-    mapped = (options.columns or {}).items()
-    return replace(options, columns={o: t for o, t in mapped if column_key(t) in sheet.keys})
-
-
-def join_people(sheet: Sheet, options: DataOptions, listing: Listing) -> bool:
+def _join_people(sheet: Sheet, options: DataOptions, listing: Listing) -> bool:
     """Give each recording its person's row, and say whether the table was of use.
 
     A recording's person is its subject, or else the name of the file or of a folder that holds it.

@@ -17,7 +17,7 @@ from soundmind.data.options import DataOptions
 from soundmind.errors import InputError, attempting
 from soundmind.findings import Finding
 from soundmind.io import TEXT_SUFFIXES, Reading, read
-from soundmind.io.marks import annotated_gaps, merge_gaps
+from soundmind.io.marks import with_marked_gaps
 from soundmind.io.recent import holding
 from soundmind.phrases import examples
 from soundmind.progress import in_parallel
@@ -49,8 +49,7 @@ def open_row(row: Row, options: DataOptions) -> Recording:
 def as_marked(recording: Recording, row: Row) -> Recording:
     """Without the stretches and channels that the row's side files mark as bad."""
     if row.gaps:
-        gaps = [*recording.gaps, *annotated_gaps(row.gaps, recording.rate)]
-        recording = replace(recording, gaps=merge_gaps(gaps, recording.n_samples))
+        recording = with_marked_gaps(recording, row.gaps)
     return with_dead_channels(recording, row.bad_channels)
 
 

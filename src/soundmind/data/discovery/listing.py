@@ -11,7 +11,7 @@ from soundmind.phrases import examples
 from soundmind.recording import Annotation, Recording
 from soundmind.tasks.target import LabelType
 
-MOST_LISTED_ALIKE = 20
+_MOST_LISTED_ALIKE = 20
 
 
 @dataclass(eq=False)
@@ -91,7 +91,7 @@ class Listing:
     def raise_problems(self) -> None:
         lines: list[str] = []
         for alike in self._problems.values():
-            if len(alike) <= MOST_LISTED_ALIKE:
+            if len(alike) <= _MOST_LISTED_ALIKE:
                 lines += alike.values()
             else:
                 first, *others = alike

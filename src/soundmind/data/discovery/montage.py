@@ -17,8 +17,6 @@ def common_channels(
     items: Sequence[Item], wanted: Sequence[str] | None, listing: Listing
 ) -> tuple[str, ...]:
     """The wanted channels that every item has, in the first item's order."""
-    if items[0].recording.modality == "sound":
-        return ()
     named = {canonical(name).casefold() for name in wanted or ()}
     listing.not_eeg = {name for name in listing.not_eeg if name.casefold() not in named}
     _note_other_channels(items, listing)

@@ -16,7 +16,7 @@ from soundmind.recording import Recording
 
 
 def open_table(path: Path, options: DataOptions) -> Sheet:
-    named = {column_key(name) for name in (options.columns or {}).values()}
+    named = options.mapped.values()
     sheet = read_sheet(
         path, lambda name: is_known(name) or column_key(name) in named, options.encoding
     )
@@ -124,9 +124,7 @@ def named_cells(
 def _note_guesses(
     sheet: Sheet, places: dict[str, int], options: DataOptions, listing: Listing
 ) -> None:
-    chosen = {column_key(name) for name in options.columns or ()}
-    if options.label:
-        chosen.add("label")
+    chosen = {*options.mapped, "label"} if options.label else options.mapped
     guesses = [
         f"{sheet.header[at]} is read as the {ours}"
         for ours, at in places.items()

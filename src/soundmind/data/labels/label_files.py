@@ -18,7 +18,7 @@ from soundmind.data.labels.label_formats import Marks, from_selections, is_selec
 from soundmind.data.options import DataOptions
 from soundmind.errors import InputError
 from soundmind.io import TEXT_SUFFIXES, is_recording, read
-from soundmind.io.marks import annotated_gaps, merge_gaps
+from soundmind.io.marks import with_marked_gaps
 from soundmind.io.readers.edf import holds_only_annotations
 from soundmind.phrases import counted, examples
 from soundmind.recording import Annotation, Recording
@@ -79,13 +79,12 @@ def with_events_beside(recording: Recording, options: DataOptions) -> Recording:
     listing = Listing([Row(recording.name, file) for file in recording.files[:1]])
     attach_label_files(listing, options)
     listing.raise_problems()
-    marks = [mark for row in listing.rows for mark in row.events or ()] + [
-        Annotation(float(cells["start"]), float(cells["stop"]), cells.get("label", ""))
-        for cells in (row.cells for row in listing.rows)
-        if "start" in cells
-    ]
-    bad = annotated_gaps((mark for row in listing.rows for mark in row.gaps), recording.rate)
-    recording = replace(recording, gaps=merge_gaps([*recording.gaps, *bad], recording.n_samples))
+    marks = [mark for row in listing.rows for mark in row.events or ()]
+    for row in listing.rows:
+        recording = with_marked_gaps(recording, row.gaps) if row.gaps else recording
+        if "start" in (cells := row.cells):
+            start_s, stop_s = float(cells["start"]), float(cells["stop"])
+            marks.append(Annotation(start_s, stop_s, cells.get("label", "")))
     return replace(recording, annotations=tuple(marks)) if marks else recording
 
 
@@ -237,9 +236,7 @@ class _Reader:
                 self._unused[why, "Choose a column that every table has."].append(table)
                 return []
             options = replace(options, label=None)
-        # The other --columns are meant for another of the folder's tables.
-        mapped = {o: t for o, t in (options.columns or {}).items() if column_key(t) in sheet.keys}
-        options = replace(options, columns=mapped)
+        options = options.for_table(sheet.keys)
         sheet = from_selections(sheet, options, owner)
         if owner and not sheet.rows:
             self._used[_RAVEN][table] = None

@@ -179,8 +179,7 @@ def from_selections(sheet: Sheet, options: DataOptions, recording: Path | None =
 
     A table that names no file describes `recording`, or else the one that it is named after.
     """
-    mapped = {column_key(o): column_key(t) for o, t in (options.columns or {}).items()}
-    if not _is_raven(sheet.keys) or "start" in mapped:
+    if not _is_raven(sheet.keys) or "start" in options.mapped:
         return sheet
     records = sheet.records()
     times = _selection_times(sheet.name, records)
@@ -195,7 +194,7 @@ def from_selections(sheet: Sheet, options: DataOptions, recording: Path | None =
             durations_s[path] = read(file, **options.reading()).duration_s
     starts_s = _starts_in_files(sheet.name, paths, times, durations_s)
 
-    asked = {column_key(options.label or ""), *mapped.values()} - {""}
+    asked = {column_key(options.label or ""), *options.mapped.values()} - {""}
     # Raven gives each measurement its unit, as in "Low Freq (Hz)".
     notes = {
         key: name

@@ -46,7 +46,7 @@ def offer_classes(listing: Listing, options: DataOptions, data: Path | None) -> 
     return _class_readings(names, names.possible_classes())
 
 
-def find_ties(listing: Listing, options: DataOptions, data: Path | None) -> None:
+def infer_people_and_sources(listing: Listing, options: DataOptions, data: Path | None) -> None:
     """Fill in subjects and sources from the rows' paths and columns, or leave a question."""
     names = Names(listing, options, data)
     if not listing.is_known_layout:
@@ -65,11 +65,11 @@ def find_ties(listing: Listing, options: DataOptions, data: Path | None) -> None
 
 
 def _use(chosen: Sequence[NamePart], names: Names, listing: Listing) -> None:
+    """Fill in the first part as the person, if it may be one, and the others as sources."""
     first, *others = chosen
     # The people are AL and BO, if AL1 to AL4 lie together.
-    if (stem := next((part for part in others if part.is_stem), None)) and nests(
-        first.groups, stem.groups
-    ):
+    stem = next((part for part in others if part.is_stem), None)
+    if stem and nests(first.groups, stem.groups):
         first, others = stem, [part for part in others if part is not stem]
     elif first is not names.stated and any(names.stated.values):
         first, others = names.stated, list(chosen)
@@ -99,16 +99,12 @@ def _note_pairs(names: Names, listing: Listing) -> None:
     """Two people are too few to hold out, but the user should know that they were not."""
     for part in names.parts:
         if part.count == 2 and part.form >= Form.WORD and names.could_tie(part):
+            command = _command(names, {"subject": part})
             listing.note(
                 "pattern",
                 f"Too few values to hold any out: {_describe(names, part)}. If these are people, "
                 "the score is for them alone.",
-                next_step="\n".join(
-                    [
-                        "If so, name them and pass --per-subject.",
-                        *_command(names, {"subject": part}),
-                    ]
-                ),
+                next_step="\n".join(["If so, name them and pass --per-subject.", *command]),
             )
             return
 

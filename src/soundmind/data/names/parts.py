@@ -10,7 +10,7 @@ from os.path import splitext
 
 from soundmind.cells import NUMBER
 from soundmind.data.discovery.columns import SPLITS, is_known, names_people
-from soundmind.data.discovery.pattern import Pattern
+from soundmind.data.discovery.paths import Pattern
 from soundmind.data.names.people import PERSON, PERSON_CODE, id_key
 
 
@@ -37,7 +37,7 @@ def _words(text: str) -> str:
     return "|".join(text.split())
 
 
-CLASS_WORD = re.compile(
+_CLASS_WORD = re.compile(
     _words(
         "angry anger ang happy happiness hap joy sad sadness neutral neu calm fear fearful fea "
         "disgust disgusted dis surprise surprised bored boredom excited frustrated amused sleepy "
@@ -152,7 +152,7 @@ def _form(value: str) -> Form:
         return Form.ID
     if re.match(rf"{_DATE}(?:\D|$)", value):
         return Form.BATCH
-    if CLASS_WORD.fullmatch(key):
+    if _CLASS_WORD.fullmatch(key):
         return Form.CLASS
     if re.fullmatch(r"(?:s|f|m|female|male)\d+", key):
         return Form.SHORT_ID

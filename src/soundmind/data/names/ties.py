@@ -16,7 +16,7 @@ from string import ascii_lowercase
 
 from soundmind.data.discovery.columns import column_key
 from soundmind.data.discovery.listing import Listing
-from soundmind.data.discovery.pattern import Pattern
+from soundmind.data.discovery.paths import Pattern
 from soundmind.data.names.families import find_originals
 from soundmind.data.names.parts import (
     Form,
@@ -46,6 +46,7 @@ class Names:
     data: Path | None = None
     """What the user gave, for the commands that we offer."""
     relabelled: NamePart | None = None
+    """A part to take as the class in place of the rows' labels, to try out a reading."""
 
     def cells(self, column: str) -> list[str]:
         return [row.cells.get(column, "") for row in self.listing.rows]
@@ -62,6 +63,7 @@ class Names:
 
     @cached_property
     def stated(self) -> NamePart:
+        """The people, as far as a column or the paths have named them outright."""
         return NamePart(self.cells("subject"), Form.STATED, "subject")
 
     @cached_property
@@ -113,6 +115,7 @@ class Names:
         return list(firsts.values())
 
     def per_class(self, groups: Sequence[int]) -> Counter[str]:
+        """How many of the groups each class has."""
         return Counter(label for label, _ in set(zip(self.labels, groups, strict=True)) if label)
 
     def is_pure(self, part: NamePart) -> bool:
@@ -121,6 +124,7 @@ class Names:
         return len(counts) > 1 and counts.total() <= 1.05 * len(set(part.groups))
 
     def is_class(self, part: NamePart) -> bool:
+        """Whether it only names the classes again."""
         counts = self.per_class(part.groups)
         return max(counts.values(), default=0) == 1 and part.count <= len(set(self.labels))
 
@@ -249,48 +253,54 @@ class Names:
         # An EEG study has more people than conditions, but a speech corpus may have more sentences.
         more = (one.count >= 2 * other.count) - (other.count >= 2 * one.count)
         weight = 1 if purer * earlier < 0 else 2
-        return one.form - other.form + earlier + weight * purer + self.is_eeg * more >= 2
+        lead = one.form - other.form + earlier + weight * purer + self.is_eeg * more
+        return lead >= 2
 
     def choose(self) -> tuple[list[NamePart], list[NamePart]]:
         """The parts that tie items, the likeliest person first, and the parts that contend."""
         found, stated = self.candidates(), self.stated
         is_stated = any(stated.values)
         if is_stated and not (self.is_class(stated) and self.is_pure(stated)):
-            contenders = [part for part in found if self.challenges(part)]
-            chosen = [stated]
-            contenders = [stated, *contenders] if contenders else []
-        else:
-            if is_stated:
-                # The classes are the people, and what they all did or said ties nothing.
-                found = [part for part in found if self.is_pure(part)]
-            strong = [part for part in found if part.form > Form.BATCH]
-            pairs = [pair for pair in combinations(strong, 2) if self.cross(*pair)]
-            losers = {b for pair in pairs for a, b in (pair, pair[::-1]) if self.beats(a, b)}
-            found = [part for part in found if part not in losers]
-            tied = {part for pair in pairs if not losers & set(pair) for part in pair}
-            contenders = [] if is_stated else [part for part in found if part in tied]
-            chosen = found[:1]
-        if not chosen:
+            challengers = list(filter(self.challenges, found))
+            return self.with_further_ties(stated, found), challengers and [stated, *challengers]
+        if is_stated:
+            # The classes are the people, and what they all did or said ties nothing.
+            found = list(filter(self.is_pure, found))
+        found, undecided = self.without_losers(found)
+        if not found:
             return [], []
+        return self.with_further_ties(found[0], found), [] if is_stated else undecided
 
-        first, groups = chosen[0], chosen[0].groups
-        is_sure = first.form >= Form.ID and self.repeating(first) > 0
-        weakest = Form.CODE if is_sure else Form.WORD if first is stated else Form.BATCH
+    def without_losers(self, parts: list[NamePart]) -> tuple[list[NamePart], list[NamePart]]:
+        """The parts that no crossing part beats, and those of them that still cross each other."""
+        strong = [part for part in parts if part.form > Form.BATCH]
+        pairs = [pair for pair in combinations(strong, 2) if self.cross(*pair)]
+        losers = {b for pair in pairs for a, b in (pair, pair[::-1]) if self.beats(a, b)}
+        crossing = {part for pair in pairs if losers.isdisjoint(pair) for part in pair}
+        kept = [part for part in parts if part not in losers]
+        return kept, [part for part in kept if part in crossing]
+
+    def with_further_ties(self, first: NamePart, parts: list[NamePart]) -> list[NamePart]:
+        """`first`, and the parts that join some of its groups. The surer it is, the fewer may."""
         if not all(first.values):
             weakest = Form.BATCH  # Those whom it does not name still need their ties.
-        is_given = first is stated and "subject" not in self.listing.guessed
-        for part in found:
+        elif first.form >= Form.ID and self.repeating(first) > 0:
+            weakest = Form.CODE
+        else:
+            weakest = Form.WORD if first is self.stated else Form.BATCH
+        is_given = first is self.stated and "subject" not in self.listing.guessed
+        chosen, groups = [first], first.groups
+        for part in parts:
             if part.form >= weakest or (part.is_stem and not is_given):
                 joined = self.join(groups, part)
                 if joined and len(set(joined)) < len(set(groups)):
                     chosen, groups = [*chosen, part], joined
-        return chosen, contenders
+        return chosen
 
     def challenges(self, part: NamePart) -> bool:
         """Whether a column has as good a claim to name the people as the one that we took."""
-        stated, options = self.stated, self.options
-        mapped = {column_key(name) for name in options.columns or ()}
-        is_chosen = "subject" in mapped or "subject" in self.pattern_fields
+        stated = self.stated
+        is_chosen = "subject" in self.options.mapped or "subject" in self.pattern_fields
         if is_chosen or not part.column or part.form < Form.CODE or part.is_piece:
             return False
         if not self.cross(stated, part):
@@ -298,10 +308,16 @@ class Names:
         numbers = defaultdict(list)
         for person, value in zip(stated.groups, part.values, strict=True):
             numbers[person].append(value)
-        counts = all(all(map(str.isdecimal, own)) and is_dense(own) for own in numbers.values())
-        if counts and not self.is_pure(part) and stated.count >= _FEWEST_AFTER_JOINING:
+        # Numbers that start anew for each person count their recordings.
+        is_counter = all(all(map(str.isdecimal, own)) and is_dense(own) for own in numbers.values())
+        if is_counter and not self.is_pure(part) and stated.count >= _FEWEST_AFTER_JOINING:
             return False
         return not self.beats(stated, part)
+
+    def could_label(self, part: NamePart) -> bool:
+        """Whether it gives every item one of a few values, which are not the people."""
+        is_few = 1 < part.count <= len(self.paths) / 2
+        return is_few and all(part.values) and part.groups != self.stated.groups
 
     def possible_classes(self) -> list[NamePart]:
         """The parts that could label the files, the likeliest first."""
@@ -309,9 +325,7 @@ class Names:
             part
             for part in self.distinct(p for p in self.parts if p.form != Form.BATCH)
             if part.form < Form.SHORT_ID
-            and 1 < part.count <= len(self.paths) / 2
-            and all(part.values)
-            and part.groups != self.stated.groups
+            and self.could_label(part)
             and not (part.is_piece and part.form == Form.NUMBER)
             and not (part.form == Form.FACTOR and any(self.labels))
         ]
@@ -328,18 +342,16 @@ class Names:
         if own is None or self.options.pattern or self.options.label or self.options.events:
             return []
         is_plain = form_of(self.labels) == Form.CLASS
+
+        def has_a_claim(part: NamePart) -> bool:
+            if part.form == Form.CLASS:
+                return part.is_folder or not is_plain
+            return part.is_folder and not is_plain and Form.NUMBER <= part.form <= Form.CODE
+
         rivals = [
             part
-            for part in parts
-            if 1 < part.count <= len(self.paths) / 2
-            and all(part.values)
-            and part.groups != self.stated.groups
-            and self.per_class(part.groups).total() >= 1.5 * part.count
-            and (
-                (part.is_folder or not is_plain)
-                if part.form == Form.CLASS
-                else part.is_folder and not is_plain and Form.NUMBER <= part.form <= Form.CODE
-            )
+            for part in filter(self.could_label, parts)
+            if has_a_claim(part) and self.per_class(part.groups).total() >= 1.5 * part.count
         ]
         return sorted([own, *rivals], key=lambda part: part.form != Form.CLASS) if rivals else []
 

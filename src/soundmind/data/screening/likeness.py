@@ -37,7 +37,7 @@ class Likeness(NamedTuple):
     """The rises and falls of a sound, which outlast added noise and a change of pitch or speed."""
 
 
-class Describer:
+class LikenessMeter:
     """Takes each stretch of a file as `begin`, then `add` for every block, and keeps the start."""
 
     def __init__(self, modality: Modality, rate: float) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from soundmind.data.dataset import Dataset
 from soundmind.data.screening.duplicates import find_matches
 from soundmind.data.screening.likeness import Likeness
-from soundmind.data.screening.profiles import Profile, describe
+from soundmind.data.screening.profiles import Profile, measure_likeness
 from soundmind.data.splitting.groups import ItemSets, item_sets, linked
 from soundmind.data.splitting.splits import FOLDS
 from soundmind.io.recent import holding
@@ -84,12 +84,12 @@ def find_ties(
     related, crowded = _sparing_classes(dataset, groups, small, fewest_groups)
     groups = _joined(groups, related)
 
-    alike = _alike(dataset, profiles, groups) if by_likeness and hides_its_origins(dataset) else []
+    alike = _alike(dataset, profiles, groups) if by_likeness and has_unnamed_groups(dataset) else []
     alike, classlike = _sparing_classes(dataset, groups, alike, fewest_groups)
     return Ties(copies, related, alike, (*background, *crowded), classlike)
 
 
-def hides_its_origins(dataset: Dataset) -> bool:
+def has_unnamed_groups(dataset: Dataset) -> bool:
     """Whether there are people or sources that nothing names, and that the signal may show."""
     # One channel's spectrum tells a brain's state far better than whose it is.
     if not dataset.has_signals or len(dataset.channels) == 1:
@@ -116,7 +116,7 @@ def _alike(dataset: Dataset, profiles: Sequence[Profile], groups: Array) -> Item
             key=lambda item: (item.trial or 0, item.start or 0),
         )
         with holding(items[0].recording.files):
-            return describe([item.recording for item in items], dataset.channels)
+            return measure_likeness([item.recording for item in items], dataset.channels)
 
     firsts = [numbers[0] for numbers in files]
     stated = "source" not in dataset.inferred

@@ -11,7 +11,7 @@ import numpy as np
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.discovery.items import SKIP_HINT, unreadable
 from soundmind.data.screening.fingerprints import Fingerprint, Fingerprinter
-from soundmind.data.screening.likeness import Describer, Likeness
+from soundmind.data.screening.likeness import Likeness, LikenessMeter
 from soundmind.data.screening.quality import Quality, QualityMeter
 from soundmind.errors import InputError, all_or_raise
 from soundmind.io.limits import BLOCK_VALUES
@@ -110,16 +110,16 @@ def screened_blocks(
             yield block[rows] if rows else sum(block[1:], block[:1]) / len(block)
 
 
-def describe(recordings: Sequence[Recording], channels: Sequence[str]) -> Likeness:
+def measure_likeness(recordings: Sequence[Recording], channels: Sequence[str]) -> Likeness:
     """The likeness of one file, from its items in order. It reads no more than it needs."""
-    describer = Describer(recordings[0].modality, recordings[0].rate)
+    likeness_meter = LikenessMeter(recordings[0].modality, recordings[0].rate)
     for recording in recordings:
         for start, stop in recording.stretches():
-            if length := min(stop - start, describer.samples_wanted):
-                describer.begin()
+            if length := min(stop - start, likeness_meter.samples_wanted):
+                likeness_meter.begin()
                 for block in screened_blocks(recording, channels, start, start + length):
-                    describer.add(block)
-    return describer.result()
+                    likeness_meter.add(block)
+    return likeness_meter.result()
 
 
 def _with_digest_of(text: str, blank: Profile) -> Profile:
@@ -134,16 +134,16 @@ def _profiles(
     count, first = len(recordings), recordings[0]
     meter = QualityMeter(count, max(len(channels), 1), first.rate, finds_spikes=bool(channels))
     fingerprinter = Fingerprinter(count, first.modality, first.rate)
-    describer = Describer(first.modality, first.rate)
+    likeness_meter = LikenessMeter(first.modality, first.rate)
     for start, stop in first.stretches():
         fingerprinter.begin(start)
-        describer.begin()
+        likeness_meter.begin()
         for block in _stacked_blocks(recordings, channels, start, stop):
             meter.add(block)
             fingerprinter.add(block)
             if describes:
-                describer.add(block[0])
-    likeness = describer.result() if describes else None
+                likeness_meter.add(block[0])
+    likeness = likeness_meter.result() if describes else None
     return [
         Profile(quality, tuple(compress(channels, quality.live)), fingerprint, likeness)
         for quality, fingerprint in zip(meter.results(), fingerprinter.results(), strict=True)

@@ -1,8 +1,11 @@
 """Groups: the items that must stay on one side of every split."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from typing import Literal, TypeAlias, get_args
+from dataclasses import replace
+from itertools import pairwise
+from math import ceil
+from typing import Literal, TypeAlias, cast, get_args
 
 import numpy as np
 
@@ -13,6 +16,7 @@ from soundmind.recording import Array
 Unseen: TypeAlias = Literal["subject", "source", "session", "recording", "block"]
 ItemSets: TypeAlias = Sequence[Sequence[int]]
 _MOST_NAMED = 8
+_SHORTEST_PIECE_S = 2.0
 
 
 def labels_are_people(items: Sequence[Item]) -> bool:
@@ -47,7 +51,14 @@ def choose_unseen(dataset: Dataset, asked: str | None, *, per_subject: bool) -> 
             "of each person. Add the column or --pattern, and leave out --unseen subject."
         )
     if asked is not None:
-        return _checked(asked, items)
+        if asked not in get_args(Unseen):
+            raise InputError(f"--unseen takes {', '.join(get_args(Unseen))}, not {asked!r}.")
+        if asked not in ("recording", "block") and not all(getattr(i, asked) for i in items):
+            raise InputError(
+                f"--unseen {asked} needs the {asked} of every item. Add a {asked} column to the "
+                f"table, or {{{asked}}} to --pattern."
+            )
+        return cast(Unseen, asked)
     subjects = {item.subject for item in items}
     if None in subjects:
         for column in ("source", "session"):
@@ -66,19 +77,6 @@ def choose_unseen(dataset: Dataset, asked: str | None, *, per_subject: bool) -> 
         if known and min(map(len, units.values())) >= fewest_groups(unseen, items):
             return unseen
     return "block"
-
-
-def _checked(asked: str, items: Sequence[Item]) -> Unseen:
-    for unseen in get_args(Unseen):
-        if unseen != asked:
-            continue
-        if unseen not in ("recording", "block") and not all(getattr(i, unseen) for i in items):
-            raise InputError(
-                f"--unseen {unseen} needs the {unseen} of every item. Add a {unseen} column to "
-                f"the table, or {{{unseen}}} to --pattern."
-            )
-        return unseen
-    raise InputError(f"--unseen takes {', '.join(get_args(Unseen))}, not {asked!r}.")
 
 
 def unit(item: Item, unseen: Unseen) -> str:
@@ -156,3 +154,49 @@ def linked(count: int, links: Iterable[Sequence[int]]) -> list[int]:
         for other in others:
             leaders[leader(other)] = leader(first)
     return list(map(leader, range(count)))
+
+
+def cut_into_blocks(
+    items: Sequence[Item], kinds: Sequence[str | None], count: int
+) -> tuple[list[Item], list[int]]:
+    """Blocks of time, for data with no second person, session or recording to test on.
+
+    Returns the items, cut into pieces where they are too few to fill the blocks, and their blocks.
+    Each class in each file is divided by itself, so that every block holds every class even where
+    the classes follow one another.
+    """
+    timelines = defaultdict(list)
+    for item, kind in zip(items, kinds, strict=True):
+        timelines[item.path, kind].append(item)
+
+    pieces: list[Item] = []
+    blocks: list[int] = []
+    dealt: Counter[str | None] = Counter()
+    for (_, label), timeline in timelines.items():
+        timeline.sort(key=lambda item: item.recording.offset)
+        cut = [piece for item in timeline for piece in _pieces(item, ceil(count / len(timeline)))]
+        pieces += cut
+        if len(cut) >= count:
+            blocks += (index * count // len(cut) for index in range(len(cut)))
+        else:
+            blocks += ((dealt[label] + index) % count for index in range(len(cut)))
+            dealt[label] += len(cut)
+    return pieces, blocks
+
+
+def _pieces(item: Item, wanted: int) -> list[Item]:
+    duration_s = item.recording.duration_s
+    count = min(wanted, int(duration_s / _SHORTEST_PIECE_S))
+    if count < 2:
+        return [item]
+    origin_s = item.start or 0.0
+    pieces = (
+        replace(
+            item,
+            recording=item.recording.span(start_s, stop_s),
+            start=round(origin_s + start_s, 6),
+            stop=round(origin_s + stop_s, 6),
+        )
+        for start_s, stop_s in pairwise(np.linspace(0, duration_s, count + 1).tolist())
+    )
+    return [piece for piece in pieces if piece.recording.stretches()]

@@ -11,10 +11,10 @@ import numpy as np
 
 from soundmind.data.dataset import Dataset, Item
 from soundmind.data.labels.targets import as_quantity
-from soundmind.data.splitting.blocks import cut_into_blocks
 from soundmind.data.splitting.groups import (
     Unseen,
     choose_unseen,
+    cut_into_blocks,
     fewest_groups,
     labels_are_people,
     link_groups,

@@ -15,7 +15,7 @@ from soundmind.io.recent import parsed
 from soundmind.io.refusals import Refusal, naming
 from soundmind.recording import Array, Recording
 
-RATE_HZ = 128.0
+_RATE_HZ = 128.0
 BASELINE_S = 3.0
 """Each trial starts with this much rest before its video."""
 RATINGS = ("valence", "arousal", "dominance", "liking")
@@ -32,7 +32,7 @@ _NOT_DEAP = (
 
 def open_file(path: Path, hints: Hints) -> Recording:
     shape = parsed(_unpickle, path)["data"].shape
-    return from_trials(lambda part: parsed(_unpickle, path)["data"][part], shape, path, hints)
+    return from_trials(lambda part: parsed(_unpickle, path)["data"][part], shape, hints)
 
 
 def ratings(path: str | Path) -> Array:
@@ -55,10 +55,10 @@ def has_its_shapes(shapes: Mapping[str, tuple[int, ...]]) -> bool:
     return shapes.get("data", ())[:-1] == (40, 40) and shapes.get("labels") == (40, len(RATINGS))
 
 
-def from_trials(take: Slicer, shape: tuple[int, ...], path: Path, hints: Hints) -> Recording:
-    stated = Hints(RATE_HZ, tuple(_CHANNELS.split()), channels=hints.channels)
+def from_trials(take: Slicer, shape: tuple[int, ...], hints: Hints) -> Recording:
+    stated = Hints(_RATE_HZ, tuple(_CHANNELS.split()), channels=hints.channels)
     recording = from_slices(take, shape, range(3), stated)
-    return replace(recording, files=(path,), format="DEAP")
+    return replace(recording, format="DEAP")
 
 
 class _ArraysOnly(pickle.Unpickler):

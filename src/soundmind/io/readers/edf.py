@@ -24,6 +24,7 @@ from soundmind.io.marks import (
     Undecoded,
     annotated_gaps,
     biosemi_events,
+    breaks_at,
     decoded,
     marker_events,
 )
@@ -118,11 +119,10 @@ def open_file(path: Path, hints: Hints) -> Recording:
         channels=tuple(eeg.values()),
         n_samples=header.n_records * length,
         fetch=partial(_fetch, header, kept, length),
-        files=(path,),
         format="BDF" if header.sample_bytes == 3 else "EDF",
         recorded=header.recorded,
         other_channels=other_channels(labels, eeg),
-        gaps=(*bad, *zip(breaks, breaks, strict=True)),
+        gaps=(*bad, *breaks_at(breaks)),
         annotations=decoded(marks, hints.encoding),
         findings=(*_check_length(header), *findings),
     )

@@ -45,7 +45,6 @@ def open_file(path: Path, hints: Hints) -> Recording:
         channels=numbered(track.n_channels),
         n_samples=track.n_samples,
         fetch=partial(_fetch_long, path, track) if samples is None else partial(_fetch_short, path),
-        files=(path,),
         format=path.suffix[1:].upper(),
     )
 

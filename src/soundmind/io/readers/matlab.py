@@ -16,7 +16,7 @@ import numpy as np
 from soundmind.io.channels import Hints
 from soundmind.io.limits import check_whole
 from soundmind.io.readers import deap
-from soundmind.io.readers.variables import ONSETS, Shapes, Texts, from_variables
+from soundmind.io.readers.variables import ONSETS, Shapes, Texts, Variables, from_variables
 from soundmind.io.recent import parsed
 from soundmind.recording import Array, Recording
 
@@ -34,9 +34,9 @@ def open_file(path: Path, hints: Hints) -> Recording:
     numbers, texts = _hdf5_variables(path) if is_hdf5 else _classic_variables(path)
     take = partial(_take_hdf5 if is_hdf5 else _take_classic, path)
     if deap.has_its_shapes(numbers):
-        return deap.from_trials(partial(take, "data"), numbers["data"], path, hints)
-    recording = from_variables(numbers, texts, take, hints, first_index=1)
-    return replace(recording, files=(path,), format="MATLAB")
+        return deap.from_trials(partial(take, "data"), numbers["data"], hints)
+    recording = from_variables(Variables(numbers, texts, take, first_index=1), hints)
+    return replace(recording, format="MATLAB")
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

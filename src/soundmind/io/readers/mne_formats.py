@@ -22,12 +22,13 @@ from soundmind.io.limits import block_ranges, trial_ranges
 from soundmind.io.marks import (
     annotated_gaps,
     biosemi_events,
+    breaks_at,
     decoded,
     end_to_end,
     mark_text,
     marker_events,
 )
-from soundmind.io.recent import unpinned
+from soundmind.io.recent import on_demand
 from soundmind.io.refusals import Refusal, cut_short, other_length
 from soundmind.recording import Annotation, Array, Recording
 
@@ -107,7 +108,7 @@ def reader_of(path: Path) -> MneReader | None:
 def open_file(path: Path, hints: Hints) -> Recording:
     reader = reader_of(path)
     if (reader and reader.is_whole) or re.search(r"[-_]epo\.fif(\.gz)?$", path.name):
-        return unpinned(_parse, path, hints)
+        return on_demand(_parse, path, hints)
     return _parse(path, hints)
 
 
@@ -282,7 +283,7 @@ def _from_raw(raw: Any, picks: list[int], channels: tuple[str, ...]) -> Recordin
         if raw.ch_names[index].lower() == "status":
             integers = (np.rint(block).astype(int) for block in codes)
             events, resumed = biosemi_events(integers, n_samples, rate)
-            gaps += zip(resumed, resumed, strict=True)
+            gaps += breaks_at(resumed)
         else:
             events = marker_events(codes, rate)
         if events:

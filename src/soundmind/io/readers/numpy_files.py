@@ -11,7 +11,7 @@ import numpy as np
 from soundmind.io.arrays import from_stored
 from soundmind.io.channels import Hints
 from soundmind.io.limits import check_whole
-from soundmind.io.readers.variables import from_variables
+from soundmind.io.readers.variables import Texts, Variables, from_variables
 from soundmind.io.recent import parsed
 from soundmind.io.refusals import Refusal, cut_short
 from soundmind.recording import Array, Recording
@@ -19,7 +19,7 @@ from soundmind.recording import Array, Recording
 
 def open_file(path: Path, hints: Hints) -> Recording:
     recording = _open_npz(path, hints) if zipfile.is_zipfile(path) else _open_npy(path, hints)
-    return replace(recording, files=(path,), format="NumPy")
+    return replace(recording, format="NumPy")
 
 
 def _open_npy(path: Path, hints: Hints) -> Recording:
@@ -42,16 +42,12 @@ def _open_npy(path: Path, hints: Hints) -> Recording:
 
 def _open_npz(path: Path, hints: Hints) -> Recording:
     arrays = parsed(_load_npz, path)
-    return from_variables(
-        {name: array.shape for name, array in arrays.items() if array.dtype.kind in "iuf"},
-        {
-            name: partial(_words, array)
-            for name, array in arrays.items()
-            if array.dtype.kind in "SU"
-        },
-        lambda name, part: parsed(_load_npz, path)[name][part],
-        hints,
-    )
+    numbers = {name: array.shape for name, array in arrays.items() if array.dtype.kind in "iuf"}
+    texts: Texts = {
+        name: partial(_words, array) for name, array in arrays.items() if array.dtype.kind in "SU"
+    }
+    variables = Variables(numbers, texts, lambda name, part: parsed(_load_npz, path)[name][part])
+    return from_variables(variables, hints)
 
 
 def _words(array: Array) -> list[str]:

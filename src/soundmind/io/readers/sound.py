@@ -69,7 +69,6 @@ def _described(
         channels=numbered(file.channels),
         n_samples=file.frames,
         fetch=partial(_fetch, path, patches),
-        files=(path,),
         format="WAV" if file.format in ("WAVEX", "RF64", "W64") else file.format,
         findings=tuple(findings),
     )

@@ -3,16 +3,16 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from soundmind.io.arrays import from_stored
 from soundmind.io.channels import Hints
-from soundmind.io.marks import LABEL_NAME, label_stretches, mark_text, relabelled
+from soundmind.io.marks import LABEL_NAME, breaks_at, label_stretches, mark_text, relabelled
 from soundmind.io.refusals import Refusal
 from soundmind.phrases import examples
 from soundmind.recording import Annotation, Array, Recording
@@ -35,82 +35,73 @@ ONSETS = re.compile(r"trial|pos|(event|onset|trial)_?samples?", re.I)
 _RUN_NUMBER = re.compile(r"(?:(?<=\.)|(?<=run)|(?<=run_))\d+(?=\.|$)", re.I)
 
 
-def from_variables(
-    numbers: Shapes, texts: Texts, take: Take, hints: Hints, *, first_index: int = 0
-) -> Recording:
-    """The recording in a file of variables, whose samples are counted from `first_index`."""
-    signals = _signal_names(numbers)
+@dataclass(frozen=True)
+class Variables:
+    numbers: Shapes
+    texts: Texts
+    take: Take
+    first_index: int = 0
+    """The number of the first sample, which is 1 in MATLAB."""
+
+    def vectors(self, is_wanted: Callable[[str], bool]) -> dict[str, Array]:
+        """The wanted vectors of numbers or of strings."""
+        found = {
+            name: self.take(name, ()).ravel()
+            for name, shape in self.numbers.items()
+            if max(shape, default=1) >= math.prod(shape) and is_wanted(name)
+        }
+        return found | {n: np.array(load()) for n, load in self.texts.items() if is_wanted(n)}
+
+    def without(self, name: str) -> Self:
+        numbers = {other: shape for other, shape in self.numbers.items() if other != name}
+        texts = {other: load for other, load in self.texts.items() if other != name}
+        return replace(self, numbers=numbers, texts=texts)
+
+
+def from_variables(variables: Variables, hints: Hints) -> Recording:
+    signals = _signal_names(variables.numbers)
     if len(signals) == 1:
-        return _run(signals[0], numbers, texts, take, hints, first_index)
-    runs = [
-        _run(
-            name,
-            _beside(name, numbers),
-            _beside(name, texts),
-            take,
-            hints,
-            first_index,
-            is_alone=False,
-        )
-        for name in signals
-    ]
+        return _run(signals[0], variables, hints, is_alone=True)
+    runs = []
+    for name in signals:
+        numbers, texts = _beside(name, variables.numbers), _beside(name, variables.texts)
+        runs.append(_run(name, replace(variables, numbers=numbers, texts=texts), hints))
     recording = _joined(runs)
-    return _with_labels(recording, numbers, texts, take, hints) if recording.trials else recording
+    return _with_labels(recording, variables, hints) if recording.trials else recording
 
 
-def _run(
-    signal: str,
-    numbers: Shapes,
-    texts: Texts,
-    take: Take,
-    hints: Hints,
-    first_index: int,
-    *,
-    is_alone: bool = True,
-) -> Recording:
-    shape = numbers[signal]
-    numbers = {name: other for name, other in numbers.items() if name != signal}
-    texts = dict(texts)
-    rates = [name for name in numbers if math.prod(numbers[name]) == 1 and _is(_RATE, name)]
-    if rates:
-        hints = replace(hints, rate=float(take(rates[0], ()).item()))
-    for name, load in texts.items():
+def _run(signal: str, variables: Variables, hints: Hints, *, is_alone: bool = False) -> Recording:
+    """One signal, with the rate, channel names and labels that the other variables give."""
+    shape, others = variables.numbers[signal], variables.without(signal)
+    for name, size in others.numbers.items():
+        if math.prod(size) == 1 and _is(_RATE, name):
+            hints = replace(hints, rate=float(others.take(name, ()).item()))
+            break
+    for name, load in others.texts.items():
         # FieldTrip and EEGLAB call their channel names "label", as others do their classes.
         if _is(_NAMES, name) and len(set(names := load())) == len(names) and len(names) in shape:
-            hints = replace(hints, channel_names=tuple(names))
-            del texts[name]
+            hints, others = replace(hints, channel_names=tuple(names)), others.without(name)
             break
-    labels = _columns(numbers, texts, take, partial(_is_label, hints))
+    labels = others.vectors(partial(_is_label, hints))
     if hints.label_column and not labels and is_alone:
         raise Refusal(
             f"has no variable {hints.label_column}. "
-            f"Name one of these as the label: {examples([*numbers, *texts], 12)}."
+            f"Name one of these as the label: {examples([*others.numbers, *others.texts], 12)}."
         )
     counts = {len(column) for column in labels.values()}
-    recording = from_stored(partial(take, signal), shape, hints, counts)
+    recording = from_stored(partial(variables.take, signal), shape, hints, counts)
     if recording.trials:
-        return _with_labels(recording, numbers, texts, take, hints)
-    marks = _marks(
-        recording, labels, _columns(numbers, {}, take, partial(_is, ONSETS)), first_index
-    )
+        return _with_labels(recording, others, hints)
+    onsets = others.vectors(lambda name: name in others.numbers and _is(ONSETS, name))
+    marks = _marks(recording, labels, onsets, variables.first_index)
     return replace(recording, annotations=[*recording.annotations, *marks])
 
 
-def _columns(
-    numbers: Shapes, texts: Texts, take: Take, is_wanted: Callable[[str], bool]
-) -> dict[str, Array]:
-    """The wanted vectors of numbers or of strings."""
-    vectors = [name for name, shape in numbers.items() if max(shape, default=1) >= math.prod(shape)]
-    columns = {name: take(name, ()).ravel() for name in vectors if is_wanted(name)}
-    return columns | {name: np.array(load()) for name, load in texts.items() if is_wanted(name)}
-
-
-def _with_labels(
-    recording: Recording, numbers: Shapes, texts: Texts, take: Take, hints: Hints
-) -> Recording:
+def _with_labels(recording: Recording, variables: Variables, hints: Hints) -> Recording:
     """A recording of trials, with whatever the file holds once for each."""
     count = len(recording.trials)
-    found = _columns(numbers, texts, take, lambda n: n in texts or math.prod(numbers[n]) == count)
+    sizes = {name: math.prod(shape) for name, shape in variables.numbers.items()}
+    found = variables.vectors(lambda name: sizes.get(name, count) == count)
     columns = {name: column for name, column in found.items() if len(column) == count}
     if labels := [columns.pop(name) for name in list(columns) if _is_label(hints, name)]:
         recording = relabelled(recording, labels[0])
@@ -183,7 +174,7 @@ def _joined(runs: Sequence[Recording]) -> Recording:
         first,
         n_samples=edges[-1],
         fetch=fetch,
-        gaps=tuple(zip(edges, edges, strict=True)),
+        gaps=breaks_at(edges),
         annotations=marks,
         trials=() if marks else tuple(Annotation(*bounds, "") for bounds in bounds_s),
     )

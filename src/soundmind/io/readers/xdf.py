@@ -19,8 +19,8 @@ from soundmind.io.channels import (
     other_channels,
     pick_eeg,
 )
-from soundmind.io.marks import MARKER_NAME, Undecoded, mark_text, marker_events
-from soundmind.io.recent import unpinned
+from soundmind.io.marks import MARKER_NAME, Undecoded, breaks_at, mark_text, marker_events
+from soundmind.io.recent import on_demand
 from soundmind.io.refusals import Refusal
 from soundmind.io.tables.clocks import LIKELY_LOSS, Clock, clock_breaks, read_clock
 from soundmind.phrases import counted
@@ -39,7 +39,7 @@ _NOT_UTF8 = (
 
 
 def open_file(path: Path, hints: Hints) -> Recording:
-    return unpinned(_parse, path, hints)
+    return on_demand(_parse, path, hints)
 
 
 def _parse(path: Path, hints: Hints) -> Recording:
@@ -78,10 +78,9 @@ def _parse(path: Path, hints: Hints) -> Recording:
     is_garbled = any("\ufffd" in mark.text for mark in annotations)
     return replace(
         from_eeg(values[list(eeg)] * scales[:, None], tuple(eeg.values()), rate),
-        files=(path,),
         format="XDF",
         other_channels=other_channels(labels, eeg),
-        gaps=tuple(zip(breaks, breaks, strict=True)),
+        gaps=breaks_at(breaks),
         annotations=Undecoded(_NOT_UTF8) if is_garbled else annotations,
         findings=tuple(findings),
     )

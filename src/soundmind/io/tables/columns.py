@@ -37,7 +37,8 @@ def read_columns(
             header=0,
             usecols=sorted(wanted),
             index_col=False,
-            dtype=dict.fromkeys(map(str, as_text), object),
+            # Given a dictionary, even an empty one, pandas builds each column by itself.
+            dtype=dict.fromkeys(map(str, as_text), object) or None,
             skipinitialspace=True,
             skip_blank_lines=False,
             # "NA" and "None" are labels like any other.
@@ -73,9 +74,9 @@ def labels(column: pd.Series) -> Array:
     codes, spellings = pd.factorize(column)
     texts = [unicodedata.normalize("NFC", mark_text(each)) for each in spellings]
     # NumPy writes a missing value as nan, and MATLAB as NaN.
-    return np.array([*("" if text in ("nan", "NaN") else text for text in texts), ""], object)[
-        codes
-    ]
+    texts = ["" if text in ("nan", "NaN") else text for text in texts]
+    # An empty cell has the code -1.
+    return np.array([*texts, ""], object)[codes]
 
 
 def holds_numbers(column: pd.Series) -> bool:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +12,17 @@ from soundmind.findings import Finding
 from soundmind.io.arrays import from_eeg
 from soundmind.io.channels import Hints, microvolts_per, numbered, other_channels, pick_eeg
 from soundmind.io.limits import check_size
-from soundmind.io.marks import LABEL_NAME, MARKER_NAME, label_stretches, marker_events, runs
-from soundmind.io.recent import unpinned
-from soundmind.io.refusals import Refusal
-from soundmind.io.tables.clocks import (
-    LIKELY_LOSS,
-    Clock,
-    clock_breaks,
-    counter_breaks,
-    is_coarse,
-    is_common,
-    is_unix_time,
-    lost_share,
-    next_common,
-    read_clock,
+from soundmind.io.marks import (
+    LABEL_NAME,
+    MARKER_NAME,
+    breaks_at,
+    label_stretches,
+    marker_events,
+    runs,
 )
+from soundmind.io.recent import on_demand
+from soundmind.io.refusals import Refusal
+from soundmind.io.tables.clocks import counter_breaks
 from soundmind.io.tables.columns import (
     holds_numbers,
     is_numeric,
@@ -45,6 +40,7 @@ from soundmind.io.tables.header import (
     headsets_own,
     read_table_header,
 )
+from soundmind.io.tables.rates import Timing, settle_timing
 from soundmind.recording import Annotation, Array, Recording
 from soundmind.signal.electrodes import canonical, is_electrode
 
@@ -54,14 +50,11 @@ _TIME = re.compile(
 _COUNTER = re.compile(r"(eeg\.)?(counter|index|(sample|packet)[\s_]?(index|number|id)?)", re.I)
 _INTERPOLATED = re.compile(r"(eeg\.)?interpolated", re.I)
 _NOT_SIGNALS = (_TIME, _COUNTER, _INTERPOLATED, MARKER_NAME, LABEL_NAME)
-_SLOWEST_RAW_HZ = 16
-_SAME_RATE = 0.1
-"""How far the stamps may be from a rate that they still confirm."""
 _LONGEST_PULSE_S = 0.1
 
 
 def open_file(path: Path, hints: Hints) -> Recording:
-    return unpinned(_parse, path, hints)
+    return on_demand(_parse, path, hints)
 
 
 def _parse(path: Path, hints: Hints) -> Recording:
@@ -89,6 +82,30 @@ def _parse(path: Path, hints: Hints) -> Recording:
         scale = microvolts_per(unit[1] if unit else "")
         np.multiply(numbers(table[column], eeg[column], decimal), scale, out=row)
 
+    timing = _timing(header, hints, table, names)
+    rate = timing.rate
+    check_size(len(eeg), len(table), rate)
+    stretches = [] if label is None else label_stretches(labels(table[label]), rate)
+    if label in markers.columns:
+        # A marker column that is named as the label gives events or stretches, but not both.
+        if _are_pulses(stretches):
+            stretches = []
+        else:
+            markers = markers.drop(columns=[label])
+    used = {*eeg, *_not_signals(names), *([] if label is None else [label])}
+    return replace(
+        from_eeg(samples, tuple(eeg.values()), rate),
+        format=header.format,
+        other_channels=other_channels(names, used),
+        recorded=timing.recorded,
+        gaps=(*breaks_at(timing.breaks), *_lost_rows(header, table, names, samples)),
+        annotations=(*_events(markers, is_sample, rate), *stretches),
+        findings=(*findings, *timing.findings),
+    )
+
+
+def _timing(header: TableHeader, hints: Hints, table: pd.DataFrame, names: list[str]) -> Timing:
+    decimal = header.dialect.decimal
     clocks = (seconds(table[column], names[column], decimal) for column in _matching(_TIME, names))
     times_s, is_certain = next(filter(None, clocks), (np.zeros(1), False))
     counters = [
@@ -96,37 +113,7 @@ def _parse(path: Path, hints: Hints) -> Recording:
         for column in _matching(_COUNTER, names)
         if holds_numbers(table[column])
     ]
-    clock = read_clock(times_s, counters[-1] if counters else None)
-    known = header.rate or hints.rate or next(iter(header.usual_rates), None)
-    if clock and not is_certain:
-        # Stamps that are only probably milliseconds count unless another rate speaks against it.
-        is_certain = _confirms(clock, known) if known else clock.rate >= _SLOWEST_RAW_HZ
-    if clock and is_certain and not (header.rate and is_coarse(times_s)):
-        rate = _rate_by_the_clock(header, hints, clock)
-        findings += _rate_findings(header, hints, clock, rate, times_s)
-    else:
-        rate = hints.rate_or(known)
-    check_size(len(eeg), len(table), rate)
-
-    breaks = clock_breaks(times_s, clock.rate) if clock else []
-    for counter in counters:
-        breaks += counter_breaks(counter) or []
-    stretches = [] if label is None else label_stretches(labels(table[label]), rate)
-    if label in markers.columns and _are_pulses(stretches):
-        stretches = []
-    elif label in markers.columns:
-        markers = markers.drop(columns=[label])
-    used = {*eeg, *_not_signals(names), *([] if label is None else [label])}
-    return replace(
-        from_eeg(samples, tuple(eeg.values()), rate),
-        files=(path,),
-        format=header.format,
-        other_channels=other_channels(names, used),
-        recorded=datetime.fromtimestamp(times_s[0], UTC) if is_unix_time(times_s[0]) else None,
-        gaps=(*zip(breaks, breaks, strict=True), *_lost_rows(header, table, names, samples)),
-        annotations=(*_events(markers, is_sample, rate), *stretches),
-        findings=tuple(findings),
-    )
+    return settle_timing(header, hints, times_s, counters, unit_is_certain=is_certain)
 
 
 def _matching(pattern: re.Pattern[str], names: list[str]) -> list[int]:
@@ -238,10 +225,10 @@ def _eeg_columns(
 
 def _is_cut_off(table: pd.DataFrame, eeg: list[int], markers: list[int]) -> bool:
     """Whether the recorder was stopped before it had written the last row's channels."""
-    last = table.iloc[-1]
-    lacking = last[eeg].isna() | last[eeg].isin(["-"])
-    is_event = lacking.all() and last[markers].notna().any()
-    return bool(lacking.any() and not is_event)
+    last = table.iloc[-1].to_dict()
+    lacking = [pd.isna(last[column]) or last[column] == "-" for column in eeg]
+    is_event = all(lacking) and any(pd.notna(last[column]) for column in markers)
+    return any(lacking) and not is_event
 
 
 def _sample_rows(table: pd.DataFrame, eeg: list[int], markers: pd.DataFrame) -> Array:
@@ -250,74 +237,6 @@ def _sample_rows(table: pd.DataFrame, eeg: list[int], markers: pd.DataFrame) -> 
     if not is_sample.all():
         is_sample[~is_sample] = table.loc[~is_sample, eeg].notna().any(axis=1)
     return is_sample
-
-
-def _confirms(clock: Clock, rate: float) -> bool:
-    """Whether the stamps fit a rate, allowing for losses where they cannot show them."""
-    hides_losses = clock.suggests_losses or not (clock.is_exact or is_common(clock.rate))
-    return -(LIKELY_LOSS if hides_losses else _SAME_RATE) < clock.rate / rate - 1 < _SAME_RATE
-
-
-def _rate_by_the_clock(header: TableHeader, hints: Hints, clock: Clock) -> float:
-    """The rate where there are time stamps. The user settles what the file leaves in doubt."""
-    is_clear = clock.is_exact or is_common(clock.rate)
-    if header.rate is not None:
-        is_confirmed = _confirms(clock, header.rate)
-        is_close = abs(clock.rate / header.rate - 1) < 0.01
-        if hints.rate and not is_close and (not is_confirmed or _confirms(clock, hints.rate)):
-            return hints.rate
-        if is_confirmed:
-            return header.rate
-        if is_clear and clock.rate >= _SLOWEST_RAW_HZ:
-            return clock.rate
-        raise Refusal(
-            f"states a rate of {header.rate:g} Hz, but its time stamps show {clock.rate:g} Hz. "
-            "Pass the true rate with --rate."
-        )
-    if clock.rate < _SLOWEST_RAW_HZ:
-        raise Refusal(
-            f"has a row every {1 / clock.rate:.2g} s, which is not raw EEG. Export every sample; "
-            "in Mind Monitor, set the recording interval to Constant."
-        )
-    if hints.rate and not is_clear and hints.rate > clock.rate:
-        return hints.rate
-    suggested = [rate for rate in (hints.rate, *header.usual_rates) if rate]
-    if fitting := [rate for rate in suggested if _confirms(clock, rate)]:
-        return float(clock.rate if clock.rate in fitting else fitting[0])
-    if not is_clear and _confirms(clock, likely := next_common(clock.rate)):
-        raise Refusal(
-            f"has {clock.rate:.0f} samples a second by its uneven time stamps, which may be "
-            f"{likely:g} Hz with lost packets. Pass the true rate with --rate."
-        )
-    return clock.rate
-
-
-def _rate_findings(
-    header: TableHeader, hints: Hints, clock: Clock, rate: float, times_s: Array
-) -> list[Finding]:
-    findings = []
-    claims = {"its header": header.rate, "its time stamps": clock.rate, "--rate": hints.rate}
-    if not clock.is_exact and _confirms(clock, rate):
-        del claims["its time stamps"]
-    if others := [
-        f"the {claim:g} Hz of {source}"
-        for source, claim in claims.items()
-        if claim and abs(claim / rate - 1) > 0.01
-    ]:
-        message = f"was read at {rate:g} Hz, not at {' or '.join(others)}."
-        findings.append(Finding("repaired", message, next_step="Check the headset's rate."))
-    share = lost_share(times_s, clock.rate if clock.is_exact else rate)
-    if share > 0.02 and (clock.is_exact or _confirms(clock, rate)):
-        message = f"has lost {share:.0%} of its samples, and was read at {rate:g} Hz."
-        findings.append(Finding("repaired", message))
-    likely = next_common(rate)
-    # Software that evens out the stamps spreads a loss over all samples.
-    is_evened = not is_common(rate) and rate < 0.99 * likely and is_unix_time(times_s[0])
-    is_guessed = not (header.rate or hints.rate or rate == max(header.usual_rates, default=0))
-    if is_guessed and (is_evened or clock.suggests_losses) and rate > (1 - LIKELY_LOSS) * likely:
-        message = f"was read at {rate:g} Hz, which may be {likely:g} Hz with lost packets."
-        findings.append(Finding("repaired", message, next_step="If so, pass --rate."))
-    return findings
 
 
 def _are_pulses(stretches: list[Annotation]) -> bool:
