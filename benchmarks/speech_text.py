@@ -97,6 +97,7 @@ class Fitted:
 
     def __init__(self, learner):
         self.held_out, self.predict = learner.held_out, learner.predict
+        self.trained_on_copies = learner.trained_on_copies
 
     def fit(self, windows):
         return self
