@@ -122,6 +122,10 @@ def log_mel(power: Array, rate: float, *, bands: int = 64, range_db: float = 80.
     ndarray, shape (..., bands, frames)
         In decibels, relative to a power of 1.
 
+    References
+    ----------
+    Slaney (1998). Auditory Toolbox, version 2.
+
     Examples
     --------
     >>> from soundmind.features import log_mel, spectrogram

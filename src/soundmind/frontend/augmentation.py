@@ -4,6 +4,7 @@ A copy is made of one window, and of noise that is synthetic or the user's own. 
 and cached as any recording is, and is tied to its window's row, so it goes wherever that goes.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -124,14 +125,8 @@ class Augmentation:
         def add(kind: str, item: int, window: int, number: int, turn: int = 0) -> None:
             span, start_s = _window(items[item].recording, front_end, window)
             rate = min(span.rate, front_end.rate)
-            degraded = _Degraded(
-                span,
-                rate,
-                kind,
-                turn,
-                (seed, (_TRAINED, *CONDITIONS).index(kind), number),
-                self.backgrounds,
-            )
+            own_seed = seed, (_TRAINED, *CONDITIONS).index(kind), number
+            degraded = _Degraded(span, rate, kind, turn, own_seed, self.backgrounds)
             text = items[item].text
             if kind == _TRAINED:
                 kind, text = NARROWED if is_narrowed(turn) else WHOLE, ""
@@ -141,6 +136,7 @@ class Augmentation:
         chosen = _in_turns(np.arange(len(items)), np.zeros(len(items)), counts, self.copies, seed)
         for number in range(min(self.copies, _MOST_COPIES_OF_A_WINDOW * len(chosen))):
             lap, turn = divmod(number, len(chosen))
+            # A window's second copy is degraded in another way than its first.
             add(_TRAINED, *chosen[turn], number, turn + 2 * lap)
         most = _MOST_TESTED if self.tests else 0
         for number, place in enumerate(_in_turns(tested, strata, counts, most, seed)):
@@ -164,11 +160,10 @@ class Augmentation:
 
 def pair_rows(copies: Sequence[Copy], owners: Array, starts_s: Array) -> dict[str, Array]:
     """`Windows.copies`. The rows' `owners` number the items first, and then the copies."""
-    rows, pairs = (
-        rows_by(owners) if copies else [],
-        {copy.kind: list[tuple[int, int]]() for copy in copies},
-    )
-    for copy, own in zip(copies, rows[len(rows) - len(copies) :], strict=True):
+    if not copies:
+        return {}
+    rows, pairs = rows_by(owners), defaultdict(list)
+    for copy, own in zip(copies, rows[-len(copies) :], strict=True):
         originals = rows[copy.item]
         nearest = originals[np.abs(read_rows(starts_s, originals) - copy.start_s).argmin()]
         pairs[copy.kind].append((nearest, own[0]))
@@ -209,10 +204,10 @@ class _Degraded:
             own = self.backgrounds
             noise = own.draw(len(sound), rate, rng, tested=True) if own else None
             sound = in_noise(sound, rate, rng, noise)
+        elif self.kind == "room":
+            sound = in_a_room(sound, rate, rng)
         else:
-            sound = (
-                in_a_room(sound, rate, rng) if self.kind == "room" else over_a_phone(sound, rate)
-            )
+            sound = over_a_phone(sound, rate)
         yield sound[None, start:stop].astype(np.float32)
 
 

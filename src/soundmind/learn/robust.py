@@ -77,19 +77,19 @@ class RobustEnsemble(Learner):
     def fit(self, windows: Windows) -> Self:
         sample = windows
         if len(windows) > _MOST_TRIAL_WINDOWS:
-            # With those that have copies, or the copies would be too few to show their harm.
-            luck = np.random.default_rng(self._seed).random(len(windows))
-            rows = np.argsort(luck - windows.has_copy(*TRAINING))[:_MOST_TRIAL_WINDOWS]
+            # Windows with copies come first, or the copies would be too few to show any harm.
+            draws = np.random.default_rng(self._seed).random(len(windows))
+            rows = np.argsort(draws - windows.has_copy(*TRAINING))[:_MOST_TRIAL_WINDOWS]
             sample = windows.take(np.sort(rows))
-        best = self._try(self._views, sample)
-        usual, best = best, self._adding(self._full_band, best, sample)
+        usual = self._try(self._views, sample)
+        best = self._adding(self._full_band, usual, sample)
         # A narrow channel removes what the full band was added for.
         kinds = TRAINING if best is usual else (WHOLE,)
         if best.may_be_near_chance():
             best = self._adding(self._level, best, sample)
         if sample.has_copy(*kinds).any():
-            hardened = self._try(best.views, sample, kinds)
-            best = best if best.clearly_beats(hardened) else hardened
+            augmented = self._try(best.views, sample, kinds)
+            best = best if best.clearly_beats(augmented) else augmented
         if sample is not windows:
             best = self._try(best.views, windows, best.copies)
         self._ensemble, self._chosen, self.held_out = best.ensemble, best.views, best.held_out

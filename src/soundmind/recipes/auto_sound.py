@@ -58,21 +58,19 @@ class AutoSound(RobustRecipe):
     def _fit_together(self) -> Self:
         if self.encoder_rate != _USUAL_RATE and not self._has_own_encoder:
             raise ValueError("encoder_rate is for encoder=FILE.onnx")
-        outputs = [name for encoder in self._published.values() for name in encoder.outputs]
-        if len(set(outputs)) < len(outputs):
+        if len(set(self._embeddings)) < len(self._embeddings):
             raise ValueError(f"this effort has the views of the encoder {self.encoder} already")
         return self
 
     def unused(self, dataset: Dataset) -> set[str]:
         if not dataset.has_signals:
             return set(type(self).model_fields)
-        lowest_rate = min(item.recording.rate for item in dataset.items)
-        counts = {
+        has_effect = {
             "second_convnext": self.effort == "high",
             "encoder_rate": self._has_own_encoder,
-            "full_band": lowest_rate // _RATE_STEP * _RATE_STEP > _USUAL_RATE,
+            "full_band": _shared_rate(dataset) > _USUAL_RATE,
         }
-        return super().unused(dataset) | {name for name in counts if not counts[name]}
+        return super().unused(dataset) | {name for name in has_effect if not has_effect[name]}
 
     def encoders(self) -> Encoders:
         graphs, credits = {}, []
@@ -91,9 +89,7 @@ class AutoSound(RobustRecipe):
         text = text_fields(dataset) if dataset.has_text else {}
         if not dataset.has_signals:
             return self.conditioning(**text)
-        # The lowest, so that no recording is heard in a band that tells it from the others.
-        shared = min(MOST_RATE_HZ, *(item.recording.rate for item in dataset.items))
-        shared = max(shared // _RATE_STEP * _RATE_STEP, _USUAL_RATE)
+        shared = _shared_rate(dataset)
         is_wide = self.full_band and shared > _USUAL_RATE
         own = self._own_encoder()
         fitted = (
@@ -101,7 +97,7 @@ class AutoSound(RobustRecipe):
         )
         return fitted.conditioning(
             rate=shared if is_wide else min(shared, max(self._rates.values())),
-            steps=versions("level", *["fullband"] * is_wide),
+            steps=versions("level", "fullband") if is_wide else versions("level"),
             **text,
         )
 
@@ -113,11 +109,9 @@ class AutoSound(RobustRecipe):
             views = [View((step,), (0.03,)), View((step,), (0.02,), gamma=0.5)]
             return views if step in front_end.steps else []
 
-        names = [name for encoder in self._published.values() for name in encoder.outputs]
-        names += [OWN_OUTPUT] * self._has_own_encoder
         views = [
             View((name,), (_DEEP_PENALTY if name.startswith(_DEEP_LAYERS) else _PENALTY,))
-            for name in names
+            for name in self._embeddings
         ]
         sound = RobustEnsemble(
             [*views, View(("whisper_middle", "convnext"), (_PENALTY,))],
@@ -141,6 +135,12 @@ class AutoSound(RobustRecipe):
         return _ENCODERS[self.effort] | ({"encoder": named} if named and named.rate else {})
 
     @property
+    def _embeddings(self) -> list[str]:
+        """The names of the arrays that the encoders give."""
+        names = [name for encoder in self._published.values() for name in encoder.outputs]
+        return [*names, OWN_OUTPUT] if self._has_own_encoder else names
+
+    @property
     def _has_own_encoder(self) -> bool:
         return bool(self.encoder) and "encoder" not in self._published
 
@@ -152,6 +152,12 @@ class AutoSound(RobustRecipe):
     def _rates(self) -> dict[str, float]:
         rates = {setting: float(each.rate or 0) for setting, each in self._published.items()}
         return rates | ({"encoder": self.encoder_rate} if self._has_own_encoder else {})
+
+
+def _shared_rate(dataset: Dataset) -> float:
+    """The lowest, so that no recording is heard in a band that tells it from the others."""
+    lowest = min(MOST_RATE_HZ, *(item.recording.rate for item in dataset.items))
+    return max(lowest // _RATE_STEP * _RATE_STEP, _USUAL_RATE)
 
 
 RECIPES = (AutoSound,)

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from soundmind.data.dataset import Dataset
-from soundmind.encoders.adapters import OWN_OUTPUT
 from soundmind.encoders.convnext import EVENT_CONVNEXT, EVENT_SECOND_CONVNEXT
 from soundmind.encoders.encoder import Encoder
 from soundmind.encoders.whisper import EVENT_WHISPER
@@ -42,9 +41,8 @@ class AutoDetector(AutoSound):
     def learner(self, front_end: FrontEnd, seed: int) -> "Learner":
         from soundmind.learn.ensemble import RidgeEnsemble, View
 
-        names = [name for encoder in self._published.values() for name in encoder.outputs]
-        names += [OWN_OUTPUT] * self._has_own_encoder
-        return RidgeEnsemble([View((name,), penalties=(0.3,)) for name in names], seed=seed)
+        views = [View((name,), penalties=(0.3,)) for name in self._embeddings]
+        return RidgeEnsemble(views, seed=seed)
 
 
 def for_events(recipe: Recipe) -> Recipe:

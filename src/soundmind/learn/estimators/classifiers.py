@@ -139,6 +139,10 @@ class RidgeEnsembleClassifier(_LearnerClassifier):
     fit, predict_proba, predict
         As in scikit-learn, and `fit` also takes groups.
 
+    References
+    ----------
+    Williams and Seeger (2001). Using the Nyström method to speed up kernel machines.
+
     Examples
     --------
     >>> from soundmind.learn import RidgeEnsembleClassifier

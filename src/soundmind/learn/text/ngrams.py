@@ -20,9 +20,9 @@ _SHORTEST_ROW = 1e-6
 
 
 def text_folds(windows: Windows, folds: int, *, seed: int) -> Iterator[FoldWindows]:
-    """`inner_folds`, of the rows with text, less the training rows whose sentence is judged.
+    """`inner_folds`, of the rows with text, less training rows with a held-out sentence.
 
-    Those left with nothing to tell apart are passed over, so scripted speech may have none.
+    A fold that is left with one class or none is skipped, so scripted speech may have none.
     """
     for train, validation in inner_folds(windows, folds, seed=seed):
         unseen = train.take(TEXT.present(TEXT.separate(train, validation)[0]))

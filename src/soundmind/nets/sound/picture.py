@@ -62,7 +62,7 @@ class SoundPicture(nn.Module):
         with full_precision(windows):
             power = self.power(_full_scale(windows[:, 0]))
             parts = [self._feature(name, power) for name in self.features]
-            # Low notes lie lowest, as the ground does in a photograph.
+            # Flipped, so that low frequencies are at the bottom of the picture.
             picture = torch.cat(
                 [self.scale(part.flatten(1)[:, None]).reshape(part.shape) for part in parts], dim=1
             ).flip(1)

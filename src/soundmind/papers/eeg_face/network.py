@@ -119,7 +119,7 @@ class EegFace(Network):
         return torch.cat([fused, torch.stack(scores).sum(dim=0)], dim=1)
 
     def loss(self, inputs: Iterable[Tensor], labels: Tensor, smoothing: float) -> Tensor:
-        """On both branches and on each alone. The face is so easy that it would starve the EEG."""
+        """On both branches and on each alone, or the easy face would leave the EEG untrained."""
         samples, picture, *_ = inputs
         eeg, face = self._branches(samples, picture)
         shown = torch.cat(

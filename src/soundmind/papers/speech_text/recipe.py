@@ -188,7 +188,7 @@ class SpeechText(Training, SoundRecipe):
     def _parts(
         self, inputs: tuple[str, ...], training: "SpeechText", seed: int
     ) -> tuple[Callable[["Windows"], "SpeechTextNetwork"], "Trainer"]:
-        """What builds member after member for these arrays, and what trains them."""
+        """A `NetworkLearner`'s `build` and `trainer`, for a network that takes these arrays."""
         from soundmind.learn.networks.trainer import Trainer
         from soundmind.papers.speech_text.network import SoundBranch, SpeechTextNetwork, vary_voice
 
