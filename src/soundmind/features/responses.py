@@ -21,12 +21,17 @@ def sphered(x: Array, *, shrinkage: float) -> Array:
 
 
 def whitened(x: Array) -> Array:
-    """The `sphered` differences of (..., channels, samples), whose spectrum is nearly level.
+    """Uncorrelated mixes of the differences of (..., channels, samples), with a level spectrum.
 
     Their power at a frequency, summed over the channels, is in proportion to the sum of the squared
     canonical correlations with a sine and a cosine of that frequency (Lin et al. 2007).
     """
-    return sphered(np.diff(x).astype(np.float32), shrinkage=1e-3)
+    changes = x[..., 1:] - x[..., :-1]
+    covariances = changes @ changes.swapaxes(-1, -2) / changes.shape[-1]
+    variances = np.einsum("...ii->...i", covariances)
+    variances += 1e-3 * variances.mean(axis=-1, keepdims=True) + 1e-30
+    # That sum is the same for any such mixes, and Cholesky's are the quickest to find.
+    return np.linalg.inv(np.linalg.cholesky(covariances)) @ changes
 
 
 def smoothly_resampled(x: Array, count: int) -> Array:

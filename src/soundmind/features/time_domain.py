@@ -36,23 +36,26 @@ def hjorth(x: ArrayLike) -> tuple[Array, Array, Array]:
     >>> print(f"{activity:.1f} {mobility:.1f} {complexity:.1f}")
     2.0 0.1 1.0
     """
-    activity, mobility, complexity = np.moveaxis(map_rows(_parameters, np.asarray(x)), -1, 0)
+    parameters = map_rows(
+        lambda rows: hjorth_of_centred(rows - rows.mean(axis=1, keepdims=True)), np.asarray(x)
+    )
+    activity, mobility, complexity = np.moveaxis(parameters, -1, 0)
     return activity, mobility, complexity
 
 
-def _parameters(rows: Array) -> Array:
-    variances = np.empty((3, len(rows)))
-    rows -= rows.sum(axis=1, keepdims=True) / rows.shape[1]
+def hjorth_of_centred(signals: Array) -> Array:
+    """The (..., 3) parameters of signals whose mean is 0, with sums in their own precision."""
+    variances = np.empty((3, *signals.shape[:-1]))
     for order, variance in enumerate(variances):
         if order:
             # Differences sum to the last sample less the first.
-            drift = (rows[:, -1:] - rows[:, :1]) / (rows.shape[1] - 1)
-            rows = rows[:, 1:] - rows[:, :-1]
-            rows -= drift
-        variance[:] = np.vecdot(rows, rows) / rows.shape[1]
+            drift = (signals[..., -1:] - signals[..., :1]) / (signals.shape[-1] - 1)
+            signals = signals[..., 1:] - signals[..., :-1]
+            signals -= drift
+        variance[:] = np.vecdot(signals, signals) / signals.shape[-1]
     mobilities = np.sqrt(_ratio(variances[1:], variances[:-1]))
     variances[1:] = mobilities[0], _ratio(mobilities[1], mobilities[0])
-    return variances.T
+    return np.moveaxis(variances, 0, -1)
 
 
 def _ratio(top: Array, bottom: Array) -> Array:

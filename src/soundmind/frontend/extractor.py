@@ -11,7 +11,7 @@ import numpy as np
 
 from soundmind.data.dataset import Item
 from soundmind.errors import InputError
-from soundmind.features.spectra import tapered_spectra
+from soundmind.frontend.analysis import Analysis
 from soundmind.frontend.companions import Source, companions_of
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
@@ -41,7 +41,7 @@ class Extractor:
         self.front_end = front_end
         self._serialised = encoders
         self._steps = {name: step(name) for name in front_end.steps}
-        self._spectral = {name for name in self._steps if hasattr(step(name), "TAKES_SPECTRA")}
+        self._sharing = {name for name in self._steps if hasattr(step(name), "TAKES_ANALYSIS")}
         self._companions = companions_of(front_end).values()
         self._graphs = {name: Graph(encoders[name], threads=threads) for name in front_end.encoders}
         self._encoders = [graph for graph in self._graphs.values() if graph.inputs == ("samples",)]
@@ -52,10 +52,10 @@ class Extractor:
 
     def describe(self, windows: Array) -> dict[str, Array]:
         """What the steps and encoders make of (windows, channels, samples), in float32."""
-        spectra = tapered_spectra(windows, self.front_end.rate) if self._spectral else ()
+        analysis = Analysis(windows, self.front_end) if self._sharing else None
         arrays = {}
         for name, module in self._steps.items():
-            shared = spectra if name in self._spectral else ()
+            shared = [analysis] if name in self._sharing else []
             array = module.compute(windows, self.front_end, *shared)
             arrays[name] = array.astype(np.float32, copy=False)
         if self._encoders:

@@ -6,8 +6,7 @@ A step module has:
   needs a new module, and the old one stays for as long as those files must open.
 - `compute(windows, front_end)`, from (windows, channels, samples) to (windows, ...). It sees each
   window by itself, and gives one shape for windows of any length.
-- `TAKES_SPECTRA`, if `compute` wants `tapered_spectra`'s frequencies and spectra as two more
-  arguments. All steps share them, so none may change them.
+- `TAKES_ANALYSIS`, if `compute` wants the windows' shared `Analysis` as a third argument.
 - `column_names(front_end)`, if its array is a table of features that people can read.
 """
 

@@ -7,25 +7,26 @@ import numpy as np
 from soundmind.features.covariance import log_euclidean
 from soundmind.features.responses import band_spectra, power_courses
 from soundmind.features.spectra import tapered_spectra
+from soundmind.frontend.analysis import Analysis
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps.lags import MOST_CHANNELS
 from soundmind.recording import Array
 
 VERSION = 1
-TAKES_SPECTRA = True
+TAKES_ANALYSIS = True
 
 PEAKS_HZ = (6, 9, 12, 16, 22, 30, 38, 60)
 _STRETCHES = 8
 
 
-def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
+def compute(windows: Array, front_end: FrontEnd, analysis: Analysis) -> Array:
     """Log-Euclidean covariances, then how each band's log power changes more here than elsewhere.
 
     The covariances leave out the first stretch, since rhythms take a moment to answer a cue. All
     bands are scaled by one factor, so that their levels can be compared.
     """
     channels, knots = front_end.spread_channels(MOST_CHANNELS), knots_hz(front_end, PEAKS_HZ)
-    late = windows[:, channels, windows.shape[-1] // _STRETCHES :]
+    late = analysis.signals[:, channels, windows.shape[-1] // _STRETCHES :]
     bands = band_spectra(tapered_spectra(late, front_end.rate)[1], front_end.rate, knots)
     parts = bands.view(np.float32).swapaxes(1, 2).astype(float, order="C")
     covariances = parts @ parts.swapaxes(-1, -2)
@@ -33,8 +34,8 @@ def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Ar
     is_diagonal = np.eye(len(channels))[np.tri(len(channels), dtype=bool).T]
     logarithms = log_euclidean(covariances, shrinkage=3e-3) + levels[..., None] * is_diagonal
 
-    bands = band_spectra(spectra[:, channels], front_end.rate, knots)
-    power = power_courses(bands, filled_share(windows, spectra), _STRETCHES)
+    bands = band_spectra(analysis.spectra[:, channels], front_end.rate, knots)
+    power = power_courses(bands, filled_share(analysis), _STRETCHES)
     changes = _centred_logs(power.astype(float))
     changes -= changes.mean(axis=1, keepdims=True)
     return np.hstack([part.reshape(len(windows), -1) for part in (logarithms, changes)])
@@ -58,8 +59,8 @@ def knots_hz(front_end: FrontEnd, peaks_hz: tuple[float, ...]) -> tuple[float, .
     return (max(low, peaks[0] - 3), *peaks, high)
 
 
-def filled_share(windows: Array, spectra: Array) -> float:
-    return windows.shape[-1] / (2 * spectra.shape[-1] - 2)
+def filled_share(analysis: Analysis) -> float:
+    return analysis.signals.shape[-1] / (2 * analysis.spectra.shape[-1] - 2)
 
 
 def _centred_logs(power: Array) -> Array:

@@ -3,20 +3,17 @@
 from itertools import combinations_with_replacement
 
 from soundmind.features.covariance import band_covariances, log_euclidean
+from soundmind.frontend.analysis import LINK_EDGES_HZ, MOST_LINKED_CHANNELS, Analysis
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
 
 VERSION = 1
-TAKES_SPECTRA = True
-
-EDGES_HZ = (1, 8, 13, 30, 45)
-# The matrices grow with the square of the channels, and neighbours in a dense cap nearly agree.
-_MOST_CHANNELS = 40
+TAKES_ANALYSIS = True
 
 
-def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
-    spectra = of_chosen(front_end, spectra)
-    covariances = band_covariances(frequencies, spectra, _bands(front_end))
+def compute(windows: Array, front_end: FrontEnd, analysis: Analysis) -> Array:
+    spectra = of_chosen(front_end, analysis.spectra)
+    covariances = band_covariances(analysis.frequencies, spectra, _bands(front_end))
     return log_euclidean(covariances).reshape(len(windows), -1)
 
 
@@ -34,19 +31,13 @@ def covariance_names(front_end: FrontEnd, bands_hz: list[tuple[float, float]]) -
 
 
 def chosen_channels(front_end: FrontEnd) -> list[int]:
-    return front_end.spread_channels(_MOST_CHANNELS)
+    return front_end.spread_channels(MOST_LINKED_CHANNELS)
 
 
 def of_chosen(front_end: FrontEnd, signals: Array) -> Array:
-    return front_end.spread(signals, _MOST_CHANNELS)
-
-
-def passed_bins(front_end: FrontEnd, frequencies: Array) -> slice:
-    """Those of all the bands together."""
-    bands = front_end.bands_within(EDGES_HZ)
-    return slice(*frequencies.searchsorted([bands[0][0], bands[-1][1]]))
+    return front_end.spread(signals, MOST_LINKED_CHANNELS)
 
 
 def _bands(front_end: FrontEnd) -> list[tuple[float, float]]:
-    bands = front_end.bands_within(EDGES_HZ)
+    bands = front_end.bands_within(LINK_EDGES_HZ)
     return bands[: max(len(bands) // 2, 1)]

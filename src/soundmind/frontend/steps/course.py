@@ -5,23 +5,24 @@ from itertools import product
 import numpy as np
 
 from soundmind.features.responses import band_spectra, power_courses
+from soundmind.frontend.analysis import Analysis
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps.bank import PEAKS_HZ, filled_share, knots_hz
-from soundmind.frontend.steps.coupling import chosen_channels
+from soundmind.frontend.steps.coupling import chosen_channels, of_chosen
 from soundmind.recording import Array
 
 VERSION = 1
-TAKES_SPECTRA = True
+TAKES_ANALYSIS = True
 
 _PEAKS_HZ = (3, *PEAKS_HZ)
 _STRETCHES = 4
 
 
-def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
+def compute(windows: Array, front_end: FrontEnd, analysis: Analysis) -> Array:
     """Amplitudes, relative to that of the whole trial."""
-    chosen = spectra[:, chosen_channels(front_end)]
+    chosen = of_chosen(front_end, analysis.spectra)
     bands = band_spectra(chosen, front_end.rate, knots_hz(front_end, _PEAKS_HZ))
-    power = power_courses(bands, filled_share(windows, spectra), _STRETCHES)
+    power = power_courses(bands, filled_share(analysis), _STRETCHES)
     power = power.reshape(len(windows), -1)
     usual = power.mean(axis=1, keepdims=True)
     return np.sqrt(power / np.where(usual > 0, usual, 1))

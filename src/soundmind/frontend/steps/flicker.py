@@ -8,20 +8,25 @@ import math
 import numpy as np
 
 from soundmind.features.responses import whitened
+from soundmind.frontend.analysis import Analysis
 from soundmind.frontend.description import FrontEnd
 from soundmind.frontend.steps.coupling import of_chosen
 from soundmind.recording import Array
 
 VERSION = 1
+TAKES_ANALYSIS = True
 
 _LOWEST_HZ = 4.0
 _FINEST_S = 4.0
 
 
-def compute(windows: Array, front_end: FrontEnd) -> Array:
+def compute(windows: Array, front_end: FrontEnd, analysis: Analysis) -> Array:
     size, bins, pooled = _grid(front_end)
-    signals = whitened(of_chosen(front_end, windows))
-    parts = np.fft.rfft(signals, size, norm="ortho")[..., bins].view(np.float32)
+    signals = whitened(of_chosen(front_end, analysis.signals))
+    # NumPy's FFT takes twice as long if it has to append the zeros itself.
+    padded = np.zeros((*signals.shape[:2], size), np.float32)
+    padded[..., : signals.shape[-1]] = signals
+    parts = np.fft.rfft(padded, norm="ortho")[..., bins].view(np.float32)
     power = np.einsum("wcb,wcb->wb", parts, parts) * (size / signals[0].size)
     return np.sqrt(power.reshape(len(windows), -1, 2 * pooled).sum(axis=-1) / pooled)
 

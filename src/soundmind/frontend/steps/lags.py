@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from itertools import product
 
 from soundmind.features.dynamics import lagged_correlations
+from soundmind.frontend.analysis import Analysis
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.steps.coupling import passed_bins
 from soundmind.recording import Array
 
 VERSION = 1
-TAKES_SPECTRA = True
+TAKES_ANALYSIS = True
 
 # Each lag has a whole matrix, where a covariance has a triangle.
 MOST_CHANNELS = 32
 _LAGS = (1, 2, 3)
 
 
-def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
-    passed = passed_bins(front_end, frequencies)
-    chosen = front_end.spread(spectra[..., passed], MOST_CHANNELS)
-    cycles = frequencies[passed] / front_end.rate
+def compute(windows: Array, front_end: FrontEnd, analysis: Analysis) -> Array:
+    chosen = front_end.spread(analysis.spectra[..., analysis.linked_bins], MOST_CHANNELS)
+    cycles = analysis.frequencies[analysis.linked_bins] / front_end.rate
     return lagged_correlations(chosen, cycles, _LAGS).reshape(len(windows), -1)
 
 

@@ -2,18 +2,18 @@
 
 from itertools import combinations, combinations_with_replacement
 
-from soundmind.features.covariance import broadband_coherency, partial_coherency
+from soundmind.features.covariance import partial_coherency
+from soundmind.frontend.analysis import Analysis
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.steps.coupling import chosen_channels, of_chosen, passed_bins
+from soundmind.frontend.steps.coupling import chosen_channels
 from soundmind.recording import Array
 
 VERSION = 1
-TAKES_SPECTRA = True
+TAKES_ANALYSIS = True
 
 
-def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
-    chosen = of_chosen(front_end, spectra)[..., passed_bins(front_end, frequencies)]
-    return partial_coherency(broadband_coherency(chosen))
+def compute(windows: Array, front_end: FrontEnd, analysis: Analysis) -> Array:
+    return partial_coherency(analysis.coherency)
 
 
 def column_names(front_end: FrontEnd) -> list[str]:

@@ -5,11 +5,12 @@ from itertools import product
 import numpy as np
 
 from soundmind.features.spectra import band_powers
+from soundmind.frontend.analysis import Analysis
 from soundmind.frontend.description import FrontEnd
 from soundmind.recording import Array
 
 VERSION = 1
-TAKES_SPECTRA = True
+TAKES_ANALYSIS = True
 
 _MOST_CHANNELS = 8
 _SHARE_EDGES_HZ = (1, 4, 8, 10, 13, 20, 30, 45)
@@ -19,18 +20,17 @@ _DIFFERENCES = {"slope": (0, 1), "curvature": (1, 1), "change_4": (0, 4), "chang
 _STATISTICS = ("skew", "log_kurtosis", "log_mean_size", "log_crossing_rate")
 
 
-def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
+def compute(windows: Array, front_end: FrontEnd, analysis: Analysis) -> Array:
     """Means over the channels, and then the bands' levels, as angles like that of `rhythms`."""
-    channels = front_end.spread_channels(_MOST_CHANNELS)
-    chosen = spectra[:, channels]
-    power = chosen.real**2 + chosen.imag**2
+    frequencies, power = analysis.frequencies, front_end.spread(analysis.power, _MOST_CHANNELS)
+    power = power * analysis.peaks[:, None, None] ** 2
     power += 1e-9 * power.mean(axis=(1, 2), keepdims=True) + 1e-300
     shares = band_powers(frequencies, power, front_end.bands_within(_SHARE_EDGES_HZ))
     shares = np.log(shares / shares.sum(axis=-1, keepdims=True))
     levels = band_powers(frequencies, power, front_end.bands_within(_LEVEL_EDGES_HZ))
     mean_squares = np.median(levels, axis=1) / (windows.shape[-1] * front_end.rate)
     angles = 2 * np.pi * np.log10(mean_squares) / 6
-    statistics = _statistics(windows[:, channels])
+    statistics = _statistics(front_end.spread(analysis.signals, _MOST_CHANNELS))
     return np.hstack([statistics.mean(axis=1), shares.mean(axis=1), np.cos(angles), np.sin(angles)])
 
 
@@ -48,11 +48,10 @@ def column_names(front_end: FrontEnd) -> list[str]:
     ]
 
 
-def _statistics(windows: Array) -> Array:
-    length = windows.shape[-1]
-    centred = windows - windows.mean(axis=-1, keepdims=True)
+def _statistics(centred: Array) -> Array:
+    length = centred.shape[-1]
     peak = np.abs(centred).max(axis=(1, 2), keepdims=True)
-    rows = np.zeros((*windows.shape[:2], 1 + len(_DIFFERENCES), length), np.float32)
+    rows = np.zeros((*centred.shape[:2], 1 + len(_DIFFERENCES), length), np.float32)
     rows[:, :, 0] = centred / np.where(peak > 0, peak, 1)
     for row, (source, lag) in enumerate(_DIFFERENCES.values(), 1):
         earlier = rows[:, :, source, source:]

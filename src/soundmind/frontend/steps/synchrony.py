@@ -4,32 +4,26 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from soundmind.features.covariance import band_covariances, broadband_coherency, log_euclidean
+from soundmind.features.covariance import band_covariances, log_euclidean
+from soundmind.frontend.analysis import LINK_EDGES_HZ, Analysis
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.steps.coupling import (
-    EDGES_HZ,
-    chosen_channels,
-    covariance_names,
-    of_chosen,
-    passed_bins,
-)
+from soundmind.frontend.steps.coupling import chosen_channels, covariance_names, of_chosen
 from soundmind.recording import Array
 
 VERSION = 1
-TAKES_SPECTRA = True
+TAKES_ANALYSIS = True
 
 
-def compute(windows: Array, front_end: FrontEnd, frequencies: Array, spectra: Array) -> Array:
-    spectra = of_chosen(front_end, spectra)
-    bands = front_end.bands_within(EDGES_HZ)
-    covariances = band_covariances(frequencies, spectra, bands[len(bands) // 2 :])
-    passed = passed_bins(front_end, frequencies)
-    coherency = log_euclidean(broadband_coherency(spectra[..., passed]), shrinkage=1e-3)
+def compute(windows: Array, front_end: FrontEnd, analysis: Analysis) -> Array:
+    spectra = of_chosen(front_end, analysis.spectra)
+    bands = front_end.bands_within(LINK_EDGES_HZ)
+    covariances = band_covariances(analysis.frequencies, spectra, bands[len(bands) // 2 :])
+    coherency = log_euclidean(analysis.coherency, shrinkage=1e-3)
     return np.hstack([log_euclidean(covariances).reshape(len(windows), -1), coherency])
 
 
 def column_names(front_end: FrontEnd) -> list[str]:
-    bands = front_end.bands_within(EDGES_HZ)
+    bands = front_end.bands_within(LINK_EDGES_HZ)
     channels = [front_end.channels[index] for index in chosen_channels(front_end)]
     return [
         *covariance_names(front_end, bands[len(bands) // 2 :]),
