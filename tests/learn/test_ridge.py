@@ -13,7 +13,7 @@ from soundmind.graphs import Graph
 from soundmind.learn.calibration import CalibratedLearner
 from soundmind.learn.ensemble import RidgeEnsemble, View
 from soundmind.learn.learner import Scaling
-from soundmind.learn.ridge import gram
+from soundmind.learn.ridge import feature_maps, gram
 from soundmind.learn.ridge import solver as ridge
 from soundmind.learn.ridge.feature_maps import Landmarks
 from soundmind.learn.ridge.solver import Basis, ridge_paths
@@ -174,6 +174,19 @@ def test_a_kernel_of_nearly_equal_landmarks_survives_a_tiny_penalty():
     windows = as_windows((points.prod(axis=1) > 0).astype(int), x=points)
     learner = RidgeEnsemble([View(("x",), (1e-12,), gamma=0.7)]).fit(windows)
     assert (learner.held_out.outputs.argmax(axis=1) == windows.y).mean() > 0.9
+
+
+def test_the_exact_kernel_is_what_landmarks_approach():
+    rng = np.random.default_rng(0)
+    item = np.sort(rng.integers(0, 24, 150))
+    x = (item[:, None] % 2 + 2 * rng.standard_normal((150, 30))).astype(np.float32)
+    windows = Windows({"x": x}, np.arange(150), item, item // 2, item % 2, Classes.numbered(2))
+    views = [View(("x",), (0.03,), gamma=1.0, landmarks=200)]
+    exact = RidgeEnsemble(views).fit(windows)
+    with patch.object(feature_maps, "_MOST_ROWS_PER_LANDMARK", 0):
+        approximate = RidgeEnsemble(views).fit(windows)
+    np.testing.assert_allclose(exact.predict(windows), approximate.predict(windows), atol=0.01)
+    np.testing.assert_allclose(exact.held_out.outputs, approximate.held_out.outputs, atol=0.01)
 
 
 def test_training_rows_that_are_landmarks_get_the_similarities_of_any_row():

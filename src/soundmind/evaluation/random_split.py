@@ -15,8 +15,8 @@ from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.rows import rows_by
 from soundmind.tasks.target import Tested
 
-# It is only an illustration, so it stops once its figure is good to a point or two.
-_ENOUGH_WINDOWS = 400
+# It is only an illustration, so it stops once its figure is good to a few points.
+_ENOUGH_WINDOWS = 100
 _INNER_GROUPS = 20
 
 

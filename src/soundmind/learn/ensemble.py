@@ -13,7 +13,7 @@ from soundmind.graph_builder import GraphBuilder
 from soundmind.learn.learner import HeldOut, Learner
 from soundmind.learn.ridge.feature_maps import Landmarks, Standardised, table
 from soundmind.learn.ridge.screening import screened_paths
-from soundmind.learn.ridge.solver import ridge_paths
+from soundmind.learn.ridge.solver import kernel_paths, ridge_paths
 from soundmind.recording import Array
 from soundmind.rows import mean_by
 
@@ -131,6 +131,15 @@ def _fit_members(
     """Coefficients, whose last row is the intercept, and held-out scores: see `ridge_paths`."""
     roots = np.sqrt(windows.weights()).astype(np.float32)[:, None]
     targets = windows.target.regressands(windows.y)
+    if isinstance(feature_map, Landmarks) and feature_map.are_all_rows:
+        # The 1 stands for the intercept's column.
+        kernel = feature_map.overlap + 1
+        kernel *= roots
+        kernel *= roots.T
+        duals, held_out = kernel_paths(kernel, targets * roots, windows.group, view.penalties)
+        duals *= roots[..., None]
+        return np.vstack([duals, duals.sum(axis=0, keepdims=True)]), held_out / roots[..., None]
+
     columns = feature_map.width + 1
     mapped, basis = feature_map.__call__, None
     if isinstance(feature_map, Landmarks):

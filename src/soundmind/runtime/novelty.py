@@ -30,9 +30,11 @@ class Novelty:
     def fit(cls, embedding: Array) -> Self:
         """`embedding` is (windows, features), as `thinned` gives it."""
         mean = embedding.mean(axis=0, dtype=np.float64).astype(np.float32)
-        variance = (embedding - mean).var(axis=0) + (1e-4 * mean) ** 2 + 1e-12
-        spread = embedding[:: math.ceil(len(embedding) / _MOST_DIRECTIONS)]
-        rows = ((spread - mean) / np.sqrt(variance)).clip(-_MOST_PLAIN_Z, _MOST_PLAIN_Z)
+        centred = embedding - mean
+        variance = np.einsum("ij,ij->j", centred, centred) / len(centred)
+        variance += (1e-4 * mean) ** 2 + 1e-12
+        spread = centred[:: math.ceil(len(centred) / _MOST_DIRECTIONS)]
+        rows = (spread / np.sqrt(variance)).clip(-_MOST_PLAIN_Z, _MOST_PLAIN_Z)
         strengths, blends = np.linalg.eigh(rows @ rows.T)
         # A ridge regression on the rows explains each direction in proportion to its strength.
         shrunk = blends / np.sqrt(strengths.clip(0) + _PENALTY * strengths.mean() + 1e-6)

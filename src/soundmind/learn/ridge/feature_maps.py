@@ -12,6 +12,8 @@ from soundmind.recording import Array
 
 _MOST_Z = 4.0
 _JITTER = 1e-3
+# Up to here the exact kernel is the quicker one to fit, and its model is not much larger.
+_MOST_ROWS_PER_LANDMARK = 1.5
 
 
 def table(windows: Windows, names: Sequence[str]) -> Array:
@@ -55,10 +57,10 @@ class Standardised:
 
 
 class Landmarks:
-    """Nystroem's approximation of a Gaussian kernel, whose cost is linear in the rows.
+    """A Gaussian kernel, where each column is the similarity to one landmark.
 
-    A column is the similarity to one landmark. Those are the items' mean rows, filled up with
-    single rows.
+    Few rows are all landmarks. Of many, the landmarks are the items' mean rows, filled up with
+    single rows. That is Nystroem's approximation, whose cost is linear in the rows.
     """
 
     def __init__(
@@ -72,17 +74,21 @@ class Landmarks:
     ) -> None:
         self._standardised = Standardised(windows, names)
         self._gamma = np.float32(gamma)
-        items = rng.permutation(np.unique(windows.item))[:count]
-        averaged = windows.of_items(items)
-        has_siblings = np.flatnonzero(np.bincount(windows.item)[windows.item] > 1)
-        singles = windows.take(np.sort(rng.permutation(has_siblings)[: count - len(items)]))
+        self.are_all_rows = len(windows) <= _MOST_ROWS_PER_LANDMARK * count
+        averaged, singles = windows.take(slice(0)), windows
+        if not self.are_all_rows:
+            items = rng.permutation(np.unique(windows.item))[:count]
+            averaged = windows.of_items(items)
+            has_siblings = np.flatnonzero(np.bincount(windows.item)[windows.item] > 1)
+            singles = windows.take(np.sort(rng.permutation(has_siblings)[: count - len(items)]))
         self._landmarks = np.vstack([self._item_means(averaged), self._standardised(singles)])
         self._groups = np.concatenate([averaged.one_per_item().group, singles.group])
         self._squares = _squares(self._landmarks)
         self.width = len(self._landmarks)
-        self._overlap = self._similarity(self._landmarks)
+        self.overlap = self._similarity(self._landmarks)
+        """The landmarks' similarities to each other."""
         self._landmark_of_row = dict(
-            zip(singles.rows.tolist(), range(len(items), self.width), strict=True)
+            zip(singles.rows.tolist(), range(self.width - len(singles), self.width), strict=True)
         )
 
     def __call__(self, windows: Windows) -> Array:
@@ -91,14 +97,14 @@ class Landmarks:
     def of_training(self, windows: Windows) -> Array:
         """The same for rows that it was fitted on, where those that are landmarks are known."""
         own = np.array([self._landmark_of_row.get(row, -1) for row in windows.rows.tolist()])
-        columns = self._overlap[own]
+        columns = self.overlap[own]
         columns[own < 0] = self(windows.take(own < 0))
         return columns
 
     def basis(self, columns: int) -> Basis:
         """For a design whose first columns are these, and whose others have a plain penalty."""
         overlap = np.eye(columns)
-        overlap[: self.width, : self.width] = self._overlap
+        overlap[: self.width, : self.width] = self.overlap
         overlap[np.diag_indices(self.width)] += _JITTER
         return Basis(overlap, self._groups)
 

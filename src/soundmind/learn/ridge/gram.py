@@ -37,6 +37,13 @@ class Gram:
         sum_type = float if size <= _LARGEST_DOUBLE else self.product_type
         self._lower = np.zeros((size, size), sum_type, "F")
 
+    @classmethod
+    def given(cls, products: Array) -> Self:
+        """From a symmetric matrix, which it takes over."""
+        gram = cls(0, products.dtype)
+        gram._lower = products.T
+        return gram
+
     def add(self, rows: Array) -> None:
         for start in range(0, len(self._lower), _STRIP):
             strip, below = slice(start, start + _STRIP), slice(start + _STRIP, None)

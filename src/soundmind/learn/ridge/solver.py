@@ -84,17 +84,35 @@ def ridge_paths(
         values = 3 * rows**2 + rows * features
         paths = _by_rows(design, targets, groups, penalties)
     with _MEMORY.reserve(4 * values):
-        coefficients, held_out = zip(*paths, strict=True)
+        return _stacked(paths)
+
+
+def kernel_paths(
+    kernel: Array, targets: Array, groups: Array, penalties: Sequence[float]
+) -> tuple[Array, Array]:
+    """As `ridge_paths`, from the rows' inner products, which it overwrites. It weights the rows."""
+    return _stacked(_dual(Gram.given(kernel), targets, groups, penalties))
+
+
+def _stacked(paths: Iterator[tuple[Array, Array]]) -> tuple[Array, Array]:
+    coefficients, held_out = zip(*paths, strict=True)
     return np.stack(coefficients, axis=-1), np.stack(held_out, axis=-1)
 
 
 def _by_rows(
     design: Design, targets: Array, groups: Array, penalties: Sequence[float]
 ) -> Iterator[tuple[Array, Array]]:
-    """The dual problem, where I - H is the penalty times the penalised Gram matrix's inverse."""
     whole = design(np.arange(len(groups)))
     gram = Gram(len(whole), whole.dtype)
     gram.add(whole.T)
+    for dual, held_out in _dual(gram, targets, groups, penalties):
+        yield whole.T @ dual, held_out
+
+
+def _dual(
+    gram: Gram, targets: Array, groups: Array, penalties: Sequence[float]
+) -> Iterator[tuple[Array, Array]]:
+    """The dual problem, where I - H is the penalty times the penalised Gram matrix's inverse."""
     for penalty in np.maximum(penalties, gram.rounding):
         factor = gram.factor(penalty, overwrite=len(penalties) == 1)
         dual = factor.solve(targets)
@@ -102,7 +120,7 @@ def _by_rows(
         held_out = targets.astype(float)
         for rows in _groups_by_size(groups):
             held_out[rows] -= np.linalg.solve(_inner_products(root[rows]), dual[rows])
-        yield whole.T @ dual, held_out
+        yield dual, held_out
 
 
 def _by_features(
