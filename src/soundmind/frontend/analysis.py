@@ -1,4 +1,4 @@
-"""What several steps need of a batch of EEG windows, worked out once and only if it is asked for."""
+"""What several steps need of a batch of EEG windows, worked out once."""
 
 from functools import cached_property
 
