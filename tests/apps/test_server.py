@@ -115,6 +115,17 @@ def test_trials_give_a_list_and_the_outline_spans_the_signal(eeg):
     np.testing.assert_allclose(np.max(results[0]["signal"]["high"], axis=1), EEG.max(axis=1))
 
 
+def test_a_channel_that_is_interpolated_is_left_out_of_the_outline():
+    names = ("Fp1", "Fp2", "F3", "F4", "C3", "C4", "O1", "O2")
+    study = simulated.study("eeg", 4, seconds=4)
+    study |= {"data": [np.vstack([own, own[::-1] + 1]) for own in study["data"]]}
+    run = soundmind.train(**study | {"channel_names": names}, model="classic")
+    hints = {"rate": 128, "channel_names": ",".join(names[1:]), "signal": True}
+    upload = encoded(np.save, study["data"][0][1:])
+    result = post(client_of(run.model.file), "a.npy", upload, **hints).json()
+    assert result["signal"]["channels"] == list(names[1:])
+
+
 def test_a_model_of_text_takes_a_transcript_and_refuses_to_stream():
     client, said = client_of(deployed.text_file()), "a calm sentence"
     expected = Model(deployed.text_file()).predict(None, text=said)

@@ -10,8 +10,10 @@ import simulated
 
 from soundmind import train
 from soundmind.apps.live.session import Session
+from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.remembered import ReadingOptions
 from soundmind.tasks import Quantity, Tags
+from soundmind.tasks.events.target import EventDecider, Events
 
 api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 
@@ -82,6 +84,25 @@ def test_several_files_are_read_as_in_training_until_the_model_changes(page, tmp
     with deployed.serving(deployed.eeg_file(classes=("awake", "tired")), like=address):
         api.expect(page.locator("h1")).to_have_text("awake or tired", **PATIENCE)
         api.expect(page.locator("#result")).to_be_hidden()
+
+
+def test_a_detector_lists_its_events_in_a_sound_that_states_no_rate(page, tmp_path):
+    samples = simulated.sound(np.random.default_rng(0), "calm", 6)
+    samples[32_000:64_000] = 0.3 * np.sin(2 * np.pi * 1250 * np.arange(32_000) / 16_000)
+    np.save(tmp_path / "a.npy", samples)
+    decider = EventDecider(
+        usual=(0, 0), thresholds=(0.5, 0.5), false_alarms=5, allotted=(0.5, 0.5), spread=1
+    )
+    detector = deployed.sound_file(
+        target=Events(classes=simulated.CLASSES, hop_s=0.5),
+        calibration=Calibration(decider=decider, item_novelty=50, window_novelty=50),
+    )
+    with deployed.serving(detector) as address:
+        page.goto(f"http://{address}/")
+        api.expect(page.locator("h1")).to_have_text("Finds calm, tense", **PATIENCE)
+        page.locator("#file").set_input_files(tmp_path / "a.npy")
+        page.get_by_role("button", name="Use the model's own").click()
+        api.expect(page.locator("#events")).to_contain_text("tense from 2.0 to 4.0 s", **PATIENCE)
 
 
 def test_it_asks_only_for_what_the_model_reads(page):

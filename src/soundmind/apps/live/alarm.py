@@ -26,11 +26,8 @@ class Alarm:
             raise InputError(f"A state cannot hold for {hold_s:g} s. Give, for example, --hold 10.")
         if repeat_s is not None and not repeat_s > 0:
             raise InputError(f"An alert cannot repeat every {repeat_s:g} s. Try --repeat 30.")
-        self._label, self._hold_s, self._repeat_s = (
-            label if classes else f"A value {label}",
-            hold_s,
-            repeat_s or float("inf"),
-        )
+        self._label = label if classes else f"A value {label}"
+        self._hold_s, self._repeat_s = hold_s, repeat_s or float("inf")
         self.reset()
 
     def reset(self) -> None:

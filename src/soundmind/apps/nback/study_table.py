@@ -92,10 +92,12 @@ class StudyTable:
                 if self._is_rest_of(other, row)
             )
         # What is left was placed by another clock, unless the user or another person put it there.
-        misplaced = [
-            o for o in earlier if self._get(o, "rest") and self._get(o, "subject") == subject
-        ]
-        self._lines = [line for line in self._lines if not any(line is o for o in misplaced)]
+        misplaced = {
+            id(line)
+            for line in earlier
+            if self._get(line, "rest") and self._get(line, "subject") == subject
+        }
+        self._lines = [line for line in self._lines if id(line) not in misplaced]
         return warnings
 
     def write(self) -> None:

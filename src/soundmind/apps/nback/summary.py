@@ -10,7 +10,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from soundmind.apps.nback.sitting import RESTS, TRIALS
-from soundmind.data.discovery.columns import is_known
+from soundmind.data.discovery.columns import column_key, is_known
 from soundmind.data.discovery.sheets import read_sheet
 from soundmind.data.names.people import id_key
 from soundmind.errors import InputError
@@ -23,6 +23,7 @@ CHANGES = {
     "accuracy": ("accuracy_early", "accuracy_late"),
 }
 """Early and late are the first and the second half of the scored trials."""
+_REACTION = column_key("reaction_s")
 
 Row = dict[str, str]
 Measures = dict[str, float]
@@ -52,7 +53,7 @@ def measure_sitting(folder: Path) -> tuple[str, Measures]:
         for part, trials in {"": scored, "_early": scored[:half], "_late": scored[half:]}.items():
             if marks := [_number(row["correct"]) for row in trials]:
                 measures[f"accuracy{part}"] = fmean(marks)
-            if times_s := [_number(row["reactions"]) for row in compress(trials, marks)]:
+            if times_s := [_number(row[_REACTION]) for row in compress(trials, marks)]:
                 measures[f"reaction{part}_s"] = fmean(times_s)
     return subject, measures
 
@@ -73,18 +74,14 @@ def summarise_study(study: Path) -> dict[str, Any]:
     if not sittings:
         raise InputError(f"{study} holds no finished sitting. Run the task first, or check -o.")
     people = {subject: _means(own) for subject, own in sorted(sittings.items())}
+    changes = {
+        name: [own[last] - own[first] for own in people.values() if own.keys() >= {first, last}]
+        for name, (first, last) in CHANGES.items()
+    }
     return {
         "people": [{"subject": s, "sittings": len(sittings[s])} | own for s, own in people.items()],
         "mean": _means(people.values()),
-        "change": {
-            name: _estimate(differences)
-            for name, (first, last) in CHANGES.items()
-            if (
-                differences := [
-                    p[last] - p[first] for p in people.values() if {first, last} <= {*p}
-                ]
-            )
-        },
+        "change": {name: _estimate(each) for name, each in changes.items() if each},
         "fatigued": {
             block: sum(own[f"sleepiness_{block}"] >= FATIGUED for own in people.values())
             for block in ("before", "after")

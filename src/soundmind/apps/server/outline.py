@@ -23,8 +23,10 @@ class Outline:
 
 def outline(recording: Recording, front_end: FrontEnd) -> Outline:
     """Sound is mixed down. Of EEG, a few of the model's channels are taken, evenly spread."""
-    spread = front_end.spread_channels(_MOST_CHANNELS) if front_end.channels else []
-    names = [front_end.channels[number] for number in spread]
+    # A channel that the file lacks is interpolated for the model, and has nothing to draw.
+    present = [name for name in front_end.channels if name in recording.channels]
+    count = min(len(present), _MOST_CHANNELS)
+    names = [present[number * len(present) // count] for number in range(count)]
     rows = [recording.channels.index(name) for name in names]
     width = min(_COLUMNS, recording.n_samples)
     low = np.full((len(rows) or 1, width), np.inf)

@@ -11,6 +11,7 @@ const METRICS = {
   classes: ["balanced_accuracy", "Balanced accuracy"],
   regression: ["mae", "Mean absolute error"],
   tags: ["mean_average_precision", "Mean average precision"],
+  events: ["recall", "Recall"],
 };
 const UNSEEN = { subject: "people", block: "parts of the same session" };
 const $ = (id) => document.getElementById(id);
@@ -27,6 +28,7 @@ async function request(path, options = {}) {
   const headers = token ? { authorization: `Bearer ${encodeURIComponent(token)}` } : {};
   const response = await fetch(path, { ...options, headers }).catch(() => null);
   const content = await response?.json().catch(() => null);
+  if (response?.status === 500) throw new Error("The service failed on this request. Its terminal shows why.");
   if (!content) throw new Error(NO_ANSWER);
   if (!response.ok) throw Object.assign(new Error(content.detail), { status: response.status });
   return content;
@@ -75,22 +77,24 @@ async function watch() {
 
 function describe() {
   const { classes, scores, uploads } = model, isEeg = model.modality === "eeg";
-  const [figure, metric] = METRICS[model.task] ?? [], score = scores[figure], isFew = classes.length <= 4;
+  const [figure, metric] = METRICS[model.task], score = scores[figure], isFew = classes.length <= 4;
   const written = model.task === "regression" ? amount : percent;
   $("title").textContent = {
     regression: "A number, with its interval",
     tags: `Any of ${isFew ? classes.join(", ") : `${classes.length} tags`}`,
+    events: `Finds ${isFew ? classes.join(", ") : `${classes.length} kinds of event`}`,
   }[model.task] ?? (isFew ? classes.join(" or ") : `One of ${classes.length} classes`);
   $("about").textContent = `The ${model.model} model for ${isEeg ? `${model.channels.length}-channel EEG` : "sound"}, `
     + `in windows of ${+model.window_s.toFixed(2)} s. `
     + (score ? `${metric} ${written(score.value)} (${written(score.low)} to ${written(score.high)}) `
-      + `on unseen ${UNSEEN[scores.split.unseen] ?? `${scores.split.unseen}s`}; chance is ${written(scores.chance)}.` : "");
+      + `on unseen ${UNSEEN[scores.split.unseen] ?? `${scores.split.unseen}s`}`
+      + `${scores.simulated ? ", in simulated soundscapes" : ""}; chance is ${written(scores.chance)}.` : "");
   $("formats").textContent = `${isEeg ? "EDF, BDF, CSV, NPY or MAT" : "WAV, FLAC, MP3, M4A, Ogg and others"}, `
     + `up to ${uploads.max_mb} MB and ${+(uploads.max_duration_s / 60).toFixed(1)} min.`;
   $("listen").hidden = isEeg || !model.streams;
   $("hints").hidden = !isEeg;
-  $("offer").hidden = !isEeg;
-  $("trained").textContent = `${model.training_files.rate} Hz; ${model.training_files.channel_names.join(", ")}`;
+  const { rate, channel_names } = model.training_files;
+  $("trained").textContent = [`${rate} Hz`, ...channel_names].join(", ");
   $("beside").hidden = !model.also_reads.length;
   for (const side of ["text", "face"]) $(`asks-${side}`).hidden = !model.also_reads.includes(side);
   // What was filled in for one model may be wrong for the next.
@@ -128,6 +132,14 @@ function showVerdict(prediction) {
   }));
 }
 
+function listEvents(events = []) {
+  $("events").hidden = !events.length;
+  $("events").replaceChildren(...events.map(({ label, start, stop, confidence }) => Object.assign(
+    document.createElement("li"),
+    { textContent: `${label} from ${start.toFixed(1)} to ${stop.toFixed(1)} s (${percent(confidence)})` },
+  )));
+}
+
 function draw() {
   $("result").hidden = !view;
   if (!view) return;
@@ -140,6 +152,7 @@ function show(result) {
   const start = result.start ?? 0;
   view = { signal: { ...result.signal, start }, windows: result.timeline, span: [start, start + result.signal.duration_s] };
   showVerdict(result);
+  listEvents(result.events);
   draw();
 }
 
@@ -153,8 +166,8 @@ function offer(result) {
     show(result);
   };
   picker.append(button);
-  picker.hidden = picker.children.length === 1;
-  if (picker.hidden) button.click();
+  picker.hidden = picker.children.length === 1 && lastFiles.length === 1;
+  if (picker.children.length === 1) button.click();
 }
 
 function begin(status) {
@@ -163,6 +176,7 @@ function begin(status) {
   $("picker").replaceChildren();
   $("picker").hidden = true;
   showVerdict(null);
+  listEvents();
   draw();
   say(status);
   return ++turn;
