@@ -1,9 +1,10 @@
-"""Time and memory of `soundmind train` on generated data, up to ten times the shared sets.
+"""Time and memory of `soundmind train`, and of using its models, on generated data of two sizes.
 
     SOUNDMIND_DATA=FOLDER python benchmarks/scale.py INPUTS [CASE]... [OPTION]...
 
 The inputs are generated into INPUTS once (9 GB for all). Every run is a new process on a cold
-feature cache, with the encoders already exported. It needs Linux.
+feature cache, with the encoders already exported. It needs Linux. The cases from `regression` on
+are simulated EEG, which needs neither SOUNDMIND_DATA nor the encoders.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from scale_data import EEG_RATE, copies, deap_sized, urban_sized
+from scale_data import EEG_RATE, copies, deap_sized, eventful_eeg, labelled_eeg, urban_sized
 
 from soundmind.cache import cache_folder
 
@@ -33,6 +34,9 @@ class Case:
     options: tuple = ()
     most_bytes: int | None = None
     """A limit on all that the process may allocate."""
+    command: str = "train"
+    model: str | None = None
+    """For `predict` and `adapt`, the case whose model is used."""
 
 
 VALENCE = ("--label", "valence", "--cut", "5")
@@ -50,6 +54,23 @@ CASES = {
     "deap-size": Case("deap-size", deap_sized, VALENCE),
     "deap-size-limited": Case("deap-size", deap_sized, (*VALENCE, "--window", "1"), 15 * 10**8),
 }
+for suffix, count in ("", 1), ("-x10", 10):
+    CASES |= {
+        task + suffix: Case(
+            task + suffix, partial(labelled_eeg, task, 40 * count), ("--task", task)
+        )
+        for task in ("regression", "tags")
+    }
+    long_file = f"long{suffix}", partial(eventful_eeg, 1, 60 * count)
+    CASES |= {
+        f"detect{suffix}": Case(
+            f"detect{suffix}", partial(eventful_eeg, 8, 5 * count), ("--detect",)
+        ),
+        f"timeline{suffix}": Case(*long_file, ("--timeline",), command="predict", model="detect"),
+        f"adapt{suffix}": Case(
+            *long_file, ("--ignore-labels",), command="adapt", model="regression"
+        ),
+    }
 COLUMNS = ("Case", "Items", "Groups", "Cache", "Wall", "CPU", "Wall, CPU x", "Peak memory")
 
 
@@ -90,6 +111,15 @@ def measure(arguments, cache, cores, most_bytes=None):
     return output, wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
+def trained(case, given):
+    """The folder of the case's run, which is made once."""
+    folder = given.inputs / f"{case.inputs}-{given.model}.run"
+    if not folder.exists():
+        command = ["train", generated(case, given.inputs), "-o", folder, "--model", given.model]
+        measure([*command, *case.options], cache_folder("windows").parent, given.cores)
+    return folder
+
+
 def run(case, given):
     data = generated(case, given.inputs)
     with tempfile.TemporaryDirectory(dir=given.inputs) as temporary:
@@ -98,6 +128,11 @@ def run(case, given):
         if given.inspect:
             command = ["inspect", data, "--json", *case.options]
             output, *costs = measure(command, cache, given.cores)
+        elif case.model:
+            model, file = trained(CASES[case.model], given), data.with_name("0.edf")
+            out = out.with_suffix(".smind") if case.command == "adapt" else out
+            command = [case.command, model, file, "-o", out, *case.options]
+            output, (_, *costs) = "null", measure(command, cache, given.cores)
         else:
             command = ["train", data, "-o", out, "--model", given.model, *case.options]
             _, *costs = measure(command, cache, given.cores, case.most_bytes)
@@ -116,7 +151,8 @@ def main():
     given = parser.parse_intermixed_args()
     if unknown := set(given.cases) - set(CASES):
         parser.error(f"There is no case {', '.join(unknown)}. Choose from {', '.join(CASES)}.")
-    names = given.cases or [n for n, c in CASES.items() if not (given.inspect and c.most_bytes)]
+    can_inspect = [name for name, case in CASES.items() if not (case.most_bytes or case.model)]
+    names = given.cases or (can_inspect if given.inspect else CASES)
 
     print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
     times_s = {}
@@ -126,8 +162,8 @@ def main():
         times_s[name] = wall_s, cpu_s
         cells = (
             name,
-            f"{results['data']['items']:,}",
-            f"{results['split']['groups']:,}",
+            f"{results['data']['items']:,}" if results else "",
+            f"{results['split']['groups']:,}" if results else "",
             f"{cached_bytes / 1e6:,.0f} MB",
             f"{wall_s:.1f} s",
             f"{cpu_s:.1f} s",

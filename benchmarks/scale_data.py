@@ -14,6 +14,7 @@ import soundfile
 import soxr
 from edfio import Edf, EdfSignal
 from scipy.io import savemat
+from scipy.signal import lfilter
 
 import soundmind
 
@@ -21,6 +22,8 @@ EEG_RATE = 128
 URBAN_CLIPS, URBAN_S = 8732, 4
 SPEED_STEP = 1.035
 NOISE_DB = -45
+CHANNELS = ("Fp1", "Fp2", "Fz", "C3", "C4", "Pz", "O1", "O2")
+RHYTHMS_HZ = {"theta": 6, "alpha": 10, "beta": 20}
 
 
 def copies(name, count, folder):
@@ -67,6 +70,44 @@ def deap_sized(folder):
         (folder / f"s{person:02}.dat").write_bytes(pickle.dumps(content))
 
 
+def labelled_eeg(task, people, folder):
+    """Two files of 60 s for each person. A rhythm grows with the value, or comes with its tag."""
+    rows = []
+    for number in range(2 * people):
+        rng, path = np.random.default_rng(number), folder / f"{number}.edf"
+        strengths = {"alpha": rng.random()}
+        label = round(100 * strengths["alpha"], 1)
+        if task == "tags":
+            strengths = {name: 1 for name in RHYTHMS_HZ if rng.random() < 0.4}
+            label = ";".join(strengths) or "none"
+        _write_rhythms(path, 60, [(0, 60, *each) for each in strengths.items()], rng)
+        rows.append({"path": path.name, "label": label, "subject": f"p{number // 2}"})
+    _write_table(folder, rows)
+
+
+def eventful_eeg(people, minutes, folder):
+    """One long file for each person, with a burst of some rhythm every half minute."""
+    rows = []
+    for person in range(people):
+        rng, path = np.random.default_rng([minutes, person]), folder / f"{person}.edf"
+        starts_s = np.arange(0, 60 * minutes, 30) + rng.integers(5, 15, 2 * minutes)
+        bursts = [(start_s, start_s + 6, rng.choice([*RHYTHMS_HZ]), 2) for start_s in starts_s]
+        _write_rhythms(path, 60 * minutes, bursts, rng)
+        about = {"path": path.name, "subject": f"p{person}"}
+        rows += [about | {"start": start, "stop": stop, "label": n} for start, stop, n, _ in bursts]
+    _write_table(folder, rows)
+
+
+def _write_rhythms(path, seconds, bursts, rng):
+    """Each burst is a start and a stop in whole seconds, a rhythm's name and its strength."""
+    samples = lfilter([10], [1, -0.8], rng.standard_normal((len(CHANNELS), seconds * EEG_RATE)))
+    for start_s, stop_s, name, strength in bursts:
+        places = np.arange(start_s * EEG_RATE, stop_s * EEG_RATE)
+        rhythm = np.sin(2 * np.pi * RHYTHMS_HZ[name] / EEG_RATE * places)
+        samples[:, places] += np.linspace(10, -5, len(CHANNELS))[:, None] * strength * rhythm
+    _write_edf(path, samples, EEG_RATE, CHANNELS)
+
+
 def _shared(name):
     tables = Path(os.environ["SOUNDMIND_DATA"]) / "tables"
     for row in csv.DictReader((tables / f"{name}.csv").read_text().splitlines()):
@@ -97,12 +138,13 @@ def _write_eeg(stem, samples, recording):
     if recording.format == "MATLAB":
         savemat(stem.with_suffix(".mat"), {"eeg": samples.T.round()}, do_compression=True)
         return stem.with_suffix(".mat")
-    signals = [
-        EdfSignal(row, recording.rate, label=name, physical_dimension="uV")
-        for row, name in zip(samples, recording.channels, strict=True)
-    ]
-    Edf(signals).write(stem.with_suffix(".edf"))
+    _write_edf(stem.with_suffix(".edf"), samples, recording.rate, recording.channels)
     return stem.with_suffix(".edf")
+
+
+def _write_edf(path, samples, rate, channels):
+    named = zip(samples, channels, strict=True)
+    Edf([EdfSignal(x, rate, label=name, physical_dimension="uV") for x, name in named]).write(path)
 
 
 def _write_table(folder, rows):
