@@ -26,8 +26,8 @@ def as_text(value: object) -> str:
 
 @lru_cache(maxsize=1024)
 def spelling_key(text: str) -> str:
-    """Equal for texts that differ only by case, spaces, Unicode form or a number's `.0`."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", _compact(text))
+    """Equal for texts that differ only by case, spaces, Unicode form, a last period or a `.0`."""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$|(\w)[.。]$", r"\1\2", _compact(text))
 
 
 def read_numbers(texts: Iterable[str]) -> dict[str, float]:

@@ -75,8 +75,8 @@ def test_without_a_person_column_the_paths_name_the_people(clips, write):
     assert column(dataset, "subject") == ["Subject1", "Subject1", "sub-02"]
 
 
-def test_spellings_that_differ_by_case_or_spaces_are_one(write):
-    text = "path,label,subject\na/1.wav,Dog bark,P 01\na/2.wav,dog  BARK,p01\nb/猫.wav,,P 01\n"
+def test_spellings_that_differ_by_case_spaces_or_a_period_are_one(write):
+    text = "path,label,subject\na/1.wav,Dog bark,P 01\na/2.wav,dog  BARK.,p01\nb/猫.wav,,P 01\n"
     dataset = load(write("t.csv", text))
     assert column(dataset, "label") == ["Dog bark", "Dog bark", None]
     assert set(column(dataset, "subject")) == {"P 01"}

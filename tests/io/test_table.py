@@ -115,6 +115,12 @@ def test_a_label_column_gives_stretches_and_is_no_channel(tmp_path, eeg, above, 
     assert recording.gaps == ()
 
 
+def test_another_spelling_of_a_label_does_not_cut_its_stretch(tmp_path, eeg):
+    labels = at(0, "REST", at(700, "task.", np.repeat(["rest", "task"], 512)))
+    recording = read(write(tmp_path, [*eeg, labels], "C3,Cz,C4,label\n"), rate=128)
+    assert recording.annotations == (Annotation(0, 4, "rest"), Annotation(4, 8, "task"))
+
+
 def test_given_names_cover_all_columns_or_the_channels(tmp_path, eeg):
     path = write(tmp_path, [COUNT % 256, *eeg])
     assert read(path, rate=128, channel_names=["C3", "Cz", "C4"]).channels == ("C3", "Cz", "C4")

@@ -10,6 +10,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from soundmind.cells import spelling_key
 from soundmind.io.marks import mark_text
 from soundmind.io.refusals import Refusal
 from soundmind.io.tables.clocks import is_unix_time
@@ -70,13 +71,15 @@ def numbers(column: pd.Series, name: str, decimal: str) -> Array:
 
 
 def labels(column: pd.Series) -> Array:
-    """A column as trimmed text, empty where it has no label."""
+    """A column as trimmed text in one spelling for each label, and empty where it has none."""
     codes, spellings = pd.factorize(column)
     texts = [unicodedata.normalize("NFC", mark_text(each)) for each in spellings]
     # NumPy writes a missing value as nan, and MATLAB as NaN.
     texts = ["" if text in ("nan", "NaN") else text for text in texts]
+    counts = np.bincount(codes[codes >= 0])
+    commonest = {spelling_key(texts[code]): texts[code] for code in np.argsort(counts)}
     # An empty cell has the code -1.
-    return np.array([*texts, ""], object)[codes]
+    return np.array([*(commonest[spelling_key(text)] for text in texts), ""], object)[codes]
 
 
 def holds_numbers(column: pd.Series) -> bool:
