@@ -29,7 +29,7 @@ def poor_signals(dataset: Dataset, profiles: Sequence[Profile]) -> Iterator[Find
         return
     judge = _eeg_faults if dataset.modality == "eeg" else _sound_faults
     for affected, fault, next_step in judge(list(compress(profiles, has_samples))):
-        if files := files_of(compress(items, affected.any(axis=1))):
+        if files := files_of(compress(items, affected.sum(axis=1))):
             where = _channels_named(affected, items, dataset.channels)
             message = f"{fault} in {counted(len(files), 'recording')} ({examples(files)}){where}."
             yield Finding("quality", message, files, next_step)
