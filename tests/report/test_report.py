@@ -13,6 +13,8 @@ import soundmind
 from soundmind.data.discovery.sheets import read_sheet
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
+from soundmind.encoders.adapters import OWN_OUTPUT
+from soundmind.encoders.encoder import all_encoders
 from soundmind.recipes.registry import build_recipe
 from soundmind.report import relevance, render_comparison, render_report, wording
 from soundmind.report.colours import SHARES, SIGNED
@@ -204,6 +206,12 @@ def test_every_view_of_auto_is_explained(seconds):
     dataset = load_dataset(arrays["data"], DataOptions(rate=128), labels=arrays["labels"])
     for name in build_recipe("auto", "eeg").front_end(dataset).steps:
         assert len(relevance.view_meaning(f"{name} (linear)").split()) > 2
+
+
+def test_every_view_of_sound_is_explained():
+    embeddings = (name for own in all_encoders().values() if own.rate for name in own.outputs)
+    for name in ("timbre", "fullband", "level", OWN_OUTPUT, *embeddings):
+        assert len(relevance.view_meaning(f"{name} (linear)").split()) > 2, name
 
 
 def test_it_says_for_which_mix_and_sensitivity_its_figures_hold(run):

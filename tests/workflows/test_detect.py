@@ -189,6 +189,7 @@ def test_eeg_is_learnt_from_spans_with_the_rest_as_background(tmp_path):
     (tmp_path / "spans.csv").write_text("\n".join(["path,subject,start,stop,label", *rows]))
     run = soundmind.train(tmp_path / "spans.csv", detect=True, model="classic")
     assert "unseen people" in run.headline
+    assert "Above chance, but see the findings: few groups" in run.report
     assert not run.results["simulated"]
     assert run.results["recall"]["value"] > 0.8
     assert run.results["background_hours"] == pytest.approx(4 * 80 / 3600, rel=0.01)

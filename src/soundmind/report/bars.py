@@ -56,7 +56,7 @@ def draw(
             start, stop = map(place, bar.interval)
             marks.append(element("line", x1=start, x2=stop, y1="50%", y2="50%", class_="whisker"))
             marks += [upright(end, "36%", "64%", "whisker") for end in bar.interval]
-        note = [element("small", bar.note)] if bar.note else []
+        note = [element("small", breakable(bar.note))] if bar.note else []
         cells = (
             element("span", breakable(bar.label), *note),
             element("svg", *marks),

@@ -8,14 +8,25 @@ from soundmind.report.charts import Chart
 from soundmind.report.colours import BLUE, GREY, ORANGE
 from soundmind.report.pages import render
 from soundmind.report.svg import PERCENT_TICKS, Axes
-from soundmind.report.wording import Results, percent
+from soundmind.report.wording import Results, percent, qualified, study_caveat
 
 _RATE_TICKS = (0, 1, 5, 20, 100, 500)
 
 
 def render_detector_report(results: dict[str, Any]) -> str:
     chart = _trade_off(results) if results["trade_off"] else None
-    return render("events.html", results, chart=chart)
+    return render("events.html", results, chart=chart, verdict=_verdict(results))
+
+
+def _verdict(results: Results) -> tuple[str, str]:
+    if results["recall"]["low"] <= results["chance"]:
+        return "poor", "Not clearly better than detections at random times"
+    alarms = results["false_alarms_per_hour"]
+    if alarms and alarms["low"] > results["false_alarms_aim"]:
+        return qualified("above chance", "with more false alarms than were asked for")
+    if results["simulated"]:
+        return "caution", "Above chance, in simulated soundscapes"
+    return qualified("above chance", study_caveat(results))
 
 
 def _trade_off(results: Results) -> Chart:

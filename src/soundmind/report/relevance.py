@@ -40,13 +40,16 @@ _ARRAYS = {
     "flicker": "steady responses at single frequencies",
     "harmonics": "responses at the stimulus frequencies",
     "shape": "how spiky, lopsided and fast the waves are",
-    "timbre": "timbre and pitch",
+    "timbre": "the sound's timbre and pitch",
+    "fullband": "the whole spectrum, with what lies above 8 kHz",
+    "level": "how loud the sound is",
     "whisper_early": "the sound as a speech model's early layers hear it",
     "whisper_middle": "the sound as a speech model's middle layers hear it",
     "whisper_late": "the sound as a speech model's late layers hear it",
     "whisper_neurons": "the single units of one layer of a speech model",
     "convnext": "the spectrogram as an image model sees it",
     "second_convnext": "the spectrogram as a larger image model sees it",
+    "own_encoder": "the sound as your own encoder hears it",
 }
 
 

@@ -211,19 +211,30 @@ def verdict(results: Results) -> tuple[str, str]:
     """A tone (good, caution or poor), and in a few words whether to believe the score."""
     if not beats_chance(results):
         return "poor", "Not clearly better than guessing"
-    better = "better than guessing" if is_error(results) else "above chance"
+    if is_error(results):
+        return qualified("better than guessing", study_caveat(results))
+    if score(results)["low"] <= results["chance"]:
+        return qualified("above chance", "not at this --sensitivity")
+    return qualified("above chance", study_caveat(results))
+
+
+def qualified(claim: str, caveat: str) -> tuple[str, str]:
+    """The verdict on a model that beats chance."""
+    if caveat:
+        return "caution", f"{claim.capitalize()}, but {caveat}"
+    return "good", f"Clearly {claim}"
+
+
+def study_caveat(results: Results) -> str:
+    """The gravest reason why the data may flatter any model, if there is one."""
     kinds = {finding["kind"] for finding in results["findings"]}
-    if not is_error(results) and score(results)["low"] <= results["chance"]:
-        caveat = "not at this --sensitivity"
-    elif doubts := [cause for kind, cause in _DOUBTS.items() if kind in kinds]:
-        caveat = f"see the findings: {', '.join(doubts)}"
-    elif results["split"]["unseen"] == "block":
-        caveat = "only within the same session"
-    elif results["split"]["unseen"] == "recording" and not results["data"]["people"]:
-        caveat = "who or what was recorded is not known"
-    else:
-        return "good", f"Clearly {better}"
-    return "caution", f"{better.capitalize()}, but {caveat}"
+    if doubts := [cause for kind, cause in _DOUBTS.items() if kind in kinds]:
+        return f"see the findings: {', '.join(doubts)}"
+    if results["split"]["unseen"] == "block":
+        return "only within the same session"
+    if results["split"]["unseen"] == "recording" and not results["data"]["people"]:
+        return "who or what was recorded is not known"
+    return ""
 
 
 def random_split(results: Results) -> str:

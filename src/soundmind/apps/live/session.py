@@ -160,9 +160,11 @@ class Session:
         rows, reading = np.arange(len(source.channels)), self._predictor.manifest.reading
         if self._front_end.modality == "eeg":
             eeg = pick_eeg(source.channels, self._front_end.channels)
-            order = channel_order(self._front_end, list(eeg.values()), source.name)
-            rows = np.array(list(eeg))[[place for place in order if place >= 0]]
-            self._order = np.where(np.array(order) < 0, -1, np.cumsum(np.array(order) >= 0) - 1)
+            order = np.array(channel_order(self._front_end, list(eeg.values()), source.name))
+            is_present = order >= 0
+            rows = np.array(list(eeg))[order[is_present]]
+            # Each of the model's channels among those rows, or -1 if it is to be interpolated.
+            self._order = np.where(is_present, np.cumsum(is_present) - 1, -1)
         elif wanted := self._channels or reading.sound_channels(source.channels):
             rows = np.array(channel_rows(source.name, source.channels, wanted))
         updates = [*self._classify(last=True), *self._end_stretch()]
@@ -304,7 +306,7 @@ class Session:
             yield Notice("recovered", self._now_s, "Predicting again.")
         self._has_predicted, self._is_interrupted = True, False
         messages = {finding.message for finding in prediction.findings}
-        yield from (Notice("repaired", self._now_s, news) for news in messages - self._told)
+        yield from (Notice("repaired", self._now_s, news) for news in sorted(messages - self._told))
         self._told = messages
         yield prediction
         if self._alarm:
