@@ -47,11 +47,29 @@ def cache_root() -> Path:
     return usual if _can_write(usual) else _stand_in() or usual
 
 
+def hub_client() -> Any:
+    """`huggingface_hub`, which reads when it is first used whether to report on that use."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    import huggingface_hub.constants
+
+    return huggingface_hub
+
+
+def downloaded(name: str, revision: str, *files: str) -> Path | None:
+    """The folder in which the hub's client has put all these files of a commit, if it has.
+
+    Importing the client's own look-up takes half as long as transcribing a sentence.
+    """
+    for root in hub_client().constants.HF_HUB_CACHE, cache_root() / "weights":
+        folder = Path(root, f"models--{name.replace('/', '--')}", "snapshots", revision)
+        if all(os.path.isfile(folder / file) for file in files):  # noqa: PTH113
+            return folder
+    return None
+
+
 def download_options() -> dict[str, Any]:
     """For `hf_hub_download`, so that it keeps out of a home folder that cannot be written."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    if _can_write(Path(HF_HUB_CACHE)):
+    if _can_write(Path(hub_client().constants.HF_HUB_CACHE)):
         return {}
     # Looking there for a token fails too, and the weights are public.
     return {"cache_dir": cache_root() / "weights", "token": False}

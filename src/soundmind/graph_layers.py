@@ -50,8 +50,8 @@ class Value:
     def __matmul__(self, other: Operand) -> "Value":
         return self.op("MatMul", other)
 
-    def __getitem__(self, row: int) -> "Value":
-        return self.op("Gather", self.graph.integers(row))
+    def __getitem__(self, rows: "int | Value") -> "Value":
+        return self.op("Gather", rows if isinstance(rows, Value) else self.graph.integers(rows))
 
     def reshape(self, *shape: int) -> "Value":
         """A 0 keeps the size of the axis in that place."""
@@ -98,15 +98,14 @@ def finish(outputs: Mapping[str, Value], *, are_matrices: bool = True) -> bytes:
     return graph.finish(names, are_matrices=are_matrices)
 
 
-def cached_graph(name: str, version: int, digest: str, build: Callable[[], bytes]) -> bytes:
-    """What `build` gives the first time. `digest` tells the weights apart."""
+def cached_graph(name: str, version: int, digest: str, build: Callable[[], bytes]) -> Path:
+    """The file with what `build` gave the first time. `digest` tells the weights apart."""
     path = cache_folder("encoders") / f"{name}-{version}-{digest}.onnx"
-    if path.exists():
-        return path.read_bytes()
-    graph = build()
-    with if_disk_is_full(full_cache_advice()), atomically(path) as partial:
-        partial.write_bytes(graph)
-    return graph
+    if not path.exists():
+        graph = build()
+        with if_disk_is_full(full_cache_advice()), atomically(path) as partial:
+            partial.write_bytes(graph)
+    return path
 
 
 class Tensors(Mapping[str, Array]):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from soundmind.errors import ModelFileError
 from soundmind.recording import Array
@@ -16,9 +17,12 @@ onnxruntime.disable_telemetry_events()
 
 
 class Graph:
-    """A loaded graph, which several threads may call at once."""
+    """A loaded graph, which several threads may call at once.
 
-    def __init__(self, serialised: bytes, *, threads: int = 1) -> None:
+    A path is for our own cache alone, since a graph that is loaded so may read the files beside it.
+    """
+
+    def __init__(self, serialised: bytes | Path, *, threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4

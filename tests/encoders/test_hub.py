@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import save_file
 
 from soundmind.encoders import hub as fetching
@@ -50,7 +51,7 @@ class Ranges(BaseHTTPRequestHandler):
 def hub(tmp_path, monkeypatch):
     """A server on loopback in place of huggingface.co, whose nth answer can be made to fail."""
     save_file(TENSORS, path := tmp_path / "model.safetensors")
-    hub = SimpleNamespace(path=path, content=path.read_bytes(), cached=None, asked=[], wholes=0)
+    hub = SimpleNamespace(path=path, content=path.read_bytes(), asked=[], wholes=0)
     hub.fails = lambda number: False
 
     def whole(*arguments, **options):
@@ -62,7 +63,7 @@ def hub(tmp_path, monkeypatch):
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda *_, **__: url)
         monkeypatch.setattr("huggingface_hub.hf_hub_download", whole)
-        monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: hub.cached)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(fetching, "_PAUSES_S", (0, 0, 0))
         digest = hashlib.sha256(b"".join(fetching._excerpt(url, PREFIXES))).hexdigest()
         monkeypatch.setitem(fetching.EXCERPT_DIGESTS, (NAME, len(PREFIXES)), digest)
@@ -83,8 +84,11 @@ def test_only_the_wanted_tensors_are_downloaded(hub):
     assert not hub.wholes
 
 
-def test_a_file_in_the_hubs_cache_is_not_downloaded_again(hub):
-    hub.cached = str(hub.path)
+def test_a_file_in_the_hubs_cache_is_not_downloaded_again(hub, tmp_path):
+    folder = tmp_path / "hub/models--openai--whisper-small/snapshots" / REVISIONS[NAME]
+    folder.mkdir(parents=True)
+    cached = hub.path.rename(folder / hub.path.name)
+    assert try_to_load_from_cache(NAME, cached.name, revision=REVISIONS[NAME]) == str(cached)
     assert_fetched()
     assert (hub.asked, hub.wholes) == ([], 0)
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from soundmind.frontend.companions import whisper
 from soundmind.frontend.companions.transcriber import _load
 from soundmind.frontend.companions.whisper import Whisper
 from soundmind.graph_layers import Value
@@ -21,8 +22,9 @@ CLIP = 0.1 * np.random.default_rng(0).standard_normal(20_000).astype(np.float32)
 
 @pytest.fixture(scope="module")
 def unrounded():
-    """Random weights leave tokens so close that 8 bits would reorder them."""
+    """Random weights leave tokens so close that 8 bits, or sampled padding, would reorder them."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(whisper, "_PADDING_STRIDE", 1)
         patch.setattr(Value, "product", lambda x, w: x @ w.reshape(len(w), -1).T)
         yield
 
@@ -50,8 +52,8 @@ def both(tmp_path_factory, unrounded):
     return original, Whisper(folder, NUMBERS)
 
 
-def probabilities(original, tokens):
-    mels = transformers.WhisperFeatureExtractor()(CLIP, sampling_rate=16_000, return_tensors="pt")
+def probabilities(original, tokens, clip=CLIP):
+    mels = transformers.WhisperFeatureExtractor()(clip, sampling_rate=16_000, return_tensors="pt")
     return (
         original(mels.input_features, decoder_input_ids=torch.tensor([tokens]))
         .logits[0]
@@ -75,20 +77,46 @@ def test_a_tuned_checkpoint_may_be_in_shards_of_bfloat16_with_no_settings(both, 
     (tmp_path / "generation_config.json").unlink()
     (tmp_path / "vocab.json").write_text(json.dumps({chr(65 + n): n for n in range(END)}))
     (tmp_path / "added_tokens.json").write_text(json.dumps(NUMBERS))
-    ours, tokenizer = _load(tmp_path)
+    ours, spell = _load(tmp_path)
     tokens = ours.tokens(CLIP, "zh", most=6, no_speech=1)
     expected = probabilities(tuned.float(), [START, CHINESE, TRANSCRIBE, NO_TIMES, *tokens])
     assert tokens == expected[3:-1, :END].argmax(-1).tolist() != []
-    assert tokenizer.decode(tokens) == "".join(chr(65 + token) for token in tokens)
+    assert spell(tokens) == "".join(chr(65 + token) for token in tokens)
 
 
 def test_8_bits_hardly_change_the_probabilities(both, tmp_path, monkeypatch):
     monkeypatch.setattr(Value, "product", EIGHT_BITS)
     both[0].save_pretrained(tmp_path)
     ours, tokens = Whisper(tmp_path, NUMBERS), [START, GERMAN, TRANSCRIBE, NO_TIMES]
-    memory = ours._heard(CLIP)
+    memory = ours._encoded(CLIP)
     found = torch.tensor(np.stack([ours._next_logits(token, memory) for token in tokens]))
     assert 1e-4 < (found.softmax(-1) - probabilities(both[0], tokens)).abs().max() < 0.15
+
+
+@pytest.mark.parametrize("seconds", [1.25, 28.9, 30])
+def test_a_sample_of_the_padding_gives_the_same_answer_if_its_states_are_alike(
+    both, tmp_path, monkeypatch, seconds
+):
+    alike = copy.deepcopy(both[0])
+    alike.model.encoder.embed_positions.weight.zero_()
+    alike.save_pretrained(tmp_path)
+    monkeypatch.setattr(whisper, "_PADDING_STRIDE", 5)
+    ours, clip = Whisper(tmp_path, NUMBERS), np.resize(CLIP, round(16_000 * seconds))
+    found = torch.tensor(ours._next_logits(START, ours._encoded(clip))).softmax(-1)
+    np.testing.assert_allclose(found, probabilities(alike, [START], clip)[0], atol=2e-3)
+
+
+def test_the_clip_attends_to_every_position_of_the_padding(both, tmp_path, monkeypatch):
+    """With attention in the first layer alone, no update is borrowed before it is attended to."""
+    shallow = copy.deepcopy(both[0])
+    shallow.model.encoder.layers[1].self_attn.out_proj.weight.zero_()
+    shallow.save_pretrained(tmp_path)
+    ours = Whisper(tmp_path, NUMBERS)
+    full = ours._encoded(CLIP)["cross/0/keys"]
+    monkeypatch.setattr(whisper, "_PADDING_STRIDE", 5)
+    sampled = ours._encoded(CLIP)["cross/0/keys"]
+    assert sampled.shape[2] < full.shape[2] / 3
+    np.testing.assert_allclose(sampled[:, :, :100], full[:, :, :100], atol=1e-3)
 
 
 def test_the_first_step_tells_silence_and_the_language(both):

@@ -98,7 +98,8 @@ def test_weights_that_cannot_be_downloaded_are_named_with_the_ways_out(tmp_path,
     monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.get_session", refuse)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("soundmind.encoders.hub._PAUSES_S", (0,))
     with pytest.raises(WeightsError, match=r"whisper-small.*whisper=FOLDER.*--model classic"):
         soundmind.train(**simulated.study("sound", 4))
 

@@ -2,7 +2,7 @@
 
 The embedding is the mean of each hidden unit of its third stage. The units answer to textures.
 They are many more than the stage's outputs, which are sums of them, and the fourth stage looks
-for objects in photographs. `nets.pretrained.convnext` is the form that can be trained further.
+for objects in photographs. `papers.convnext_feca.convnext` is the trainable form.
 """
 
 from collections.abc import Callable

@@ -125,4 +125,6 @@ def frozen_encoder(encoder: Encoder, weights: Weights) -> bytes:
                 "`soundmind models` shows the default."
             ) from error
 
-    return cached_graph(encoder.name, encoder.version, weights.credit().revision, build)
+    return cached_graph(
+        encoder.name, encoder.version, weights.credit().revision, build
+    ).read_bytes()

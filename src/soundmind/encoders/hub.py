@@ -1,7 +1,6 @@
 """Fetches published weights from huggingface.co: a whole file, or only some of its tensors."""
 
 import json
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +9,7 @@ from http import HTTPStatus
 from itertools import accumulate
 from pathlib import Path
 
-from soundmind.cache import download_options
+from soundmind.cache import download_options, downloaded, hub_client
 from soundmind.progress import announce, in_parallel
 from soundmind.runtime.model_file import Credit
 from soundmind.storage import file_digest
@@ -45,19 +44,14 @@ def download(weights: Credit, prefixes: tuple[str, ...], scratch: Path) -> Path:
 
     A fifth of Whisper-small's 967 MB is all that its embedding needs.
     """
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import huggingface_hub as hub
-
-    name, revision, options = weights.name, weights.revision, download_options()
-    # A cache that cannot be written may still hold the file.
-    for place in {None, options.get("cache_dir")}:
-        if isinstance(cached := hub.try_to_load_from_cache(name, FILE, place, revision), str):
-            return Path(cached)
+    hub, name, revision = hub_client(), weights.name, weights.revision
+    if folder := downloaded(name, revision, FILE):
+        return folder / FILE
     if digest := EXCERPT_DIGESTS.get((name, len(prefixes))):
         if _fetch(hub.hf_hub_url(name, FILE, revision=revision), prefixes, digest, scratch / FILE):
             return scratch / FILE
         announce(f"The part of {name} that is needed could not be had. Trying the whole file.")
-    return Path(hub.hf_hub_download(name, FILE, revision=revision, **options))
+    return Path(hub.hf_hub_download(name, FILE, revision=revision, **download_options()))
 
 
 def _fetch(url: str, prefixes: tuple[str, ...], digest: str, path: Path) -> bool:
@@ -93,14 +87,12 @@ def _excerpt(url: str, prefixes: tuple[str, ...]) -> Iterator[bytes]:
 
 def _read(url: str, span: tuple[int, int]) -> bytes:
     """A range is asked for again if the server is busy or the connection breaks."""
-    from huggingface_hub import get_session
-
     start, stop = span
     headers = {"Range": f"bytes={start}-{stop - 1}"}
     for pause_s in _PAUSES_S:
         time.sleep(pause_s)
         try:
-            response = get_session().get(url, headers=headers, timeout=_TIMEOUT_S)
+            response = hub_client().get_session().get(url, headers=headers, timeout=_TIMEOUT_S)
         except Exception:  # Its HTTP client's errors share no narrower base.
             continue
         status = response.status_code

@@ -41,6 +41,8 @@ def _export(weights: Weights, depth: int, heard: Callable[[Value], Value] = audi
         encoder = Layer(tensors, _ENCODER)
         bels = log_mel(frame=400, bands=encoder["conv1.weight"].shape[1])
         over_time, states = shares(heard(bels).slice(2, 0, step=2)), stem(encoder, bels)
+        positions = states.constant(encoder["embed_positions.weight"])
+        states += positions.slice(0, 0, states.op("Shape", end=1))
         neurons, moments = [], []
         for layer in encoder.parts("layers"):
             states, hidden = encoder_layer(layer, states, _attend)

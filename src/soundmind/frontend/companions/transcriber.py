@@ -5,7 +5,7 @@ import math
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from soundmind.cache import download_options
+from soundmind.cache import download_options, downloaded, hub_client
 from soundmind.data.dataset import Item
 from soundmind.errors import InputError, WeightsError, import_extra
 from soundmind.progress import announce
@@ -96,15 +96,15 @@ class Transcriber:
         return " ".join(filter(None, texts))
 
     def _decode(self, clip: Array) -> str:
-        whisper, tokenizer = _load(self._folder())
-        languages = whisper.languages or ["en"]
+        whisper, spell = _load(self._folder())
+        languages = sorted(whisper.languages) or ["en"]
         if self.language and self.language not in languages:
             raise InputError(
                 f"Whisper has no language {self.language}. Give one of: {', '.join(languages)}."
             )
         most = round(_MOST_TOKENS_PER_S * len(clip) / _RATE) + _SPARE_TOKENS
         tokens = whisper.tokens(clip, self.language, most=most, no_speech=_NO_SPEECH)
-        return simplified(tokenizer.decode(tokens).strip())
+        return simplified(spell(tokens).strip())
 
     def _folder(self) -> Path:
         """The name may be a stranger's choice, so only `REVISIONS` are downloaded for it."""
@@ -160,16 +160,9 @@ def _mono(recording: Recording, start: int, stop: int) -> Array:
     return RunningResampler(recording.rate, _RATE, 1, np.float32).push(mixed, last=True)[0]
 
 
-def _hub() -> Any:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    import huggingface_hub
-
-    return huggingface_hub
-
-
 def _snapshot(name: str, **choice: Any) -> Path:
     options = download_options() | choice
-    return Path(_hub().snapshot_download(name, allow_patterns=list(_OTHER_FILES), **options))
+    return Path(hub_client().snapshot_download(name, allow_patterns=list(_OTHER_FILES), **options))
 
 
 @contextmanager
@@ -187,15 +180,13 @@ def _explained(failure: str) -> Iterator[None]:
 @cache
 def _published(name: str) -> Path:
     """The folder of one of `REVISIONS`, which is downloaded if it is not in the hub's cache."""
-    hub, revision = _hub(), REVISIONS[name]
-    # `auto` fetches the weights alone, so they say nothing about the rest.
-    paths = [hub.try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
-    if not all(isinstance(path, str) for path in paths):
-        size = SIZES[name.rpartition("-")[2]]
-        announce(f"Downloading {name} ({size}) from huggingface.co. This is done once.")
-        place = {"revision": revision, **download_options()}
-        with _explained(f"{name} could not be downloaded from huggingface.co"):
-            paths = [hub.hf_hub_download(name, file, **place) for file in _FILES]
+    if folder := downloaded(name, REVISIONS[name], *_FILES):
+        return folder
+    size = SIZES[name.rpartition("-")[2]]
+    announce(f"Downloading {name} ({size}) from huggingface.co. This is done once.")
+    place = {"revision": REVISIONS[name], **download_options()}
+    with _explained(f"{name} could not be downloaded from huggingface.co"):
+        paths = [hub_client().hf_hub_download(name, file, **place) for file in _FILES]
     return Path(paths[0]).parent
 
 
@@ -214,18 +205,19 @@ def _downloaded(checkpoint: str) -> Path:
 
 
 @cache
-def _load(folder: Path) -> tuple["Whisper", Any]:
-    tokenizers = import_extra("tokenizers", "speech")
+def _load(folder: Path) -> tuple["Whisper", Callable[[list[int]], str]]:
+    """The network, and what spells out its tokens. That needs a tokenizer's vocabulary alone."""
+    decoder = import_extra("tokenizers", "speech").decoders.ByteLevel()
     from soundmind.frontend.companions.whisper import Whisper
 
     with _explained(f"The Whisper in {folder} could not be read"):
         if (folder / "tokenizer.json").exists():
-            tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-            numbers = tokenizer.get_vocab()
+            tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+            numbers = tokenizer["model"]["vocab"]
+            numbers |= {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
         else:
             numbers = json.loads((folder / "vocab.json").read_bytes())
-            # Decoding needs no merges.
-            tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(numbers, []))
-            tokenizer.decoder = tokenizers.decoders.ByteLevel()
             numbers |= json.loads((folder / "added_tokens.json").read_bytes())
-        return Whisper(folder, numbers), tokenizer
+        whisper = Whisper(folder, numbers)
+    pieces = {number: piece for piece, number in numbers.items()}
+    return whisper, lambda tokens: decoder.decode([pieces.get(token, "") for token in tokens])
