@@ -64,8 +64,8 @@ def _root(
 def main() -> None:
     # The last collection of garbage would walk every library, which outlasts a prediction.
     atexit.register(gc.freeze)
-    # So would the collections that the many objects of each import set off.
-    gc.set_threshold(50_000)
+    # So would the full collections that imports set off. Young objects are collected as usual.
+    gc.set_threshold(700, 10, 200)
     # Redirected on Windows, they would take the local code page, which lacks most letters.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
