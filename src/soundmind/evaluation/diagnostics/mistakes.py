@@ -1,7 +1,7 @@
 """The items that the models got most confidently wrong, and typical ones to compare them with."""
 
 from collections import Counter
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 
@@ -77,11 +77,11 @@ class _Cases:
         fold, rows = self._windows[self._outcome.items[row]]
         return fold.fitted.outputs[rows]
 
-    def describe(self, row: int, window: SupportsIndex) -> dict[str, Any]:
+    def describe(self, row: int, window: int | np.integer) -> dict[str, Any]:
         """What the report needs to show the item at this one of its windows."""
         number = int(self._outcome.items[row])
         item, (fold, rows) = self._items[number], self._windows[number]
-        shown = fold.test.take(rows[[window]])
+        shown = fold.test.take(rows[window : window + 1])
         return {
             "item": number,
             "path": item.path,
