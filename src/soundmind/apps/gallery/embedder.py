@@ -26,9 +26,9 @@ from soundmind.signal.filters import design_filter
 from soundmind.storage import file_digest
 
 _SHORTEST_S = {"eeg": 2.0, "sound": 0.5}
-_LEAST_SOUND_SHARE = 0.25
-# Channels on one head share a reference and a brain. Those of independent noise reach a third of
-# this on average, and hardly ever all of it.
+_LEAST_USABLE_SHARE = 0.25
+# Of `signature.agreement` times the duration. Channels on one head share a reference and a brain,
+# whereas those of independent noise reach a third of this on average, and hardly ever all of it.
 _CHANCE_AGREEMENT = 16.0
 # The most by which the density of white noise differs between bands, as a natural logarithm.
 _WHITE_RANGE = 0.7
@@ -78,7 +78,8 @@ class Embedder:
         """A row for each window, photograph or frame that is fit to judge by."""
         if isinstance(source, Path):
             return self._faces(source)
-        rows = self._checked(source)
+        # With a model too, the built-in features judge the signal's quality.
+        rows = self._usable_rows(source)
         if not self._embedding.model:
             return rows
         extractor, learner = self._model
@@ -90,7 +91,8 @@ class Embedder:
             raise UnusableError(f"{source.name} has no window that the model can use")
         return np.vstack(embedded)
 
-    def _checked(self, recording: Recording) -> Array:
+    def _usable_rows(self, recording: Recording) -> Array:
+        """The built-in features of the windows that have no fault."""
         front_end = self._extractor.front_end
         if lacking := [name for name in front_end.channels if name not in recording.channels]:
             raise InputError(
@@ -110,17 +112,17 @@ class Embedder:
             faults[(faults == Fault.NONE) & (level < _STEADY_LEVEL)] = Fault.NOISE
         else:
             # The signature leaves out a railed channel, and tense muscles look white from 4 Hz up.
-            is_white = (faults == Fault.NOISE).mean() > 0.5 and _is_level(spectra)
+            is_white = (faults == Fault.NOISE).mean() > 0.5 and _is_white(spectra)
             faults[faults != Fault.FLAT] = Fault.NOISE if is_white else Fault.NONE
             faults[np.isnan(rows).all(axis=1)] = Fault.FLAT
-        sound = faults == Fault.NONE
-        if sound.mean() < _LEAST_SOUND_SHARE:
-            fault = Fault(int(np.bincount(faults[~sound]).argmax()))
+        usable = faults == Fault.NONE
+        if usable.mean() < _LEAST_USABLE_SHARE:
+            fault = Fault(int(np.bincount(faults[~usable]).argmax()))
             raise UnusableError(f"{recording.name} {_FAULTS[fault]}")
-        heard_s = window_s + (sound.sum() - 1) * front_end.hop_s
-        if front_end.modality == "eeg" and _are_unrelated(rows[sound], front_end, heard_s):
+        usable_s = window_s + (usable.sum() - 1) * front_end.hop_s
+        if front_end.modality == "eeg" and _are_unrelated(rows[usable], front_end, usable_s):
             raise UnusableError(f"{recording.name} is only noise: its channels share nothing")
-        return rows[sound]
+        return rows[usable]
 
     def _faces(self, path: Path) -> Array:
         found = (
@@ -155,15 +157,15 @@ class Embedder:
         return Extractor(file.manifest.front_end, file.encoders), Graph(file.learner)
 
 
-def _is_level(spectra: Array) -> bool:
+def _is_white(spectra: Array) -> bool:
     densities = spectra.mean(axis=(0, 1)) - np.log(np.ptp(SURVEY_BANDS_HZ["eeg"], axis=1))
     return bool(np.ptp(densities) < _WHITE_RANGE)
 
 
-def _are_unrelated(rows: Array, front_end: FrontEnd, heard_s: float) -> bool:
+def _are_unrelated(rows: Array, front_end: FrontEnd, duration_s: float) -> bool:
     """One channel has no partner, so it cannot be judged in this way."""
     by_pair = signature.agreement(template_of(rows)[None], front_end)
-    return front_end.width > 1 and by_pair.max() * heard_s < _CHANCE_AGREEMENT
+    return front_end.width > 1 and by_pair.max() * duration_s < _CHANCE_AGREEMENT
 
 
 def _pictures(path: Path) -> Iterable[Array]:

@@ -28,7 +28,7 @@ _MOST_ROWS = 64
 
 @dataclass(frozen=True)
 class Choices:
-    """How to enrol. All but the last are fixed by the first enrolment of a trait."""
+    """How to enrol. The first enrolment of a trait fixes all but `skip_unreadable`."""
 
     channels: Sequence[str] = ()
     model: Path | None = None
@@ -70,10 +70,10 @@ def with_samples(
         for person, parts in people.items():
             own[person] = _joined([own[person], *parts] if person in own else parts)
     embeddings = {
-        trait: _knowing(embedding, [sample for sample in taken if sample.trait == trait])
+        trait: _with_known_people(embedding, [sample for sample in taken if sample.trait == trait])
         for trait, embedding in contents.embeddings.items()
     }
-    return _settled(contents, rows, embeddings), taken, refusals
+    return _recalibrated(contents, rows, embeddings), taken, refusals
 
 
 def without_people(contents: Contents, names: Collection[str]) -> Contents:
@@ -88,10 +88,10 @@ def without_people(contents: Contents, names: Collection[str]) -> Contents:
         )
         for trait, e in contents.embeddings.items()
     }
-    return _settled(contents, rows, embeddings)
+    return _recalibrated(contents, rows, embeddings)
 
 
-def _settled(contents: Contents, rows: Rows, embeddings: Mapping[Trait, Embedding]) -> Contents:
+def _recalibrated(contents: Contents, rows: Rows, embeddings: Mapping[Trait, Embedding]) -> Contents:
     """In an order that does not depend on who came first, and with thresholds set anew."""
     rows = {trait: dict(sorted(rows[trait].items())) for trait in sorted(rows) if rows[trait]}
     embeddings = {trait: embeddings[trait] for trait in rows}
@@ -134,7 +134,7 @@ def _with_embeddings(contents: Contents, samples: Sequence[Sample], choices: Cho
     return replace(contents, embeddings=embeddings, face_encoder=encoder)
 
 
-def _knowing(embedding: Embedding, samples: Sequence[Sample]) -> Embedding:
+def _with_known_people(embedding: Embedding, samples: Sequence[Sample]) -> Embedding:
     """Note the people who are classes of the model, or whose recordings it was trained on."""
     if not embedding.model or not samples:
         return embedding

@@ -111,6 +111,7 @@ def _cohort_normalised(similarities: Array) -> Array:
 
 
 def _among(scores: Array, everybody: Collection[str], people: list[str]) -> Array:
+    """The rows and columns of `_left_out_scores` that belong to these people."""
     numbers = {person: number for number, person in enumerate(everybody)}
     chosen = [numbers[person] for person in people]
     return scores[:, chosen][..., chosen]
