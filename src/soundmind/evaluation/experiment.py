@@ -14,7 +14,7 @@ from soundmind.findings import Finding
 from soundmind.frontend.augmentation import pair_rows
 from soundmind.frontend.cache import extract_all
 from soundmind.frontend.companions import companions_of
-from soundmind.frontend.extractor import Extractor, takes_text_alone
+from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault, usable
 from soundmind.frontend.windows import FoldWindows, Windows, read_rows
 from soundmind.jobs.checkpoints import Checkpoints
@@ -60,7 +60,7 @@ class Experiment:
         encoders = recipe.encoders().at(front_end.rate) if plan.dataset.has_signals else Encoders()
         front_end = front_end.model_copy(update={"encoders": encoders.digests})
         extractor = Extractor(front_end, encoders.graphs)
-        if (augmentation := recipe.augmentation(plan.dataset)) and not takes_text_alone(front_end):
+        if (augmentation := recipe.augmentation(plan.dataset)) and front_end.reads_signal:
             tested = np.unique(np.concatenate([fold.test for fold in split.folds]))
             copies = augmentation.make(items, front_end, tested, plan.strata[tested], seed)
         arrays, owners = extract_all(extractor, [*items, *copies], cluster)

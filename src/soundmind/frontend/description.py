@@ -65,6 +65,11 @@ class FrontEnd(BaseModel):
         """The number of channels in a window."""
         return len(self.channels) or 1
 
+    @property
+    def reads_signal(self) -> bool:
+        """If not, it reads companions alone, and needs no recording."""
+        return bool(self.steps or self.encoders or not self.side_steps)
+
     def spread_channels(self, most: int) -> list[int]:
         """The numbers of at most so many channels, evenly spread over the list."""
         count = min(self.width, most)

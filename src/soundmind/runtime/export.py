@@ -12,7 +12,7 @@ from onnx import compose, helper
 from soundmind import __version__
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.extractor import SHORTEST_ENCODED_S, takes_text_alone
+from soundmind.frontend.extractor import SHORTEST_ENCODED_S
 from soundmind.frontend.steps import step
 from soundmind.graph_builder import GraphBuilder, rename
 from soundmind.keywords import OperatingPoint, spelled_out
@@ -194,7 +194,7 @@ def preparation(manifest: Manifest, inputs: list[str], clip: str | None) -> list
         stages.append(
             f"Cut from {start_s:g} to {stop_s:g} s around each event, and treat each alone."
         )
-    if not takes_text_alone(front_end):
+    if front_end.reads_signal:
         stages += _conditioning(front_end, manifest.reading.channels)
     if "samples" in inputs and clip != "samples":
         filling = "repeating it" if front_end.modality == "sound" else "each channel's mean"

@@ -9,7 +9,6 @@ from typing import Any, Unpack
 from soundmind.data.labels.transcripts import is_transcript, read_transcript, transcript_beside
 from soundmind.errors import InputError
 from soundmind.frontend.description import FrontEnd
-from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.stream import require_suitable
 from soundmind.io import Reading, read
 from soundmind.keywords import OperatingPoint
@@ -54,7 +53,7 @@ class Options(Reading, OperatingPoint, total=False):
 
 def parts_of(source: Any, manifest: Manifest, **options: Unpack[Options]) -> list[Part]:
     front_end, text = manifest.front_end, options.get("text")
-    if source is None or (takes_text_alone(front_end) and is_transcript(source)):
+    if source is None or (not front_end.reads_signal and is_transcript(source)):
         return [_sentence(source, text, front_end, options.get("encoding"))]
     recording = open_recording(source, manifest, **options)
     face = Path(path) if (path := options.get("face")) else None
@@ -109,7 +108,7 @@ def _sentence(
     if file is not None:
         said = read_transcript(Path(file), encoding) if text is None else text
         return Part(Recording.blank(str(file)), text=said)
-    if not takes_text_alone(front_end):
+    if front_end.reads_signal:
         raise InputError("This model needs a recording. Name one or more files.")
     if text is None:
         raise InputError("There is nothing to predict. Pass --text, or name .txt files.")

@@ -13,7 +13,6 @@ from soundmind.data.discovery.files import files_in
 from soundmind.data.discovery.sheets import EXCEL_SUFFIXES
 from soundmind.data.labels.transcripts import is_transcript
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
-from soundmind.frontend.extractor import takes_text_alone
 from soundmind.io import TEXT_SUFFIXES
 from soundmind.recording import Recording
 from soundmind.runtime.model_file import Manifest
@@ -41,7 +40,7 @@ class Sources:
     ) -> None:
         self._given: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
         self._manifest, self._columns, self._options = manifest, columns, options
-        self._text_alone = takes_text_alone(manifest.front_end)
+        self._text_alone = not manifest.front_end.reads_signal
         self.has_listing = False
         """Whether `open` has met a folder or a table."""
 

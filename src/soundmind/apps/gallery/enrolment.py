@@ -91,7 +91,9 @@ def without_people(contents: Contents, names: Collection[str]) -> Contents:
     return _recalibrated(contents, rows, embeddings)
 
 
-def _recalibrated(contents: Contents, rows: Rows, embeddings: Mapping[Trait, Embedding]) -> Contents:
+def _recalibrated(
+    contents: Contents, rows: Rows, embeddings: Mapping[Trait, Embedding]
+) -> Contents:
     """In an order that does not depend on who came first, and with thresholds set anew."""
     rows = {trait: dict(sorted(rows[trait].items())) for trait in sorted(rows) if rows[trait]}
     embeddings = {trait: embeddings[trait] for trait in rows}

@@ -24,7 +24,6 @@ from soundmind.apps.server.outline import Outline
 from soundmind.apps.server.sockets import Worker, converse
 from soundmind.apps.server.uploads import RECORDING_SUFFIXES, predict_upload, recognise_upload
 from soundmind.errors import InputError, SoundmindError
-from soundmind.frontend.extractor import takes_text_alone
 from soundmind.io import Reading
 from soundmind.machine import core_count
 from soundmind.runtime.events import Event
@@ -134,7 +133,7 @@ def _add_model(app: FastAPI, model: Model, limits: Limits, work: Worker) -> None
     ) -> Response:
         """The label and probabilities of a recording. A file of many trials gives a list."""
         if file is None:
-            if not (text and takes_text_alone(model.manifest.front_end)):
+            if not text or model.manifest.front_end.reads_signal:
                 raise InputError(f"The request has no file. {_FORM_ADVICE}")
             # As if it were the transcript that it would be in a file.
             file = UploadFile(io.BytesIO(text.encode(errors="replace")), filename="text.txt")

@@ -10,7 +10,6 @@ import numpy as np
 
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import OutOfFold
-from soundmind.frontend.extractor import takes_text_alone
 from soundmind.frontend.faults import SURVEY_BANDS_HZ
 from soundmind.recording import Array
 from soundmind.rows import sampled_rows
@@ -24,7 +23,7 @@ _LEAST_SHARE = 1e-5
 def passed_bands(experiment: Experiment) -> dict[int, tuple[float, float]]:
     """The surveyed bands that the recordings have and the model gets, by their number."""
     front_end, windows = experiment.extractor.front_end, experiment.windows
-    if takes_text_alone(front_end):
+    if not front_end.reads_signal:
         return {}
     low, high = front_end.band_hz or (0, front_end.rate / 2)
     surveyed = enumerate(SURVEY_BANDS_HZ[front_end.modality])
