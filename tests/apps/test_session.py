@@ -169,11 +169,12 @@ def test_a_replay_keeps_the_files_pace(monkeypatch):
     monkeypatch.setattr(replay, "time", type("Clock", (), clock))
     recording = soundmind.read(deployed.eeg_of(("calm", 6)), rate=128)
     played = 0
-    for chunk in list(replay.replay(recording, speed=np.inf))[1:]:
-        assert chunk.shape[1] <= 7
+    _, whole = replay.replay(recording, speed=np.inf)
+    np.testing.assert_array_equal(whole, recording.data)
     assert now == [0]
     for event in replay.replay(recording, speed=2):
-        played += getattr(event, "shape", (0, 0))[1]
+        played += (size := getattr(event, "shape", (0, 0))[1])
+        assert size <= 7
         assert now[0] == pytest.approx(played / 128 / 2)
     assert played == 6 * 128
 

@@ -7,6 +7,7 @@ No label is used, and no reported figure depends on the outcome.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from soundmind.frontend.faults import Fault
 from soundmind.frontend.repair import distances, interpolate
 from soundmind.frontend.stream import Batch, cut_recording, rereferenced
 from soundmind.frontend.windows import Windows
+from soundmind.progress import in_parallel
 from soundmind.recording import Array
 from soundmind.runtime.decisions import Tolerance
 
@@ -36,7 +38,11 @@ class ChannelLoss:
         affordable = _EXTRA_WORK * sum(map(len, tests)) / len(self._patches)
         count = math.ceil(np.clip(affordable, _FEWEST_WINDOWS, _MOST_WINDOWS) / len(tests))
         is_possible = self._patches.any() and not front_end.side_steps
-        self.probes = [self._probes(test, count) if is_possible else None for test in tests]
+        probe = partial(self._probes, count=count)
+        probes = (
+            in_parallel(probe, tests, "Hiding channels") if is_possible else [None] * len(tests)
+        )
+        self.probes = list(probes)
         """For each fold, its `Fit.probes`."""
 
     def tolerance(self, fits: Sequence[Fitted]) -> Tolerance:

@@ -46,19 +46,20 @@ def survey(windows: Array, rate: float, modality: Modality) -> tuple[Array, Arra
     # Resampling leaves a ripple on an EEG channel that is stuck at a level.
     flat = ranges <= (_SILENT_RANGE if modality == "sound" else 1e-5 * np.abs(middles))
     unit = np.where(ranges > 0, ranges / 2, 1)
-    scaled = ((windows - middles[..., None]) / unit[..., None]).astype(np.float32)
-    at_rails = np.count_nonzero(np.abs(scaled) > _NEAR_THE_RAILS, axis=-1)
+    scaled = np.empty(windows.shape, np.float32)
+    np.divide(windows - middles[..., None], unit[..., None], out=scaled, casting="same_kind")
+    at_rails = (np.abs(scaled) > _NEAR_THE_RAILS).sum(axis=-1, dtype=np.int32)
     clipped = at_rails > max(_CLIPPED_SHARE * windows.shape[-1], _FEWEST_CLIPPED)
 
     frequencies, spectra = tapered_spectra(scaled, rate)
     power = spectra.real**2 + spectra.imag**2 + 1e-12
     white = _is_white(frequencies, power, _WHITE_BANDS_HZ[modality], windows.shape[-1] / rate)
-    faults = np.select(
-        [flat.mean(axis=-1) >= 0.5, (clipped & ~flat).mean(axis=-1) >= 0.2, white],
-        [Fault.FLAT, Fault.CLIPPED, Fault.NOISE],
-    )
+    faults = np.zeros(len(windows), np.int8)
+    faults[white] = Fault.NOISE
+    faults[(clipped & ~flat).mean(axis=-1) >= 0.2] = Fault.CLIPPED
+    faults[flat.mean(axis=-1) >= 0.5] = Fault.FLAT
     bands = band_powers(frequencies, power, SURVEY_BANDS_HZ[modality]) + 1e-12
-    return faults.astype(np.int8), np.log(bands / bands.sum(axis=-1, keepdims=True))
+    return faults, np.log(bands / bands.sum(axis=-1, keepdims=True))
 
 
 def _is_white(

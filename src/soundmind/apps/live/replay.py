@@ -4,6 +4,8 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from soundmind.apps.live.events import Dropped, Event, Marker, Opened
 from soundmind.errors import InputError
 from soundmind.recording import Recording
@@ -14,7 +16,10 @@ _CHUNK_S = 0.05
 def replay(
     recording: Recording, *, speed: float = 1.0, markers: Iterable[Marker] = ()
 ) -> Iterator[Event]:
-    """Each chunk comes when its last sample would have. An infinite `speed` never waits."""
+    """Each chunk comes when its last sample would have. An infinite `speed` never waits.
+
+    Like a device's buffer, it gives a reader who has fallen behind all that is due at once.
+    """
     if not speed > 0:
         raise InputError(f"A file cannot play at speed {speed:g}. Give 1, more, or inf.")
     yield Opened(recording.name, recording.rate, recording.channels)
@@ -26,8 +31,9 @@ def replay(
             yield Dropped((start - position) / recording.rate)
         position = start
         for block in recording.blocks(start, stop):
-            for first in range(0, block.shape[1], size):
-                chunk = block[:, first : first + size]
+            while block.size:
+                due = (time.monotonic() - began + 1e-9) * speed * recording.rate - position
+                chunk, block = np.hsplit(block, [int(min(max(due, size), block.shape[1]))])
                 position += chunk.shape[1]
                 if (wait_s := began + position / recording.rate / speed - time.monotonic()) > 0:
                     time.sleep(wait_s)
