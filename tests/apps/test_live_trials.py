@@ -82,6 +82,18 @@ def test_a_stream_that_lacks_a_channel_says_so_once_and_agrees_with_predict():
     assert_same(predictions(updates), predictions(timeline))
 
 
+def test_only_the_windows_with_a_dead_channel_say_so():
+    front_end = FILE.manifest.front_end.model_copy(update={"repairs": True})
+    model, samples = Model(deployed.eeg_file(front_end=front_end), threads=1), SAMPLES.copy()
+    dies_s = samples.shape[1] // RATE // 2
+    samples[0, int(dies_s * RATE) :] = 0
+    first, *_, last = model.timeline(samples, rate=RATE, channel_names=simulated.CHANNELS)
+    assert (len(first.findings), len(last.findings)) == (0, 1)
+    updates = Session(model).follow([Opened("cap", RATE, simulated.CHANNELS), samples])
+    [told] = (update for update in updates if getattr(update, "event", "") == "repaired")
+    assert dies_s < told.time <= dies_s + 2 * front_end.window_s
+
+
 def test_markers_are_refused_where_they_mean_nothing():
     with pytest.raises(soundmind.InputError, match="for a model of trials"):
         Session(Model(deployed.eeg_file()), at_markers=True)

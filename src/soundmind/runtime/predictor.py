@@ -142,7 +142,9 @@ class Predictor:
 
     def _noted(self, part: Part, batches: Sequence[Outputs]) -> Part:
         """The part, with a finding if channels of it were interpolated."""
-        lost = np.any([batch.interpolated.any(axis=0) for batch in batches], axis=0)
+        return self._lacking(part, np.vstack([batch.interpolated for batch in batches]).any(axis=0))
+
+    def _lacking(self, part: Part, lost: Array) -> Part:
         if not lost.any():
             return part
         names = ", ".join(compress(self.manifest.front_end.channels, lost))
@@ -163,10 +165,11 @@ class Predictor:
         )
 
     def by_window(self, outputs: Outputs, part: Part) -> Iterator[Prediction]:
-        verdicts, part = self.window_verdicts(outputs), self._noted(part, [outputs])
         spans_s = (part.start or 0.0) + np.column_stack([outputs.start_s, outputs.stop_s])
-        for verdict, (start_s, stop_s) in zip(verdicts, spans_s.tolist(), strict=True):
-            yield self._prediction(verdict, part, round(start_s, 6), round(stop_s, 6))
+        windows = self.window_verdicts(outputs), outputs.interpolated, spans_s.tolist()
+        for verdict, lost, (start_s, stop_s) in zip(*windows, strict=True):
+            own = self._lacking(part, lost)
+            yield self._prediction(verdict, own, round(start_s, 6), round(stop_s, 6))
 
     def _run(self, part: Part, *, show_progress: bool) -> Iterator[Outputs]:
         batches = map(self.outputs, self.extractor.extract(part))

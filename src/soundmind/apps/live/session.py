@@ -30,6 +30,8 @@ from soundmind.runtime.safety import MOST_WINDOWS_PER_SAMPLE
 Update: TypeAlias = Prediction | Notice
 
 _MOST_UPSAMPLING = 16
+# Windows are quicker together, and this bounds their memory.
+_MOST_WINDOWS_AT_ONCE = 16
 # No sensor gives more, and the squares of larger values overflow.
 _LARGEST_VALUE = 1e12
 
@@ -193,12 +195,16 @@ class Session:
             )
         # Files are interleaved, and the order in memory decides how a mean of channels rounds.
         picked = block.T.take(self._rows, axis=1).T
-        # Pieces bound the memory, and are too short to hold a window between two missing values.
-        size = max(1, int(self._front_end.window_s * self._source.rate / 2))
+        is_whole = _is_in_range(picked)
+        # Half a window is too short to hold one between two missing values.
+        piece_s = self._front_end.window_s / 2
+        if is_whole and not self._cutter:
+            piece_s = _MOST_WINDOWS_AT_ONCE * self._front_end.hop_s
+        size = max(1, int(piece_s * self._source.rate))
         updates: list[Update] = []
         for first in range(0, picked.shape[1], size):
             piece = picked[:, first : first + size]
-            if not _is_in_range(piece):
+            if not (is_whole or _is_in_range(piece)):
                 missing = np.flatnonzero(~(np.abs(piece) < _LARGEST_VALUE).all(axis=0))
                 updates += self._advance(piece[:, : missing[0]])
                 duration_s = float(missing[-1] + 1 - missing[0]) / self._source.rate
@@ -302,11 +308,12 @@ class Session:
         self, prediction: Prediction, fault: int, span_s: tuple[float, float]
     ) -> Iterator[Update]:
         """The prediction, with the notices that come before and after it."""
+        now_s = round(span_s[1], 6)
         if self._is_interrupted:
-            yield Notice("recovered", self._now_s, "Predicting again.")
+            yield Notice("recovered", now_s, "Predicting again.")
         self._has_predicted, self._is_interrupted = True, False
         messages = {finding.message for finding in prediction.findings}
-        yield from (Notice("repaired", self._now_s, news) for news in sorted(messages - self._told))
+        yield from (Notice("repaired", now_s, news) for news in sorted(messages - self._told))
         self._told = messages
         yield prediction
         if self._alarm:
