@@ -334,18 +334,18 @@ def recipe(counts=(5, 1), **choices):
             )
 
 
-def branch(every=5, epochs=15):
-    """One fit of the preset's EEG branch, on `every`th trial of `imagery`. A session is tested."""
+def branch():
+    """One fit of the preset's EEG branch alone, on `imagery`, tested on another session."""
     rows = [
         (file, trial, person, person, visit)
         for file in sorted((DATA / "imagery").glob("*.npz"))
         for person, visit in [file.stem.split("_")]
-        for trial in range(1, 121, every)
+        for trial in range(1, 121)
     ]
     table = Path(SCRATCH.name) / "imagery.csv"
     write_table(table, ("path", "trial", "label", "subject", "session"), rows)
     prepared = prepare(load_dataset(table))
-    settings = {"epochs": epochs, "window_s": 4}
+    settings = {"epochs": 8, "window_s": 4}
     preset = build_recipe("eeg-face", "eeg", preset="paper", settings=settings)
     study = Experiment.prepare(prepared.plan, prepared.split, preset, 0)
     train, test = study.fold_windows(study.split.folds[0])
@@ -361,7 +361,6 @@ def branch(every=5, epochs=15):
 
 PARTS = {"closed": closed, "open": open_set, "faults": faults, "voice": voice, "face": face}
 PARTS |= {"children": children, "workload": workload, "days": days, "branch": branch}
-PARTS |= {"branch-all": lambda: branch(every=1, epochs=8)}
 PARTS |= {"speed": speed, "recipe": recipe, "paper": lambda: recipe((5,), preset="paper")}
 
 if __name__ == "__main__":

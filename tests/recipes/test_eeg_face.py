@@ -156,10 +156,9 @@ def test_the_eeg_branch_cannot_drown_the_face_by_growing():
     network = small_network()
     samples, faces = torch.randn(32, 4, 32), torch.randn(32, 8)
     with torch.no_grad():
-        before = network.embed(samples, faces).norm()
         for weights in network.eeg.parameters():
-            weights *= 4
-        assert network.embed(samples, faces).norm() < 1.5 * before
+            weights *= 10
+        assert network.eeg(samples).norm() < 1.2 * faces.norm()
 
 
 def test_without_faces_the_loss_is_that_of_the_eeg():

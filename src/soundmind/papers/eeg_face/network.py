@@ -58,10 +58,7 @@ class ReluRecurrence(nn.Module):
 
 
 class MeshBranch(nn.Module):
-    """(windows, channels, samples) to the last recurrent state, standardised as a face is.
-
-    `mesh` is (9, 9, channels).
-    """
+    """(windows, channels, samples) to the last recurrent state. `mesh` is (9, 9, channels)."""
 
     def __init__(self, shape: Shape, mesh: Array, sizes: Sizes) -> None:
         super().__init__()
@@ -77,15 +74,16 @@ class MeshBranch(nn.Module):
         self.spatial.extend([nn.Flatten(), nn.Linear(flat, sizes.dense), nn.ReLU()])
         widths = pairwise((sizes.dense, *sizes.units))
         self.temporal = nn.Sequential(*(ReluRecurrence(sizes.cell, *pair) for pair in widths))
-        # With ReLU the state has no bound. It would grow in training until it drowned the face.
-        self.norm = nn.BatchNorm1d(sizes.units[-1], affine=False)
 
     def forward(self, samples: Tensor) -> Tensor:
         whole = self.standardise(samples)[..., : self.steps * self.planes]
         seconds = whole.unflatten(2, (self.steps, self.planes)).transpose(1, 2).flatten(0, 1)
         meshes = (self.mesh.flatten(0, 1) @ seconds).unflatten(1, self.mesh.shape[:2])
         features = self.spatial(meshes.permute(0, 3, 1, 2))
-        return self.norm(self.temporal(features.unflatten(0, (-1, self.steps)))[:, -1])
+        state = self.temporal(features.unflatten(0, (-1, self.steps)))[:, -1]
+        # With ReLU the state has no bound, and would grow in training until it drowned the face.
+        # This keeps its RMS under the 1 of the standardised face, and hardly changes a small one.
+        return state * (1 + state.square().mean(dim=1, keepdim=True)).rsqrt()
 
 
 class EegFace(Network):
