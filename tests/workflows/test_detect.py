@@ -153,12 +153,12 @@ def test_thresholds_follow_the_rate_and_the_site_without_retraining(run, tmp_pat
 def test_no_source_or_background_is_mixed_into_two_folds(folder):
     audited = prepare(whole_recordings(load_dataset(folder / "clips.csv"), ())[0])
     sites = list(map(soundmind.read, (folder / "sites").iterdir()))
-    cells = {}
+    folds = {}
     for scene in make_scenes(audited.plan, audited.split, {}, sites, RATE, 0):
         for name in scene.site, *(span.group for span in scene.truth):
-            assert cells.setdefault(name, scene.cell) == scene.cell
-    assert all(cells[f"s{number}"] == number % 3 for number in range(18))
-    assert {cells[site.name] for site in sites} == {0, 1, 2}
+            assert folds.setdefault(name, scene.fold) == scene.fold
+    assert all(folds[f"s{number}"] == number % 3 for number in range(18))
+    assert {folds[site.name] for site in sites} == {0, 1, 2}
 
 
 def test_blocks_of_one_recording_cut_no_event(folder):

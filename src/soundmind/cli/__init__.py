@@ -9,11 +9,9 @@ import typer
 
 from soundmind import __version__
 from soundmind.cli import (
-    adapting,
     biometrics,
     caching,
     collecting,
-    comparing,
     deploying,
     predicting,
     training,
@@ -31,18 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_GROUPS = (
-    training,
-    comparing,
-    predicting,
-    adapting,
-    deploying,
-    biometrics,
-    collecting,
-    transcribing,
-    caching,
-)
-for commands in _GROUPS:
+for commands in training, predicting, deploying, biometrics, collecting, transcribing, caching:
     app.add_typer(commands.app)
 
 

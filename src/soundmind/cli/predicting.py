@@ -15,6 +15,7 @@ from soundmind.cli.help import command
 from soundmind.cli.options import (
     AsJson,
     ModelPath,
+    data_options,
     detector_options,
     operating_options,
     pairs,
@@ -22,7 +23,8 @@ from soundmind.cli.options import (
     taking,
 )
 from soundmind.errors import InputError, raise_together
-from soundmind.phrases import printable
+from soundmind.phrases import counted, printable
+from soundmind.storage import require_free
 
 if TYPE_CHECKING:
     from soundmind.runtime.events import Event
@@ -156,3 +158,34 @@ def _show_event(event: "Event", unit: str) -> None:
     line = f"{place}: {event.label}  ({event.confidence:.1%}, {event.level:g} {unit})"
     # Above the progress bar, and not through it.
     tqdm.write(printable(line))
+
+
+@command(app, "run/model.smind anna -o anna.smind")
+@taking(reading_options, data_options)
+def adapt(
+    model: ModelPath,
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="A folder, a table or a recording; labels help.")
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="NEW.smind", help="The model file to write.")
+    ],
+    ignore_labels: Annotated[
+        bool, Option("--ignore-labels", help="Take every item as unlabelled.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Replace a file of that name.")] = False,
+    **options: Any,
+) -> None:
+    """Fit a model to a new person, session, microphone or site.
+
+    DATA should hold the classes in their usual mix, or a few labelled items of each.
+    """
+    require_free(output.expanduser(), force=force)
+    if output.suffix != ".smind":
+        raise InputError(f"{output} is no name for a model file. Give one such as new.smind.")
+    adapted = soundmind.load(model).adapt(data, ignore_labels=ignore_labels, **options)
+    saved, done = adapted.save(output, force=force), adapted.manifest.adaptations[-1]
+    display.say(
+        f"Adapted to {counted(done.items, 'item')}, {done.labelled:,} of them labelled, and saved "
+        f"as {saved}.{done.caution}"
+    )

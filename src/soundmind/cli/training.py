@@ -1,5 +1,6 @@
 """The commands that take a data set."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -141,3 +142,55 @@ def models(
 ) -> None:
     """List the models and their settings."""
     (display.show_json if as_json else display.show_models)(soundmind.models(name))
+
+
+@command(app, "study.csv --model auto --model classic -o comparison")
+@taking(reading_options, data_options, recipe_options, operating_options)
+def compare(
+    data: Data,
+    output: Output,
+    models: Annotated[
+        list[str],
+        Option(
+            "--model",
+            metavar="NAME[:KEY=VALUE,...]",
+            help="Two or more, as in classic, auto:window_s=2 or NAME:preset=paper.",
+        ),
+    ],
+    preset: Preset = None,
+    seed: Seed = 0,
+    unseen: Unseen = None,
+    per_subject: PerSubject = False,
+    force: Force = False,
+    cluster: ClusterAddress = None,
+    **options: Any,
+) -> None:
+    """Test several models on the same folds."""
+    comparison = soundmind.compare(
+        data,
+        output,
+        models=models,
+        preset=preset,
+        seed=seed,
+        unseen=unseen,
+        per_subject=per_subject,
+        force=force,
+        cluster=cluster,
+        command=typed_command(),
+        **options,
+    )
+    _show_comparison(comparison.results)
+    display.show_folder(output)
+
+
+def _show_comparison(results: Mapping[str, Any]) -> None:
+    from soundmind.report import comparing
+
+    display.say(results["headline"])
+    display.say(comparing.cost_of_choosing(results))
+    display.say(comparing.advice(results))
+    print()
+    display.show_table(comparing.model_rows(results))
+    print()
+    display.show_table(comparing.difference_rows(results))
+    display.show_findings(results["findings"])

@@ -35,14 +35,14 @@ from soundmind.tasks.tags import NO_TAGS, tag_cell, tags_in
 Marks: TypeAlias = Mapping[str, Sequence[Annotation]]
 """The events of each long recording, by its path. Clips are not in it."""
 
-_BLOCK_GAP_S, _LONGEST_WAIT_S, _SHORTEST_BED_S = 4.0, 15.0, 10.0
+_BLOCK_GAP_S, _LONGEST_WAIT_S, _SHORTEST_BACKGROUND_S = 4.0, 15.0, 10.0
 _ENOUGH_SITES = 5
 # Few clips are used several times over. Of many, one round of mixtures is enough.
 _VARIED_EVENTS, _MOST_VARIED_ROUNDS, _MANY_CLIPS = 480, 6, 1000
 
 
-class Bed(NamedTuple):
-    """A background to lay clips over."""
+class Background(NamedTuple):
+    """A stretch without events, to lay clips over."""
 
     site: str
     recording: Recording
@@ -57,7 +57,7 @@ class Scene:
     truth: Sequence[Span]
     site: str
     """The group of its background, by which false alarms are counted."""
-    cell: int = 0
+    fold: int = 0
     """The number of the fold that tests it. Higher numbers are parts that are only trained on."""
     is_tested: bool = True
     is_simulated: bool = False
@@ -200,16 +200,16 @@ def recorded_scene(item: Item, marks: Marks, classes: Sequence[str], group: str)
     return Scene(item.path, item.recording, truth, group)
 
 
-def cells_of(plan: SplitPlan, split: FoldAssignment, seed: int) -> Array:
-    """Each item's `Scene.cell`. A group that two given folds share goes to the first."""
+def item_folds(plan: SplitPlan, split: FoldAssignment, seed: int) -> Array:
+    """Each item's `Scene.fold`. A group that two given folds share goes to the first."""
     by_group = np.full(len(split.group_names), -1)
     for number, fold in reversed(list(enumerate(split.folds))):
         by_group[split.groups[fold.test]] = number
-    cells = by_group[split.groups]
-    if (rest := cells < 0).any():
+    folds = by_group[split.groups]
+    if (rest := folds < 0).any():
         dealt = deal_groups(split.groups[rest], plan.strata[rest], FOLDS - 1, seed=seed)
-        cells[rest] = len(split.folds) + dealt
-    return cells
+        folds[rest] = len(split.folds) + dealt
+    return folds
 
 
 def make_scenes(
@@ -221,18 +221,18 @@ def make_scenes(
     seed: int,
 ) -> list[Scene]:
     """The scenes of all folds. `backgrounds` are dealt among them, and `rate` is for mixing."""
-    dataset, cells = plan.dataset, cells_of(plan, split, seed).tolist()
+    dataset, folds = plan.dataset, item_folds(plan, split, seed).tolist()
     tested = set(np.concatenate([fold.test for fold in split.folds]).tolist())
     scenes, unmixed = [], []
     for number, item in enumerate(dataset.items):
-        group, cell = split.group_names[split.groups[number]], cells[number]
-        if cell < len(split.folds) and number not in tested:
+        group, fold = split.group_names[split.groups[number]], folds[number]
+        if fold < len(split.folds) and number not in tested:
             continue  # A training row of a given split, whose group is tested.
         if dataset.modality == "sound" and item.path not in marks and item.label != NO_TAGS:
-            unmixed.append((cell, item, group))
+            unmixed.append((fold, item, group))
         else:
-            scenes.append(replace(recorded_scene(item, marks, dataset.classes, group), cell=cell))
-    scenes += _dealt(backgrounds, sorted(set(cells)))
+            scenes.append(replace(recorded_scene(item, marks, dataset.classes, group), fold=fold))
+    scenes += _dealt(backgrounds, sorted(set(folds)))
     if not unmixed:
         return scenes
     if plan.per_subject:
@@ -242,40 +242,40 @@ def make_scenes(
         return Clip.of(entry[1].recording, tags_in(entry[1].label or ""), entry[2])
 
     clips: dict[int, list[Clip]] = defaultdict(list)
-    beds: dict[int, list[Bed]] = defaultdict(list)
-    for (cell, *_), clip in zip(unmixed, in_parallel(trimmed, unmixed, "Mixing"), strict=True):
-        clips[cell] += [clip] if clip else []
+    quiet: dict[int, list[Background]] = defaultdict(list)
+    for (fold, *_), clip in zip(unmixed, in_parallel(trimmed, unmixed, "Mixing"), strict=True):
+        clips[fold] += [clip] if clip else []
     for scene in scenes:
-        beds[scene.cell] += _beds_in(scene)
-    sites = {bed.site for own in beds.values() for bed in own}
+        quiet[scene.fold] += _backgrounds_in(scene)
+    sites = {each.site for own in quiet.values() for each in own}
     mixer = _Mixer(dataset.classes, rate, len(unmixed), len(sites))
-    for cell in sorted(clips):
-        mixed = mixer.scenes(clips[cell], beds[cell], np.random.default_rng([seed, cell]))
+    for fold in sorted(clips):
+        mixed = mixer.scenes(clips[fold], quiet[fold], np.random.default_rng([seed, fold]))
         for number, scene in enumerate(mixed, 1):
-            name = f"soundscape {cell + 1}.{number}"
-            site = scene.site or f"synthetic noise {cell + 1}.{number}"
-            scenes.append(replace(scene, path=f"{name} over {site}", site=site, cell=cell))
+            name = f"soundscape {fold + 1}.{number}"
+            site = scene.site or f"synthetic noise {fold + 1}.{number}"
+            scenes.append(replace(scene, path=f"{name} over {site}", site=site, fold=fold))
     return scenes
 
 
-def _dealt(backgrounds: Sequence[Recording], cells: Sequence[int]) -> Iterator[Scene]:
+def _dealt(backgrounds: Sequence[Recording], folds: Sequence[int]) -> Iterator[Scene]:
     """Whole files in turn. A single file must serve every fold, so it is cut into blocks."""
     if len(backgrounds) == 1:
-        edges_s = np.linspace(0, backgrounds[0].duration_s, len(cells) + 1).tolist()
+        edges_s = np.linspace(0, backgrounds[0].duration_s, len(folds) + 1).tolist()
         backgrounds = [backgrounds[0].span(*edges) for edges in pairwise(edges_s)]
     for number, each in enumerate(backgrounds):
-        yield Scene(each.name, each, (), each.name, cells[number % len(cells)])
+        yield Scene(each.name, each, (), each.name, folds[number % len(folds)])
 
 
-def _beds_in(scene: Scene) -> Iterator[Bed]:
+def _backgrounds_in(scene: Scene) -> Iterator[Background]:
     """The stretches without an event."""
     if not scene.truth:
-        yield Bed(scene.site, scene.recording)
+        yield Background(scene.site, scene.recording)
         return
     reached_s = 0.0
     for span in [*sorted(scene.truth), Span(scene.recording.duration_s, 0, 0)]:
-        if span.start_s - reached_s >= _SHORTEST_BED_S:
-            yield Bed(scene.site, scene.recording.span(reached_s + 1, span.start_s - 1))
+        if span.start_s - reached_s >= _SHORTEST_BACKGROUND_S:
+            yield Background(scene.site, scene.recording.span(reached_s + 1, span.start_s - 1))
         reached_s = max(reached_s, span.stop_s)
 
 
@@ -287,9 +287,11 @@ class _Mixer:
     sites: int
     """The real backgrounds. Both counts are over all folds."""
 
-    def scenes(self, clips: Sequence[Clip], beds: Sequence[Bed], rng: Generator) -> Iterator[Scene]:
+    def scenes(
+        self, clips: Sequence[Clip], quiet: Sequence[Background], rng: Generator
+    ) -> Iterator[Scene]:
         """Each clip is tested alone and in a pair, over real background if there is any."""
-        sites = {bed.recording: bed.site for bed in beds}
+        sites = {each.recording: each.site for each in quiet}
         real: list[Recording | None] = [*sites] or [None]
 
         def scene(scape: Soundscape, *, is_tested: bool) -> Scene:

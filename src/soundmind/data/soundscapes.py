@@ -11,6 +11,7 @@ from itertools import cycle
 import numpy as np
 from numpy.random import Generator
 
+from soundmind.io.limits import BLOCK_VALUES
 from soundmind.recording import Array, Recording
 from soundmind.signal import noises
 from soundmind.signal.degradation import active_level, diffuse_echoes, reverberate
@@ -89,7 +90,8 @@ class Soundscape:
         return Recording(name, "sound", self.rate, ("mono",), samples, self._fetch)
 
     def _fetch(self, start: int, stop: int) -> Iterator[Array]:
-        yield _mixed(self)[None, start:stop]
+        sound = _mixed(self)[None, start:stop]
+        yield from np.split(sound, range(BLOCK_VALUES, stop - start, BLOCK_VALUES), axis=1)
 
 
 def plan_soundscapes(
@@ -144,7 +146,7 @@ def _placed(clip: Clip, start_s: float, rng: Generator, *, varied: bool) -> Plac
 @lru_cache(maxsize=4)
 def _mixed(scape: Soundscape) -> Array:
     rng, rate = np.random.default_rng(scape.seed), scape.rate
-    sound = _bed(scape.background, round(scape.duration_s * rate), rate, rng)
+    sound = _background(scape.background, round(scape.duration_s * rate), rate, rng)
     for each in scape.placements:
         clip = _mono(each.clip.recording, rate / each.speed)
         if each.in_room:
@@ -155,7 +157,7 @@ def _mixed(scape: Soundscape) -> Array:
     while not scape.placements and start_s < scape.duration_s - 1:
         samples = round(rng.uniform(0.3, 4) * rate)
         if scape.background and rng.random() < 0.5:
-            noise = _bed(scape.background, samples, rate, rng)
+            noise = _background(scape.background, samples, rate, rng)
         else:
             noise = _DISTRACTORS[rng.integers(len(_DISTRACTORS))](samples, rate, rng)
         _add(sound, noise, start_s, rng.uniform(*SNR_DB) - 3, rate)
@@ -163,7 +165,7 @@ def _mixed(scape: Soundscape) -> Array:
     return sound * np.float32(0.9 / (np.abs(sound).max() or 1))
 
 
-def _bed(background: Recording | None, samples: int, rate: float, rng: Generator) -> Array:
+def _background(background: Recording | None, samples: int, rate: float, rng: Generator) -> Array:
     """A random stretch of a background with an RMS of 1. A short one is repeated."""
     if background is None:
         return noises.background(samples, rate, rng)

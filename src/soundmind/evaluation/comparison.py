@@ -53,46 +53,48 @@ class Ranking:
 
 
 def rank(
-    labels: Array,
-    right: Array,
+    strata: Array,
+    merits: Array,
     clusters: Array,
     *,
     cross_validated: bool,
     seed: int = 0,
     are_errors: bool = False,
 ) -> Ranking:
-    """`labels` and the (models, items) `right` are strata and merits, as `Target.merits` gives.
+    """`strata` and the (models, items) `merits` are as `Target.merits` gives them.
 
     Merits are shares, such as whether a prediction was right, unless they are negated errors.
     """
-    unit, most = (float(np.abs(right).mean()) or 1.0, np.inf) if are_errors else (1.0, 1.0)
+    unit, most = (float(np.abs(merits).mean()) or 1.0, np.inf) if are_errors else (1.0, 1.0)
     clusters = np.unique(clusters, return_inverse=True)[1]
-    right = right.astype(float)
-    order = np.argsort(-(right @ item_weights(labels) / unit).round(12), kind="stable").tolist()
+    merits = merits.astype(float)
+    order = np.argsort(-(merits @ item_weights(strata) / unit).round(12), kind="stable").tolist()
     pairs = list(combinations(order, 2))
-    inflation = _inflation(labels, clusters) if cross_validated else 1
+    inflation = _inflation(strata, clusters) if cross_validated else 1
     differences = []
     for first, second in pairs:
-        value, variance, freedom = _paired(labels, (right[first] - right[second]) / unit, clusters)
+        value, variance, freedom = _paired(
+            strata, (merits[first] - merits[second]) / unit, clusters
+        )
         value, error = value * unit, np.sqrt(variance * inflation) * unit
         # Bonferroni's correction, over all pairs since the leader is not known beforehand.
         reach = float(-stdtrit(freedom, _ERROR_RATE / 2 / len(pairs)) * error)
         p_value = min(float(2 * len(pairs) * stdtr(freedom, -value / error)), 1.0)
         low, high = max(value - reach, -most), min(value + reach, most)
         differences.append(Difference(first, second, value, low, high, p_value))
-    return Ranking(order, differences, _after_choosing(labels, right, clusters, seed))
+    return Ranking(order, differences, _after_choosing(strata, merits, clusters, seed))
 
 
-def _inflation(labels: Array, clusters: Array) -> float:
-    classes_in_each = np.bincount(np.unique(np.stack([clusters, labels]), axis=1)[0])
+def _inflation(strata: Array, clusters: Array) -> float:
+    classes_in_each = np.bincount(np.unique(np.stack([clusters, strata]), axis=1)[0])
     return _SINGLE_CLASS_INFLATION if np.median(classes_in_each) == 1 else _INFLATION
 
 
-def _paired(labels: Array, gains: Array, clusters: Array) -> tuple[float, float, float]:
+def _paired(strata: Array, gains: Array, clusters: Array) -> tuple[float, float, float]:
     """The balanced mean of the gains, its cluster-robust variance, and the degrees of freedom."""
-    weights = item_weights(labels)
-    by_class = np.bincount(labels, gains) / np.maximum(np.bincount(labels), 1)
-    influences = np.bincount(clusters, weights * (gains - by_class[labels]))
+    weights = item_weights(strata)
+    by_class = np.bincount(strata, gains) / np.maximum(np.bincount(strata), 1)
+    influences = np.bincount(clusters, weights * (gains - by_class[strata]))
     squares = np.bincount(clusters, weights) ** 2
     # Satterthwaite's count: a few heavy clusters, as those of a rare class are, leave few degrees.
     size = squares.sum() ** 2 / (squares**2).sum()
@@ -102,14 +104,14 @@ def _paired(labels: Array, gains: Array, clusters: Array) -> tuple[float, float,
     return max(float(weights @ gains), 0.0), float(variance), float(freedom)
 
 
-def _after_choosing(labels: Array, right: Array, clusters: Array, seed: int) -> float:
+def _after_choosing(strata: Array, merits: Array, clusters: Array, seed: int) -> float:
     """Choose on a resample of the clusters and score on the others (Tsamardinos et al. 2018).
 
     The choice is scored by its lead over the mean model, since few clusters may lack a class.
     """
-    weights = item_weights(labels)
+    weights = item_weights(strata)
     sizes = np.bincount(clusters, weights)
-    earned = np.stack([np.bincount(clusters, weights * model) for model in right], axis=1)
+    earned = np.stack([np.bincount(clusters, weights * model) for model in merits], axis=1)
     leads = earned - earned.mean(axis=1, keepdims=True)
     rng = np.random.default_rng(seed)
     drawn = rng.multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), _RESAMPLES)

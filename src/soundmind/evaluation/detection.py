@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from soundmind.data.scenes import Scene, cells_of
+from soundmind.data.scenes import Scene, item_folds
 from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
 from soundmind.errors import SplitError
 from soundmind.evaluation.experiment import Experiment
@@ -31,7 +31,7 @@ _TRADE_OFF_AIMS = (0.2, 1, 2, 5, 10, 20, 50, 100, 300)
 
 
 @dataclass(frozen=True)
-class Heard:
+class TestedScene:
     """A scene's usable windows, as a detector that was not trained on it judged them."""
 
     scene: Scene
@@ -69,23 +69,20 @@ class Heard:
 
 
 def figures_of(
-    heard: Sequence[Heard], classes: Sequence[str], *, cross_validated: bool
+    tested: Sequence[TestedScene], classes: Sequence[str], *, cross_validated: bool
 ) -> EventFigures | None:
-    recordings = [each.annotated() for each in heard]
-    return event_figures(recordings, classes, cross_validated=cross_validated) if heard else None
+    recordings = [each.annotated() for each in tested]
+    return event_figures(recordings, classes, cross_validated=cross_validated) if tested else None
 
 
-def trade_off(heard: Sequence[Heard]) -> Iterator[dict[str, Any]]:
+def trade_off(tested: Sequence[TestedScene]) -> Iterator[dict[str, Any]]:
     """What other values of `--false-alarms` would have given."""
     for aim in _TRADE_OFF_AIMS:
-        if rates := event_rates([each.annotated(aim) for each in heard]):
+        if rates := event_rates([each.annotated(aim) for each in tested]):
             yield {"aim": aim, **rates}
 
 
 class _WithEnvelopes(Extractor):
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), super().__reduce__()[1]
-
     def arrays(self, batch: Batch) -> dict[str, Array]:
         return super().arrays(batch) | {"envelope": envelope(batch.samples)}
 
@@ -124,11 +121,12 @@ class DetectorFolds:
         for own in rows_by(owners):
             y[own] = scenes[owners[own[0]]].presence(target.classes, starts_s[own], stops_s[own])
         rows = np.flatnonzero(~np.isin(faults, (Fault.FLAT, Fault.REJECTED)))
+        # `Events` tells stretches apart by a gap in these numbers.
         item = rows + np.cumsum(np.diff(owners, prepend=0) != 0)[rows]
 
-        cells = np.array([scene.cell for scene in scenes])[owners[rows]]
+        folds = np.array([scene.fold for scene in scenes])[owners[rows]]
         # A soundscape joins the groups of its fold, so then the other folds are the inner ones.
-        groups = cells
+        groups = folds
         if not any(scene.is_simulated for scene in scenes):
             groups = np.unique([scene.site for scene in scenes], return_inverse=True)[1]
             groups = groups[owners[rows]]
@@ -136,24 +134,23 @@ class DetectorFolds:
         experiment = Experiment(
             plan, split, recipe, encoders, extractor, windows, owners, seed, cluster, checkpoints
         )
-        cell_of_item = cells_of(plan, split, seed)
+        fold_of_item = item_folds(plan, split, seed)
         is_tested = np.array([scene.is_tested for scene in scenes])[owners[rows]]
         fits = []
         for number, fold in enumerate(split.folds):
-            train = windows.take(np.isin(cells, cell_of_item[fold.train]) & (cells != number))
+            train = windows.take(np.isin(folds, fold_of_item[fold.train]) & (folds != number))
             _require_events(train, fold.name)
-            test = windows.take((cells == number) & is_tested)
+            test = windows.take((folds == number) & is_tested)
             fits.append(Fit.of(experiment, train, test if len(test) else None, calibrates=False))
-        refits = {
-            person: Fit.of(experiment, windows.take(np.isin(cells, own)), exports=True)
-            for person, cohort in plan.cohorts.items()
-            for own in [cell_of_item[cohort]]
-        }
+        refits = {}
+        for person, cohort in plan.cohorts.items():
+            train = windows.take(np.isin(folds, fold_of_item[cohort]))
+            refits[person] = Fit.of(experiment, train, exports=True)
         return cls(experiment, scenes, fits, refits)
 
-    def heard(self, done: Mapping[Fit, Fitted], false_alarms: float | None) -> list[Heard]:
+    def tested(self, done: Mapping[Fit, Fitted], false_alarms: float | None) -> list[TestedScene]:
         """Each tested scene, even one without a usable window, whose events are missed."""
-        heard, hop_s = [], self.experiment.extractor.front_end.hop_s
+        tested, hop_s = [], self.experiment.extractor.front_end.hop_s
         for number, fit in enumerate(self.fits):
             decider = done[fit].decider
             assert isinstance(decider, EventDecider)
@@ -164,10 +161,12 @@ class DetectorFolds:
             owners = self.experiment.owners[test.rows]
             rows_of = {owners[own[0]]: own for own in rows_by(owners)}
             for index, scene in enumerate(self.scenes):
-                if scene.cell == number and scene.is_tested:
+                if scene.fold == number and scene.is_tested:
                     own = rows_of.get(index, slice(0))
-                    heard.append(Heard(scene, decider, hop_s, [each[own] for each in columns]))
-        return heard
+                    tested.append(
+                        TestedScene(scene, decider, hop_s, [each[own] for each in columns])
+                    )
+        return tested
 
 
 def _require_events(train: Windows, fold: str) -> None:

@@ -48,7 +48,7 @@ class Extractor:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Loaded graphs cannot travel, so another machine loads its own."""
-        return Extractor, (self.front_end, dict(self._serialised))
+        return type(self), (self.front_end, dict(self._serialised))
 
     def describe(self, windows: Array) -> dict[str, Array]:
         """What the steps and encoders make of (windows, channels, samples), in float32."""

@@ -30,8 +30,8 @@ from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.model_file import Adaptation, ModelFile, damaged
 from soundmind.runtime.novelty import Novelty
 from soundmind.runtime.predictor import Outputs, Predictor
-from soundmind.runtime.remembered import Roll
-from soundmind.tasks.target import LEAST_PROBABILITY, Target
+from soundmind.runtime.remembered import KnownIds
+from soundmind.tasks.target import Target
 
 MOST_WINDOWS = 2000
 FEWEST_PEOPLE = 6
@@ -119,8 +119,8 @@ def adapt(
     digests = " ".join(sorted(set(map(short_digest, profiles))))
     changes = {"adaptations": (*earlier, latest.model_copy(update={"digests": digests}))}
     # Having seen these people's labels, or their mean, it cannot be tested on them.
-    rolls = (Roll.of(items, digests),) if manifest.one_label_each else ()
-    remembered = file.manifest.model_copy(update=changes | {"people": (*manifest.people, *rolls)})
+    ids = (KnownIds.of(items, digests),) if manifest.one_label_each else ()
+    remembered = file.manifest.model_copy(update=changes | {"people": (*manifest.people, *ids)})
     return replace(file, manifest=remembered)
 
 
@@ -221,7 +221,7 @@ def _corrected(
     builder = GraphBuilder()
     scores = "uncorrected"
     if target.activation == "Softmax":
-        scores = builder.op("Log", builder.op("Max", scores, LEAST_PROBABILITY))
+        scores = target.export_scores(builder, scores)
     features = builder.op("Gather", "embedding", builder.integers(columns), axis=1)
     scaled = builder.op("Mul", builder.op("Sub", features, correction.centre), correction.scale)
     clipped = builder.op("Clip", scaled, -MOST_Z, MOST_Z)

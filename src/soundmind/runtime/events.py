@@ -238,6 +238,17 @@ def _detected(detector: Detector, batches: Iterable[tuple[Batch, Outputs]]) -> I
     yield from detector.finish()
 
 
+@dataclass
+class _TagRun:
+    """One tag's windows so far, with the sums of their probabilities and powers."""
+
+    start_s: float
+    stop_s: float = 0.0
+    windows: int = 0
+    probability: float = 0.0
+    power: float = 0.0
+
+
 def _tagged(
     predictor: Predictor,
     batches: Iterable[tuple[Batch, Outputs]],
@@ -246,38 +257,41 @@ def _tagged(
     origin_s: float,
 ) -> Iterator[Event]:
     """Each tag's unbroken runs of windows, which may overlap those of other tags."""
-    is_sound, nothing = predictor.manifest.front_end.modality == "sound", np.zeros(3)
-    # By tag: the start, the latest stop, and the sums of windows, probabilities and powers.
-    runs: dict[int, tuple[float, float, Array]] = {}
-    last_stop_s = -math.inf
+    manifest, runs, last_stop_s = predictor.manifest, dict[int, _TagRun](), -math.inf
 
-    def ended(tags: Iterable[int]) -> Iterator[Event]:
-        for tag in sorted(tags):
-            *span_s, (count, probability, power) = runs.pop(tag)
-            start, stop = (round(origin_s + edge_s, 3) for edge_s in span_s)
-            level = _level(power / count, is_sound=is_sound)
-            confidence = round(float(probability / count), 3)
-            yield Event(path, start, stop, predictor.manifest.classes[tag], confidence, level)
+    def ended(tag: int) -> Event:
+        run = runs.pop(tag)
+        return Event(
+            path,
+            round(origin_s + run.start_s, 3),
+            round(origin_s + run.stop_s, 3),
+            manifest.classes[tag],
+            round(run.probability / run.windows, 3),
+            _level(run.power / run.windows, is_sound=manifest.front_end.modality == "sound"),
+        )
 
     for batch, outputs in batches:
-        for index, verdict in compress(
-            enumerate(predictor.window_verdicts(outputs)), batch.hops[:, 0]
-        ):
+        verdicts = enumerate(predictor.window_verdicts(outputs))
+        for index, verdict in compress(verdicts, batch.hops[:, 0]):
             start_s, stop_s = float(outputs.start_s[index]), float(outputs.stop_s[index])
             is_usable = outputs.fault[index] not in (Fault.FLAT, Fault.REJECTED)
             given = np.flatnonzero(verdict.answer & is_usable).tolist()
             # A window speaks for its middle, except at the edge of a recording or of a gap.
-            margin_s, is_first = max(stop_s - start_s - hop_s, 0) / 2, start_s >= last_stop_s + 1e-3
-            if is_first:
-                yield from ended(runs)
-            for tag in runs.keys() - given:
-                runs[tag] = runs[tag][0], start_s + margin_s, runs[tag][2]
-            yield from ended(runs.keys() - given)
-            power, last_stop_s = batch.samples[index].var(axis=-1).mean(), stop_s
+            if start_s >= last_stop_s + 1e-3:
+                yield from map(ended, sorted(runs))
+            else:
+                start_s += max(stop_s - start_s - hop_s, 0) / 2
+            for tag in sorted(runs.keys() - given):
+                runs[tag].stop_s = start_s
+                yield ended(tag)
+            power, last_stop_s = float(batch.samples[index].var(axis=-1).mean()), stop_s
             for tag in given:
-                first_s, _, sums = runs.get(tag, (start_s + margin_s * (not is_first), 0, nothing))
-                runs[tag] = first_s, stop_s, sums + np.array([1, verdict.shown[tag], power])
-    yield from ended(runs)
+                run = runs.setdefault(tag, _TagRun(start_s))
+                run.stop_s = stop_s
+                run.windows += 1
+                run.probability += float(verdict.shown[tag])
+                run.power += power
+    yield from map(ended, sorted(runs))
 
 
 def _voting(

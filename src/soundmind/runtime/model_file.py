@@ -26,7 +26,7 @@ from soundmind.recording import Array
 from soundmind.runtime.correction import ScoreVariation, Variation
 from soundmind.runtime.decisions import Calibration
 from soundmind.runtime.novelty import Novelty
-from soundmind.runtime.remembered import ReadingOptions, Roll
+from soundmind.runtime.remembered import KnownIds, ReadingOptions
 from soundmind.runtime.safety import contradiction, excess, hazard
 from soundmind.storage import atomically
 from soundmind.tasks import StoredTarget
@@ -92,7 +92,7 @@ class Manifest(BaseModel):
     pretrained: tuple[Credit, ...] = ()
     training_digests: str = ""
     """Short hashes of the training items, with spaces between, by which `score` knows them."""
-    people: tuple[Roll, ...] = ()
+    people: tuple[KnownIds, ...] = ()
     """Whom `score` leaves out. Empty for a model that is meant for the people that it knows."""
     reading: ReadingOptions = ReadingOptions()
     variation: ScoreVariation | None = None

@@ -65,7 +65,7 @@ class ReadingOptions(BaseModel):
         return found
 
 
-class Roll(BaseModel):
+class KnownIds(BaseModel):
     """The people and sources that a model was trained on, as keyed hashes of their ids."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -193,10 +193,8 @@ class Tags(Target):
         return {"labels": _given(values, verdict), "probabilities": shares}
 
     def cells(self, verdict: Verdict) -> dict[str, Any]:
-        shares = zip(self.classes, verdict.shown.tolist(), strict=True)
-        return {"predicted": tag_cell(_given(self.classes, verdict))} | {
-            f"p:{name}": round(share, 9) for name, share in shares
-        }
+        predicted = tag_cell(_given(self.classes, verdict))
+        return {"predicted": predicted, **self.probability_cells(verdict)}
 
     def merits(self, tested: Tested) -> tuple[Array, Array]:
         present = tested.y.any(axis=0)

@@ -271,6 +271,10 @@ class Target(Plain, ABC):
     def cells(self, verdict: Verdict) -> dict[str, Any]:
         """The cells of a row of predictions.csv, with `predicted` first."""
 
+    def probability_cells(self, verdict: Verdict) -> dict[str, float]:
+        shares = zip(self.classes, verdict.shown.tolist(), strict=True)
+        return {f"p:{name}": round(share, 9) for name, share in shares}
+
     @abstractmethod
     def merits(self, tested: Tested) -> tuple[Array, Array]:
         """A stratum and a merit for each item, by which models are compared item by item.

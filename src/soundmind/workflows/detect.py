@@ -18,7 +18,13 @@ from soundmind.data.screening.profiles import screen, screen_readable, short_dig
 from soundmind.data.splitting.groups import choose_unseen, link_groups, named_units
 from soundmind.errors import InputError
 from soundmind.evaluation.audit.signals import poor_signals
-from soundmind.evaluation.detection import DetectorFolds, Heard, figures_of, trade_off, with_hop
+from soundmind.evaluation.detection import (
+    DetectorFolds,
+    TestedScene,
+    figures_of,
+    trade_off,
+    with_hop,
+)
 from soundmind.evaluation.scheduling import run_fits
 from soundmind.findings import Finding
 from soundmind.frontend.augmentation import Backgrounds
@@ -98,17 +104,17 @@ def train_detector(
     folds = DetectorFolds.prepare(plan, split, scenes, recipe, seed, cluster, checkpoints)
     experiment = replace(folds.experiment, point=OperatingPoint(false_alarms=false_alarms))
     done = run_fits(experiment, [*folds.refits.values(), *folds.fits], "Fitting and testing")
-    heard = folds.heard(done, false_alarms)
-    figures = figures_of(heard, classes, cross_validated=len(split.folds) > 1)
+    tested = folds.tested(done, false_alarms)
+    figures = figures_of(tested, classes, cross_validated=len(split.folds) > 1)
     if not (figures and figures.items):
         raise InputError("No event is in the test split, so there is nothing to score. Add some.")
 
     saved = done[next(iter(folds.refits.values()))].calibration.at(classes, experiment.point)
-    timed = [each.scene for each in heard if each.scene.times_alarms]
+    timed = [each.scene for each in tested if each.scene.times_alarms]
     is_synthetic = any(scene.is_simulated for scene in timed)
     results = DetectorResults(
         **describe_run(audited, experiment),
-        headline=figures.sentence(f"{on_unseen(audited)}{_if_simulated(heard)}, {recipe.name}")
+        headline=figures.sentence(f"{on_unseen(audited)}{_if_simulated(tested)}, {recipe.name}")
         + (" That background is simulated too." if is_synthetic else ""),
         figures=figures,
         operating_point=saved.decider.describe(classes),
@@ -124,15 +130,15 @@ def train_detector(
             for fold, fit in zip(split.folds, folds.fits, strict=True)
         ],
         command=command,
-        simulated=bool(_if_simulated(heard)),
+        simulated=bool(_if_simulated(tested)),
         background={"simulated": is_synthetic, "sites": len({scene.site for scene in timed})},
-        trade_off=list(trade_off(heard)),
+        trade_off=list(trade_off(tested)),
     ).as_dict()
 
     def beats_chance(person: str | None) -> bool:
         if person is None:
             return figures.beats_chance
-        theirs = [e for e in heard if split.folds[e.scene.cell].test[0] in plan.cohorts[person]]
+        theirs = [e for e in tested if split.folds[e.scene.fold].test[0] in plan.cohorts[person]]
         own = figures_of(theirs, classes, cross_validated=True)
         return bool(own and own.beats_chance)
 
@@ -151,15 +157,15 @@ def train_detector(
         for person, fit in folds.refits.items()
     }
     rows = [
-        row for each in heard for row in _rows(each, classes, split.folds[each.scene.cell].name)
+        row for each in tested for row in _rows(each, classes, split.folds[each.scene.fold].name)
     ]
     nothing = Tested(np.empty(0), (), (), np.empty(0), cross_validated=True)
     return Run(results, rows, render_detector_report(results), files, nothing)
 
 
-def _if_simulated(heard: Sequence[Heard]) -> str:
+def _if_simulated(tested: Sequence[TestedScene]) -> str:
     """Words for the headline, if any tested event is in a soundscape that we mixed."""
-    are_mixed = [each.scene.is_simulated for each in heard if each.scene.truth]
+    are_mixed = [each.scene.is_simulated for each in tested if each.scene.truth]
     if not any(are_mixed):
         return ""
     return ", in simulated soundscapes" if all(are_mixed) else ", partly in simulated soundscapes"
@@ -182,13 +188,13 @@ def score_detector(model: Model, dataset: Dataset, *, new_people: bool) -> dict[
         advice = f"If one of {', '.join(classes)} is meant, pass --rename OLD=NEW."
         findings.append(Finding("skipped", message, next_step=advice))
 
-    def hear(number: int) -> Heard:
+    def follow(number: int) -> TestedScene:
         scene = recorded_scene(items[number], marks, classes, names[groups[number]])
         columns = tracked_part(model.predictor, Part(scene.recording))
-        return Heard(scene, decider, manifest.front_end.hop_s, columns)
+        return TestedScene(scene, decider, manifest.front_end.hop_s, columns)
 
-    heard = list(in_parallel(hear, range(len(items)), "Finding events"))
-    new, old = list(compress(heard, ~seen)), list(compress(heard, seen))
+    tested = list(in_parallel(follow, range(len(items)), "Finding events"))
+    new, old = list(compress(tested, ~seen)), list(compress(tested, seen))
     figures = figures_of(new, classes, cross_validated=False)
     part = f"the {counted(len(new), 'new recording')} of " if old else ""
     results = ScoreResults(
@@ -305,9 +311,9 @@ def _crowded(marks: Marks, window_s: float) -> Iterator[Finding]:
         )
 
 
-def _rows(heard: Heard, classes: Sequence[str], fold: str) -> Iterator[dict[str, Any]]:
+def _rows(tested: TestedScene, classes: Sequence[str], fold: str) -> Iterator[dict[str, Any]]:
     """For predictions.csv: each true event, and each detection that found none."""
-    scene, detections = heard.scene, heard.detections()
+    scene, detections = tested.scene, tested.detections()
     origin_s = scene.recording.offset / scene.recording.rate
     matches = match_events(scene.truth, [Span(*each[:3]) for each in detections]).tolist()
     pairs: list[tuple[Span | None, int]] = list(zip(scene.truth, matches, strict=True))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, dataclass, field
-from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -139,10 +138,10 @@ def monitor(
     if folder:
         for name in chain(_tables(model.manifest), [PAGE], *map(_label_files, stems)):
             require_free(folder / name, force=force)
-    find = partial(_track, model, hop_s=hop_s, on_event=on_event, on_window=on_window)
 
+    @attempting
     def followed(job: tuple[Sequence[Part], Path | None, str]) -> Track:
-        return find(*job)
+        return _track(model, *job, hop_s=hop_s, on_event=on_event, on_window=on_window)
 
     # Windows are not kept, so a caller who wants them gets every recording anew.
     resumes = folder and len(opened) > 1 and not (on_window or model.manifest.front_end.side_steps)
@@ -153,7 +152,7 @@ def monitor(
             announce(f"Resuming: {checkpoints.resumed} of {len(opened)} recordings are finished.")
         places = [f" ({n} of {len(opened)})" * (len(opened) > 1) for n in range(1, len(opened) + 1)]
         jobs = zip(opened, paths, places, strict=True)
-        tracks = list(map(attempting(followed), jobs))
+        tracks = list(map(followed, jobs))
         timeline = Timeline(all_or_raise(tracks, on_failure), model.manifest)
         if folder and timeline.tracks:
             pairs = zip(stems, tracks, strict=True)

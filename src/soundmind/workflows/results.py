@@ -17,8 +17,7 @@ from soundmind.data.dataset import Item
 from soundmind.data.splitting.groups import has_one_label_each, labels_are_people
 from soundmind.evaluation.audit import evidence, suspect_labels
 from soundmind.evaluation.experiment import Experiment
-from soundmind.evaluation.folds import OutOfFold
-from soundmind.evaluation.per_subject import subject_scores
+from soundmind.evaluation.folds import OutOfFold, subject_scores
 from soundmind.findings import Finding
 from soundmind.frontend.faults import Fault
 from soundmind.frontend.windows import read_rows

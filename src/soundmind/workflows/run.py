@@ -20,7 +20,7 @@ from soundmind.findings import Finding
 from soundmind.runtime.decisions import Tolerance
 from soundmind.runtime.model import Model
 from soundmind.runtime.model_file import Manifest, ModelFile, write_model_file
-from soundmind.runtime.remembered import ReadingOptions, Roll
+from soundmind.runtime.remembered import KnownIds, ReadingOptions
 from soundmind.tasks import TARGETS
 from soundmind.tasks.target import Tested
 from soundmind.workflows.preparation import AuditedData
@@ -121,7 +121,7 @@ def model_file(
     is_for_known_people = labels_are_people(items) or (
         len({item.subject for item in items}) == 1 and items[0].subject is not None
     )
-    rolls = (*(earlier.people if earlier else ()), Roll.of(items, digest_text))
+    known_ids = (*(earlier.people if earlier else ()), KnownIds.of(items, digest_text))
     calibration = fitted.calibration.at(dataset.classes, experiment.point)
     skill = {"beats_chance": beats_chance, "tolerance": tolerance}
     metric, variation = dataset.target.headline, fitted.variation
@@ -140,7 +140,7 @@ def model_file(
         scores={key: results[key] for key in scores},
         pretrained=experiment.encoders.credits,
         training_digests=digest_text,
-        people=() if is_for_known_people else rolls,
+        people=() if is_for_known_people else known_ids,
         variation=variation and variation.scores,
         one_label_each=has_one_label_each(items),
         reading=ReadingOptions(

@@ -90,10 +90,7 @@ class Classes(Target):
         return {"label": values[verdict.answer], "probabilities": shares}
 
     def cells(self, verdict: Verdict) -> dict[str, Any]:
-        shares = zip(self.classes, verdict.shown.tolist(), strict=True)
-        return {"predicted": self.classes[verdict.answer]} | {
-            f"p:{name}": round(share, 9) for name, share in shares
-        }
+        return {"predicted": self.classes[verdict.answer], **self.probability_cells(verdict)}
 
     def merits(self, tested: Tested) -> tuple[Array, Array]:
         return tested.y, (tested.column("answer") == tested.y).astype(float)

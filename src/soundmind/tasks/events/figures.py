@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import gammaincinv, ndtri, stdtrit
 
 from soundmind.recording import Array
+from soundmind.tasks.classes.figures import class_row
 from soundmind.tasks.events.target import HOUR_S
+from soundmind.tasks.intervals import Score, ranking_score
 from soundmind.tasks.target import Figures, Interval, rows_of_groups
 
 # With fewer groups, their spread cannot be measured, and each event is taken to be independent.
@@ -113,8 +116,6 @@ def event_figures(
     recordings: Sequence[Annotated], classes: Sequence[str], *, cross_validated: bool
 ) -> EventFigures:
     """The figures over one or more recordings."""
-    from soundmind.tasks.classes.figures import class_row
-
     truth = [span for each in recordings for span in each.truth]
     detected = [span for each in recordings for span in each.detected]
     found, right, alarms = _outcomes(recordings)
@@ -125,7 +126,7 @@ def event_figures(
     by_place = Counter(places[counted].tolist())
     counts = np.array([by_place[group] for group in hours])
 
-    def share(hits: Array, owners: Array, chance: float = 0.5) -> Any:
+    def share(hits: Array, owners: Array, chance: float = 0.5) -> Score:
         return _share(hits, owners, chance, cross_validated=cross_validated)
 
     def recall_of(rows: Array) -> Interval | None:
@@ -223,9 +224,7 @@ def _shifted_recall(recordings: Sequence[Annotated], shift: float) -> float:
     return float(np.concatenate(found).sum() / max(sum(map(len, found)), 1))
 
 
-def _share(hits: Array, groups: Array, chance: float, *, cross_validated: bool) -> Any:
-    from soundmind.tasks.intervals import ranking_score
-
+def _share(hits: Array, groups: Array, chance: float, *, cross_validated: bool) -> Score:
     names, clusters = np.unique(groups, return_inverse=True)
     if len(names) < _FEWEST_GROUPS:
         clusters = np.arange(len(hits))
@@ -238,8 +237,6 @@ def _share(hits: Array, groups: Array, chance: float, *, cross_validated: bool) 
 
 def _rate(counts: Array, hours: Array) -> Interval:
     """Garwood's interval for a Poisson rate, widened by how much more the groups differ."""
-    from scipy.special import gammaincinv, ndtri, stdtrit
-
     rate, freedom = counts.sum() / hours.sum(), len(counts) - 1
     dispersion = 1.0
     if rate and freedom:
