@@ -29,7 +29,7 @@ _OUR_NAMES = {
     for part, name in {
         "windows": r"[0-9a-f]{40}",
         "checkpoints": r"[0-9a-f]{32,64}\.resume",
-        "encoders": r"\w+-\d+-[0-9a-f]{40,64}\.onnx",
+        "encoders": r"\w+-\d+-[0-9a-f]{40,64}\.(?:onnx|weights)",
         "running": r"[0-9a-f]{32}\.windows",
     }.items()
 }

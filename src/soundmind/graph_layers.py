@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from soundmind.cache import cache_folder, full_cache_advice
-from soundmind.graph_builder import GraphBuilder
+from soundmind.graph_builder import GraphBuilder, schema
 from soundmind.recording import Array
 from soundmind.storage import atomically, if_disk_is_full
 
@@ -98,14 +98,48 @@ def finish(outputs: Mapping[str, Value], *, are_matrices: bool = True) -> bytes:
     return graph.finish(names, are_matrices=are_matrices)
 
 
-def cached_graph(name: str, version: int, digest: str, build: Callable[[], bytes]) -> Path:
-    """The file with what `build` gave the first time. `digest` tells the weights apart."""
-    path = cache_folder("encoders") / f"{name}-{version}-{digest}.onnx"
+def cached_graph(name: str, version: int, digest: str, build: Callable[[], bytes]) -> bytes:
+    """What `build` gives the first time. `digest` tells the weights apart."""
+    path = _cache_path(name, version, digest)
     if not path.exists():
-        graph = build()
-        with if_disk_is_full(full_cache_advice()), atomically(path) as partial:
-            partial.write_bytes(graph)
+        _store(path, [build()])
+    return path.read_bytes()
+
+
+def mapped_graph(name: str, version: int, digest: str, build: Callable[[], bytes]) -> Path:
+    """`cached_graph` as a file with its weights beside it, which loads in half the time."""
+    path = _cache_path(name, version, digest)
+    weights = path.with_suffix(".weights")
+    if not (path.exists() and weights.exists()):
+        model = schema().ModelProto.FromString(build())
+        _store(weights, _taken_out(model.graph.initializer, weights.name))
+        _store(path, [model.SerializeToString()])
     return path
+
+
+def _taken_out(constants: Iterable[Any], file_name: str) -> Iterator[bytes]:
+    """The bytes of each matrix, which is left pointing at its place in that file."""
+    offset = 0
+    for matrix in (constant for constant in constants if len(constant.dims) == 2):
+        yield (content := matrix.raw_data)
+        matrix.ClearField("raw_data")
+        matrix.data_location = matrix.EXTERNAL
+        for key, value in ("location", file_name), ("offset", offset), ("length", len(content)):
+            matrix.external_data.add(key=key, value=str(value))
+        offset += len(content)
+
+
+def _cache_path(name: str, version: int, digest: str) -> Path:
+    return cache_folder("encoders") / f"{name}-{version}-{digest}.onnx"
+
+
+def _store(path: Path, pieces: Iterable[bytes]) -> None:
+    with (
+        if_disk_is_full(full_cache_advice()),
+        atomically(path) as partial,
+        partial.open("wb") as file,
+    ):
+        file.writelines(pieces)
 
 
 class Tensors(Mapping[str, Array]):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from soundmind.cache import clear_cache
 from soundmind.frontend.companions import whisper
 from soundmind.frontend.companions.transcriber import _load
 from soundmind.frontend.companions.whisper import Whisper
@@ -117,6 +118,16 @@ def test_the_clip_attends_to_every_position_of_the_padding(both, tmp_path, monke
     sampled = ours._encoded(CLIP)["cross/0/keys"]
     assert sampled.shape[2] < full.shape[2] / 3
     np.testing.assert_allclose(sampled[:, :, :100], full[:, :, :100], atol=1e-3)
+
+
+def test_either_file_of_a_graph_may_vanish_from_the_cache(both, tmp_path, empty_cache):
+    both[0].save_pretrained(tmp_path)
+    expected = Whisper(tmp_path, NUMBERS).tokens(CLIP, "de", most=3, no_speech=1)
+    for pattern in "*encoder*.weights", "*decoder*.onnx":
+        next(empty_cache.rglob(pattern)).unlink()
+    assert Whisper(tmp_path, NUMBERS).tokens(CLIP, "de", most=3, no_speech=1) == expected
+    clear_cache()
+    assert not list(empty_cache.rglob("whisper*"))
 
 
 def test_the_first_step_tells_silence_and_the_language(both):

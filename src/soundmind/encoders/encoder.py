@@ -125,6 +125,4 @@ def frozen_encoder(encoder: Encoder, weights: Weights) -> bytes:
                 "`soundmind models` shows the default."
             ) from error
 
-    return cached_graph(
-        encoder.name, encoder.version, weights.credit().revision, build
-    ).read_bytes()
+    return cached_graph(encoder.name, encoder.version, weights.credit().revision, build)

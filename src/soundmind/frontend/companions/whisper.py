@@ -22,7 +22,7 @@ import numpy as np
 
 from soundmind.features.mel import log_mel, spectrogram
 from soundmind.graph_builder import GraphBuilder
-from soundmind.graph_layers import Layer, Tensors, Value, cached_graph, finish, joined
+from soundmind.graph_layers import Layer, Tensors, Value, finish, joined, mapped_graph
 from soundmind.graphs import Graph
 from soundmind.machine import core_count
 from soundmind.recording import Array
@@ -73,7 +73,7 @@ class Whisper:
         builders = {"whisper_encoder": _encoder_graph, "whisper_decoder": _decoder_graph}
         self._encode, self._decode = (
             Graph(
-                cached_graph(name, _VERSION, digest, partial(build, network, self._heads)),
+                mapped_graph(name, _VERSION, digest, partial(build, network, self._heads)),
                 threads=core_count(),
             )
             for name, build in builders.items()

@@ -138,7 +138,7 @@ def _line_gains(power: Array) -> Array:
     padded = np.pad(power, [(0, 0), (0, 0), (_LINE_REACH_HZ,) * 2], "reflect")
     neighbours = np.moveaxis(sliding_window_view(padded, power.shape[-1], axis=-1), -2, 0)
     # Counting tells whether the median is that low, and is quicker than finding it everywhere.
-    is_line = sum(each < power / _LINE for each in neighbours) > _LINE_REACH_HZ
+    is_line = np.sum([each < power / _LINE for each in neighbours], axis=0) > _LINE_REACH_HZ
     is_line[..., :_LOWEST_LINE_HZ] = False
     gains = np.ones(power.shape)
     gains[is_line] = _median(neighbours[:, is_line]) / power[is_line]
