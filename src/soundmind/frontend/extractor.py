@@ -28,10 +28,6 @@ _BUNDLE_VALUES = 2**16
 AnySource = TypeVar("AnySource", bound=Source)
 
 
-def takes_text_alone(front_end: FrontEnd) -> bool:
-    return "text" in front_end.side_steps and not (front_end.steps or front_end.encoders)
-
-
 class Extractor:
     """A front end with its encoders loaded. Several threads may use it at once."""
 
@@ -131,7 +127,7 @@ class Extractor:
             yield batch, arrays
 
     def _cut(self, recording: Recording, hops_s: Sequence[float]) -> Iterator[Batch]:
-        if takes_text_alone(self.front_end):
+        if not self.front_end.reads_signal:
             # One window stands for the item, and what its sound is like does not matter.
             samples = np.broadcast_to(
                 0.0, (1, 1, math.ceil(recording.duration_s * self.front_end.rate))

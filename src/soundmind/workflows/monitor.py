@@ -12,7 +12,6 @@ import numpy as np
 
 from soundmind.data.discovery.sheets import write_table
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
-from soundmind.frontend.extractor import takes_text_alone
 from soundmind.io.start_times import start_time
 from soundmind.jobs.checkpoints import (
     Checkpoints,
@@ -126,7 +125,7 @@ def monitor(
     ['calm', 'tense']
     """
     model = load(model, **operating_point(options))
-    if takes_text_alone(model.manifest.front_end):
+    if not model.manifest.front_end.reads_signal:
         raise InputError("A model of text alone has no timeline. Leave out --timeline.")
     if not model.manifest.classes:
         raise InputError("A number has no events. For its value over time, add --json without -o.")
