@@ -71,6 +71,21 @@ def test_spans_of_several_files_keep_their_own_windows(tmp_path):
         np.testing.assert_array_equal(together[np.equal(owners, number)], extract([span])[0])
 
 
+def test_short_files_are_extracted_together_but_kept_and_refused_singly(tmp_path, entries):
+    trials = [
+        clip(tmp_path / f"{n}.wav", label).span(0, 1) for n, label in enumerate(["calm", "tense"])
+    ]
+    together, owners = extract(trials)
+    assert (owners, len(entries())) == ([0, 1], 2)
+    clear_cache()
+    alone = np.vstack([extract([trial])[0] for trial in trials])
+    np.testing.assert_allclose(together, alone, rtol=1e-5, atol=1e-5)
+    soundfile.write(tmp_path / "1.wav", np.linspace(-1, 1, 60_000), 8000)
+    with pytest.raises(InputError, match=r"1\.wav has changed since") as refusal:
+        extract(trials)
+    assert "0.wav" not in str(refusal.value)
+
+
 def test_a_file_that_changes_while_it_is_read_is_refused_and_not_kept(
     tmp_path, entries, monkeypatch
 ):

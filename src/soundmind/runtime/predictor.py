@@ -142,7 +142,7 @@ class Predictor:
 
     def _noted(self, part: Part, batches: Sequence[Outputs]) -> Part:
         """The part, with a finding if channels of it were interpolated."""
-        return self._lacking(part, np.vstack([batch.interpolated for batch in batches]).any(axis=0))
+        return self._lacking(part, np.vstack([b.interpolated for b in batches]).max(axis=0))
 
     def _lacking(self, part: Part, lost: Array) -> Part:
         if not lost.any():
