@@ -76,21 +76,23 @@ def _attempts(dataset: Dataset, *, describes: bool) -> list[Profile | InputError
         except InputError as error:
             return [attempt([item])[0] for item in batch] if len(batch) > 1 else [error]
 
-    batches = list(_batches(dataset.items))
+    # A likeness is taken of one recording at a time.
+    pooled = {path for path, count in items_in_file.items() if count == 1 and not describes}
+    batches = list(_batches(dataset.items, pooled))
     results = chain.from_iterable(in_parallel(attempt, batches, "Checking recordings"))
     by_item = dict(zip(chain.from_iterable(batches), results, strict=True))
     return [by_item[item] for item in dataset.items]
 
 
-def _batches(items: Sequence[Item]) -> Iterator[list[Item]]:
+def _batches(items: Sequence[Item], pooled: set[str]) -> Iterator[list[Item]]:
     """Short trials of one shape go together, since one by one they are many times slower.
 
-    Batches come file by file, since some formats are parsed whole.
+    Batches come file by file, since some formats are parsed whole. The `pooled` files count as one.
     """
-    by_file: dict[str, dict[object, list[Item]]] = defaultdict(lambda: defaultdict(list))
+    by_file: dict[str | None, dict[object, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
-        own = item.recording
-        by_file[item.path][own.rate, own.n_samples, own.gaps].append(item)
+        own, file = item.recording, None if item.path in pooled else item.path
+        by_file[file][own.rate, own.n_samples, own.gaps].append(item)
     for alike in chain.from_iterable(shapes.values() for shapes in by_file.values()):
         first = alike[0].recording
         size = max(1, BLOCK_VALUES // (first.n_samples * len(first.channels)))
