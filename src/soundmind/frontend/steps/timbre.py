@@ -1,5 +1,7 @@
 """Statistics over time of a sound's MFCCs, spectral shape and pitch."""
 
+from functools import cache
+
 import numpy as np
 
 from soundmind.features.mel import log_mel, mfcc, spectrogram
@@ -51,12 +53,20 @@ def column_names(front_end: FrontEnd) -> list[str]:
     return [f"{track}_{statistic}" for track in _TRACKS for statistic in _STATISTICS]
 
 
+@cache
+def _inverse_transform() -> Array:
+    """(lags, bins). For the few lags of pitch, a product is four times as fast as `irfft`."""
+    return np.fft.irfft(np.eye(_FRAME // 2 + 1), axis=0).astype(np.float32)
+
+
 def _shape_tracks(power: Array, decibels: Array, rate: float) -> Array:
     frequencies = np.fft.rfftfreq(_FRAME, 1 / rate).astype(np.float32)
     shortest, longest = (round(rate / hz) for hz in reversed(_PITCH_RANGE_HZ))
     # The root flattens the formants, which would otherwise outweigh the period.
-    correlation = np.fft.irfft(np.sqrt(power), axis=1)
-    periods = correlation[:, shortest:longest] / correlation[:, :1]
+    amplitudes, transform = np.sqrt(power), _inverse_transform()
+    # A constant shows at lag 0 alone. Without it, silence gives exact zeros and not rounding noise.
+    correlation = transform[shortest:longest] @ (amplitudes - amplitudes[:, -1:])
+    periods = correlation / (transform[:1] @ amplitudes)
     return np.stack(
         [
             np.log(frequencies @ power / power.sum(axis=1) + 1),
