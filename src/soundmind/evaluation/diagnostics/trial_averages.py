@@ -4,6 +4,7 @@ They describe the recordings, as filtered for the model. No model is fitted or c
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy.special import betaincinv
 
 from soundmind.evaluation.experiment import Experiment
 from soundmind.frontend.stream import cut_together
+from soundmind.progress import working_ahead
 from soundmind.recording import Array
 from soundmind.rows import mean_by, rows_by
 
@@ -85,7 +87,8 @@ def _read(experiment: Experiment, items: Array, length_s: float) -> dict[int, Ar
     each = max(most // len(classes), _FEWEST_IN_A_CLASS)
     chosen = np.sort(np.concatenate([items[rows[:each]] for rows in classes]))
     bundles = experiment.extractor.bundled([experiment.plan.dataset.items[i] for i in chosen])
-    cut = (cut_together(front_end, [item.recording for item in bundle]) for bundle in bundles)
+    recordings = ([item.recording for item in bundle] for bundle in bundles)
+    cut = working_ahead(partial(cut_together, front_end), recordings)
     found = {}
     for item, (first, *_) in zip(chosen, chain.from_iterable(cut), strict=True):
         # After a gap, the samples no longer line up with the event.
