@@ -26,7 +26,7 @@ class Analysis:
         peaks = np.maximum(centred.max(axis=(1, 2)), -centred.min(axis=(1, 2)))
         self.peaks = np.where(peaks > 0, peaks, 1)
         """(windows,): what each was divided by."""
-        self.signals = np.empty(windows.shape, np.float32)
+        self.signals: Array = np.empty(windows.shape, np.float32)
         """(windows, channels, samples), each channel less its mean."""
         np.multiply(centred, 1 / self.peaks[:, None, None], out=self.signals, casting="same_kind")
         self.frequencies, self.spectra = tapered_spectra(self.signals, front_end.rate)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from soundmind.frontend.windows import Windows
 from soundmind.learn.learner import Learner
 from soundmind.recording import Array
-from soundmind.rows import mean_by
+from soundmind.rows import mean_by, sampled_rows
 from soundmind.runtime.correction import (
     MOST_Z,
     ScoreVariation,
@@ -133,7 +133,7 @@ def _features(learner: Learner, windows: Windows) -> tuple[Array, float]:
     chosen, within = embedding[:, columns], np.sqrt(wide + rounding)[columns]
     rows = (in_person[:, columns] / within).clip(-MOST_Z, MOST_Z)
     is_fitted = (people if people.any() else sample.item) % 2 == 0
-    fitted = rows[is_fitted][:: math.ceil(is_fitted.sum() / _DIRECTION_ROWS) or 1]
+    fitted = rows[is_fitted][sampled_rows(is_fitted.sum(), _DIRECTION_ROWS)]
     blends = np.linalg.eigh(fitted @ fitted.T)[1][:, -_DIRECTIONS:]
     directions = np.linalg.qr(fitted.T @ blends)[0].T if len(fitted) else np.zeros((1, count))
     overall = np.maximum(chosen.std(axis=0), within)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from soundmind.recording import Array
+from soundmind.rows import sampled_rows
 
 _MOST_COLUMNS, _MOST_DIRECTIONS = 4096, 128
 _PENALTY = 0.1
@@ -33,7 +34,7 @@ class Novelty:
         centred = embedding - mean
         variance = np.einsum("ij,ij->j", centred, centred) / len(centred)
         variance += (1e-4 * mean) ** 2 + 1e-12
-        spread = centred[:: math.ceil(len(centred) / _MOST_DIRECTIONS)]
+        spread = centred[sampled_rows(len(centred), _MOST_DIRECTIONS)]
         rows = (spread / np.sqrt(variance)).clip(-_MOST_PLAIN_Z, _MOST_PLAIN_Z)
         strengths, blends = np.linalg.eigh(rows @ rows.T)
         # A ridge regression on the rows explains each direction in proportion to its strength.

@@ -60,7 +60,7 @@ def knots_hz(front_end: FrontEnd, peaks_hz: tuple[float, ...]) -> tuple[float, .
 
 
 def filled_share(analysis: Analysis) -> float:
-    return float(analysis.signals.shape[-1] / (2 * analysis.spectra.shape[-1] - 2))
+    return analysis.signals.shape[-1] / (2 * analysis.spectra.shape[-1] - 2)
 
 
 def _centred_logs(power: Array) -> Array:
