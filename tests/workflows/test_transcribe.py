@@ -155,6 +155,18 @@ def test_a_long_clip_is_heard_in_pieces(heard):
     assert Transcriber("any")(read(clip, rate=RATE, modality="sound")).count("平静") == 3
 
 
+@pytest.mark.parametrize(("seconds", "pauses_s"), [(31, [22]), (60, [27, 51])])
+def test_a_long_clip_is_cut_at_its_pauses(monkeypatch, seconds, pauses_s):
+    rate, lengths_s = 22_050, []
+    times = np.arange(seconds * rate) / rate
+    clip = 0.3 * np.sin(2000 * times) * np.sin(12 * times) ** 2
+    for pause_s in [3, *pauses_s]:
+        clip[abs(times - pause_s) < 0.2] = 0
+    monkeypatch.setattr(Transcriber, "_decode", lambda _, part: lengths_s.append(len(part) / 16e3))
+    Transcriber("any")(read(clip, rate=rate))
+    assert np.cumsum(lengths_s) == pytest.approx([*pauses_s, seconds], abs=0.1)
+
+
 def test_silence_hiss_and_hum_are_not_speech():
     rng, times = np.random.default_rng(0), np.arange(2 * RATE) / RATE
     for steady in 0 * times, 0.1 * rng.standard_normal(len(times)), np.sin(314 * times), times[:9]:

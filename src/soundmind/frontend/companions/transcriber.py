@@ -1,7 +1,6 @@
 """Speech to text with Whisper (Radford et al. 2022). It loads nothing until it hears something."""
 
 import json
-import math
 import os
 import re
 import threading
@@ -9,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -39,6 +37,8 @@ VARIABLE = "SOUNDMIND_WHISPER"
 
 _RATE, _LONGEST_S = 16_000, 30
 _FRAME = 480
+# A longer clip is cut at a pause after 20 s, and no piece is too short to give Whisper context.
+_EARLIEST_CUT_S, _SHORTEST_PIECE_S, _PAUSE_FRAMES = 20, 5, 10
 _SILENT_DB, _LEAST_SWING_DB = -70, 6
 _NO_SPEECH = 0.6
 # Nobody speaks faster, so more tokens than these are a phrase that Whisper is stuck on.
@@ -85,11 +85,8 @@ class Transcriber:
 
     def __call__(self, recording: Recording) -> str:
         """What is said, with Chinese in simplified characters. Empty if nobody speaks."""
-        count = math.ceil(recording.duration_s / _LONGEST_S)
-        edges = np.linspace(0, recording.n_samples, count + 1).astype(int).tolist()
         texts = []
-        for start, stop in pairwise(edges):
-            clip = _mono(recording, start, stop)
+        for clip in _pieces(recording):
             if may_be_speech(clip):
                 with _ONE_AT_A_TIME:
                     texts.append(self._decode(clip))
@@ -136,10 +133,9 @@ def is_automatic(item: Item) -> bool:
 
 def may_be_speech(clip: Array) -> bool:
     """Speech rises and falls. Whisper makes up phrases for silence, hiss and hum, which do not."""
-    frames = clip[: len(clip) // _FRAME * _FRAME].reshape(-1, _FRAME)
-    if len(frames) < 2:
+    if len(clip) < 2 * _FRAME:
         return False
-    levels_db = 10 * np.log10(frames.var(axis=1) + 1e-12)
+    levels_db = 10 * np.log10(_frame_powers(clip) + 1e-12)
     loudest, quiet = np.sort(levels_db)[-2], np.percentile(levels_db, 10)
     return bool(loudest > _SILENT_DB and loudest - quiet > _LEAST_SWING_DB)
 
@@ -152,6 +148,23 @@ def simplified(text: str) -> str:
 @cache
 def _converter() -> Any:
     return import_extra("opencc", "speech").OpenCC("t2s")
+
+
+def _pieces(recording: Recording) -> Iterator[Array]:
+    """Mono clips of up to 30 s. They end where it is quietest, since a word that is cut is lost."""
+    start, end, rate = 0, recording.n_samples, recording.rate
+    while end - start > _LONGEST_S * rate:
+        reach = int(min(_LONGEST_S * rate, end - start - _SHORTEST_PIECE_S * rate))
+        clip, earliest = _mono(recording, start, start + reach), _EARLIEST_CUT_S * _RATE
+        powers = np.convolve(_frame_powers(clip[earliest:]), np.ones(_PAUSE_FRAMES), "valid")
+        cut = earliest + (int(powers.argmin()) + _PAUSE_FRAMES // 2) * _FRAME
+        yield clip[:cut]
+        start += round(cut * rate / _RATE)
+    yield _mono(recording, start, end)
+
+
+def _frame_powers(clip: Array) -> Array:
+    return clip[: len(clip) // _FRAME * _FRAME].reshape(-1, _FRAME).var(axis=1)
 
 
 def _mono(recording: Recording, start: int, stop: int) -> Array:
