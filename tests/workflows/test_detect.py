@@ -15,6 +15,8 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 import soundmind
+from soundmind.apps.live.events import Detected, Opened
+from soundmind.apps.live.session import Session
 from soundmind.apps.server.app import create_app
 from soundmind.cli import app
 from soundmind.data.loading import load_dataset
@@ -125,6 +127,18 @@ def test_a_stream_an_upload_and_a_file_give_the_same_events(run, street):
     with TestClient(create_app(soundmind.load(run)), base_url="http://127.0.0.1") as client:
         answer = client.post("/predict", files={"file": ("a.wav", street.read_bytes())})
     assert fields(answer.json()["events"]) == expected
+
+
+def test_a_stream_tells_of_an_event_at_the_same_time_however_its_blocks_fall(run, street):
+    model, recording = soundmind.load(run), soundmind.read(street)
+
+    def notices(blocks):
+        opened = Opened("street", recording.rate, recording.channels)
+        updates = Session(model).follow([opened, *np.array_split(recording.data, blocks, axis=1)])
+        return [(at, each.time) for at, each in enumerate(updates) if isinstance(each, Detected)]
+
+    assert len(notices(1)) == len(STREET)
+    assert notices(1) == notices(100)
 
 
 def test_score_counts_events_in_annotated_recordings_and_none_that_were_trained_on(run, folder):

@@ -126,6 +126,10 @@ class Detector:
         values = self._manifest.target.values
         return [values[number] for number in self._tracker.present.get(start_s, ())]
 
+    def ended_at(self, start_s: float) -> list[Event]:
+        """The events that a window of the last `push` showed to be over."""
+        return self._events(self._tracker.ended.get(start_s, ()))
+
     def finish(self) -> list[Event]:
         """The events that were still going on."""
         return self._events(self._tracker.finish())

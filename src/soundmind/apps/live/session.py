@@ -259,8 +259,9 @@ class Session:
                 arrays = {name: array[1:] for name, array in arrays.items()}
             if len(arrays["fault"]):
                 outputs = self._predictor.outputs(arrays)
-                ended = self._detector.push(timed, outputs) if self._detector else []
-                updates += [*self._answer(outputs), *_detected(ended, outputs.stop_s[-1])]
+                if self._detector:
+                    self._detector.push(timed, outputs)
+                updates += self._answer(outputs)
         return updates
 
     def _answer(self, outputs: Outputs) -> Iterator[Update]:
@@ -271,6 +272,8 @@ class Session:
                 # So that alerts, too, allow for the site's background.
                 prediction = replace(prediction, labels=self._detector.labels_at(span_s[0]))
             yield from self._announced(prediction, fault, span_s)
+            if self._detector:
+                yield from _detected(self._detector.ended_at(span_s[0]), span_s[1])
 
     def _classify(self, *, last: bool = False) -> list[Update]:
         """The trials whose time is over."""

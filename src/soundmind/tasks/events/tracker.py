@@ -140,18 +140,18 @@ class Tracker:
         self._energy = 0.0
         self.present: dict[float, list[int]] = {}
         """The classes that were going on in each window of the last `push`, by its start."""
+        self.ended: dict[float, list[Detection]] = {}
+        """The events that each of those windows showed to be over."""
 
     def push(self, measured: Measured) -> list[Detection]:
         """Take the next windows, and give the events that have ended. None spans a gap."""
-        ended: list[Detection] = []
-        self.present = {}
+        self.present, self.ended = {}, {}
         above = measured.logits - self._thresholds
         any_is_near = (above - measured.baselines > -_HYSTERESIS).any(axis=1).tolist()
         for row, window in enumerate(measured.windows):
             if not (self._runs or any_is_near[row]):
                 continue
-            if window.follows_gap:
-                ended += self.finish()
+            ended = self.ended[window.start_s] = self.finish() if window.follows_gap else []
             self._energy = self._energy + window.energy_before if self._runs else 0.0
             self._latest, baselines = window, measured.baselines[row].tolist()
             for label, run in list(self._runs.items()):
@@ -169,7 +169,7 @@ class Tracker:
                     run.has_passed |= own > run.baseline
                     if run.has_passed:
                         self.present.setdefault(window.start_s, []).append(label)
-        return ended
+        return [found for ended in self.ended.values() for found in ended]
 
     def finish(self) -> list[Detection]:
         """The events that were still going on."""
