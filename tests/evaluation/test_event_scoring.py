@@ -112,6 +112,14 @@ def test_finding_events_at_regular_times_is_no_chance(count):
     assert figures.beats_chance
 
 
+def test_finding_every_event_of_five_people_counts_as_five_successes():
+    spans = [[Span(at, at + 5, 0, person) for at in (10, 35, 62, 95)] for person in "abcde"]
+    people = [Annotated(own[0].group, 120, own, own) for own in spans]
+    figures = event_figures(people, "x", cross_validated=False)
+    assert figures.recall.low == pytest.approx(0.025 ** (1 / 5))
+    assert figures.beats_chance
+
+
 def test_the_interval_of_false_alarms_covers_the_rate_where_sites_differ():
     rng, covered = np.random.default_rng(0), []
     for _ in range(60):

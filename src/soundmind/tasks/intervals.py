@@ -51,7 +51,7 @@ def score(labels: Array, predicted: Array, clusters: Array, *, cross_validated: 
     variance, fewest = _variance(weights * (right - recalls[labels]), weights, clusters)
     # Between the size if all items of a cluster were one, and if they had nothing in common.
     size = np.clip(_size(value, variance), fewest, 1 / (weights**2).sum())
-    return _clopper_pearson(value, chance, size, fewest, cross_validated)
+    return _clopper_pearson(value, chance, size * _student_factor(fewest), cross_validated)
 
 
 def ranking_score(
@@ -64,7 +64,15 @@ def ranking_score(
     value, weights = float(merits.mean().clip(0, 1)), np.full(len(merits), 1 / len(merits))
     variance, fewest = _variance(weights * (merits - value), weights, clusters)
     size = np.clip(_size(value, variance), 1, most)
-    return _clopper_pearson(value, chance, size, fewest, cross_validated)
+    return _clopper_pearson(value, chance, size * _student_factor(fewest), cross_validated)
+
+
+def unanimous_score(value: float, clusters: int, *, chance: float, cross_validated: bool) -> Score:
+    """The same for outcomes that are all alike, which do not show what a cluster has in common.
+
+    Each cluster counts as one trial. That is the worst case, and leaves no spread to be in doubt.
+    """
+    return _clopper_pearson(value, chance, clusters, cross_validated)
 
 
 def mean_with_error(
@@ -97,10 +105,12 @@ def _size(value: float, variance: float) -> float:
     return value * (1 - value) / variance if variance > 1e-15 else np.inf
 
 
-def _clopper_pearson(
-    value: float, chance: float, size: float, clusters: float, cross_validated: bool
-) -> Score:
-    size *= (ndtri(_TAIL) / stdtrit(max(clusters - 1, 1), _TAIL)) ** 2
+def _student_factor(clusters: float) -> float:
+    """What is left of a size that was estimated from the spread of so few clusters."""
+    return float(ndtri(_TAIL) / stdtrit(max(clusters - 1, 1), _TAIL)) ** 2
+
+
+def _clopper_pearson(value: float, chance: float, size: float, cross_validated: bool) -> Score:
     if cross_validated:
         size /= _CROSS_VALIDATION_INFLATION
     right, wrong = value * size, (1 - value) * size

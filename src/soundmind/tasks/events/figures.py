@@ -11,7 +11,7 @@ from scipy.special import gammaincinv, ndtri, stdtrit
 from soundmind.recording import Array
 from soundmind.tasks.classes.figures import class_row
 from soundmind.tasks.events.target import HOUR_S
-from soundmind.tasks.intervals import Score, ranking_score
+from soundmind.tasks.intervals import Score, ranking_score, unanimous_score
 from soundmind.tasks.target import Figures, Interval, rows_of_groups
 
 # With fewer groups, their spread cannot be measured, and each event is taken to be independent.
@@ -228,10 +228,11 @@ def _share(hits: Array, groups: Array, chance: float, *, cross_validated: bool) 
     names, clusters = np.unique(groups, return_inverse=True)
     if len(names) < _FEWEST_GROUPS:
         clusters = np.arange(len(hits))
-    # Hits that are all alike do not show how much a group's events have in common.
-    most = len(hits) if 0 < hits.mean() < 1 else clusters.max() + 1
+    if (share := float(hits.mean())) in (0, 1):
+        count = int(clusters.max()) + 1
+        return unanimous_score(share, count, chance=chance, cross_validated=cross_validated)
     return ranking_score(
-        hits.astype(float), clusters, chance=chance, most=most, cross_validated=cross_validated
+        hits.astype(float), clusters, chance=chance, most=len(hits), cross_validated=cross_validated
     )
 
 
