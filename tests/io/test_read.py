@@ -74,6 +74,18 @@ def test_a_value_that_is_no_number_is_located(tmp_path, eeg, name, value, kind):
         list(recording.span(2, 3).blocks())
 
 
+def test_a_missing_value_among_trials_is_located_in_its_own(eeg):
+    trials = np.stack([eeg] * 4)
+    trials[2, 0, 64] = np.nan
+    with pytest.raises(InputError, match=r"at 0\.500 s of trial 3\."):
+        list(read(trials, rate=128).blocks())
+
+
+def test_a_signal_of_a_few_values_is_told_from_its_rate(tmp_path):
+    np.savez(tmp_path / "a.npz", data=np.ones((2, 3)), fs=128)
+    assert read(tmp_path / "a.npz").data.shape == (2, 3)
+
+
 def test_missing_values_in_a_bad_stretch_become_zero(eeg):
     eeg[:, 128:256] = np.nan
     recording = read(raw(eeg).set_annotations(mne.Annotations([1], [1], ["BAD_NAN"])))

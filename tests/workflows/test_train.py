@@ -86,9 +86,19 @@ def test_every_nan_is_listed_before_any_feature_is_extracted(tmp_path, monkeypat
     monkeypatch.setenv("SOUNDMIND_CACHE", str(tmp_path / "cache"))
     study = simulated.study("eeg")
     study["data"][2][1, 128] = study["data"][7][0, 0] = np.nan
-    with pytest.raises(InputError, match=r"(?s)2 problems.*NaN\) in channel Fp2 at 1\.000 s"):
+    with pytest.raises(InputError, match=r"(?s)2 problems.*item 3: .*Fp2 at 1\.000 s.*item 8: "):
         soundmind.train(**study)
     assert not (tmp_path / "cache").exists()
+
+
+def test_the_faulty_one_of_many_arrays_to_predict_is_named():
+    study = simulated.study("eeg")
+    model, arrays = soundmind.train(**study).model, study["data"][:3]
+    reading = {key: study[key] for key in ("rate", "channel_names")}
+    with pytest.raises(InputError, match=r"^item 2: The array has a missing value"):
+        model.predict([arrays[0], arrays[1] * np.nan, arrays[2]], **reading)
+    with pytest.raises(InputError, match=r"^item 3: The array holds complex"):
+        model.predict([arrays[0], arrays[1], arrays[2] * 1j], **reading)
 
 
 def test_weights_that_cannot_be_downloaded_are_named_with_the_ways_out(tmp_path, monkeypatch):
@@ -111,7 +121,7 @@ def test_what_is_left_out_is_reported():
     run = soundmind.train(**study, settings={"reject": 500})
     messages = " ".join(f.message for f in run.findings if f.kind == "skipped")
     assert "1 item with no label: item 1" in messages
-    assert "1 of 57 windows are over the amplitude limit, in item 2. 1 were left out" in messages
+    assert "1 of 57 windows are over the amplitude limit, in item 2. They were left" in messages
     assert len(run.predictions) == 19
 
 

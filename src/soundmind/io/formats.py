@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -261,7 +262,15 @@ def _zero_gaps(recording: Recording, block: Array, start: int) -> Array:
         kind = "a missing value (NaN)" if np.isnan(block[channel, sample]) else "an infinite value"
         raise Refusal(
             f"has {kind} in channel {recording.channels[channel]} at "
-            f"{(start + sample) / recording.rate:.3f} s. Fill it in, cut it out, or annotate "
+            f"{_place(recording, start + sample)}. Fill it in, cut it out, or annotate "
             "the stretch as bad."
         )
     return zeroed
+
+
+def _place(recording: Recording, sample: int) -> str:
+    """Its time, which in a recording of many trials counts from the start of its own."""
+    starts = [round(trial.start_s * recording.rate) for trial in recording.trials]
+    if number := bisect_right(starts, sample):
+        return f"{(sample - starts[number - 1]) / recording.rate:.3f} s of trial {number}"
+    return f"{sample / recording.rate:.3f} s"

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from soundmind.errors import InputError, SoundmindError
 from soundmind.findings import Finding
+from soundmind.recording import Array, Recording
 
 
 class Refusal(Exception):
@@ -25,6 +27,18 @@ def other_length(claimed_s: float, held_s: float) -> Finding:
         f"holds {held_s:g} s where its header claims {claimed_s:g} s, and was read as it is.",
         next_step="If the recorder was not stopped abruptly, copy or download the file again.",
     )
+
+
+def with_place(recording: Recording, place: str) -> Recording:
+    """One of many recordings in memory, whose errors then say which it is, such as `item 4`."""
+
+    def fetch(start: int, stop: int) -> Iterator[Array]:
+        try:
+            yield from recording.fetch(start, stop)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+
+    return replace(recording, fetch=fetch)
 
 
 @contextmanager

@@ -4,17 +4,21 @@ The service must not come through here, since an uploaded table could name any f
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+
+import numpy as np
 
 from soundmind.data.discovery.files import files_in
 from soundmind.data.discovery.sheets import EXCEL_SUFFIXES
 from soundmind.data.labels.transcripts import is_transcript
 from soundmind.errors import InputError, OnFailure, all_or_raise, attempting
 from soundmind.io import TEXT_SUFFIXES
-from soundmind.recording import Recording
+from soundmind.io.refusals import with_place
+from soundmind.recording import Array, Recording
 from soundmind.runtime.model_file import Manifest
 from soundmind.runtime.parts import Options, Part, open_recording, parts_of
 
@@ -47,15 +51,24 @@ class Sources:
     def open(self, on_failure: OnFailure = None) -> list[list[Part]]:
         """Without `on_failure`, one error lists all that cannot be used."""
         opened: list[Opened] = []
-        for source in self._given:
+        for number, source in enumerate(self._given, 1):
+            is_nameless = isinstance(source, np.ndarray) and len(self._given) > 1
             try:
-                opened += self._open(source)
+                opened += [self._item(source, number)] if is_nameless else self._open(source)
             except InputError as error:
                 opened.append(error)
         if self._columns and not self.has_listing:
             all_or_raise(opened)
             raise InputError("--column is for a table that lists recordings. Leave it out.")
         return all_or_raise(opened, on_failure)
+
+    def _item(self, array: Array, number: int) -> list[Part]:
+        place = f"item {number}"
+        try:
+            parts = parts_of(array, self._manifest, **self._options)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+        return [replace(part, recording=with_place(part.recording, place)) for part in parts]
 
     def _open(self, source: Any) -> Iterator[Opened]:
         whole = partial(parts_of, manifest=self._manifest, **self._options)

@@ -233,7 +233,7 @@ def _left_out_windows(experiment: Experiment) -> Iterator[Finding]:
         )
         message = (
             f"{int((faults == fault).sum()):,} of {counted(len(faults), 'window')} are {what}, in "
-            f"{examples(paths)}. {int(((faults == fault) & ~counts).sum()):,} were left out."
+            f"{examples(paths)}. They were left out"
         )
         wholly = [items[n] for n in np.unique(experiment.owners[(faults == fault) & counts])]
         if wholly and fault == Fault.REJECTED and dataset.trials:
@@ -244,7 +244,10 @@ def _left_out_windows(experiment: Experiment) -> Iterator[Finding]:
                 f"{examples(paths)}. They were left out of training."
             )
         elif wholly:
-            message += " The rest were kept, because their items have no others."
+            kept = int(((faults == fault) & counts).sum())
+            message += f", except for {kept:,} in items that have no others."
+        else:
+            message += "."
         yield Finding("skipped", message, paths)
 
 

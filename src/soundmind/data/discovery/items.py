@@ -19,6 +19,7 @@ from soundmind.findings import Finding
 from soundmind.io import TEXT_SUFFIXES, Reading, read
 from soundmind.io.marks import with_marked_gaps
 from soundmind.io.recent import holding
+from soundmind.io.refusals import with_place
 from soundmind.phrases import examples
 from soundmind.progress import in_parallel
 from soundmind.recording import Recording
@@ -39,7 +40,8 @@ def open_row(row: Row, options: DataOptions) -> Recording:
         if in_memory:
             raise InputError(f"{row.path}: {error}") from error
         raise
-    recording = replace(recording, name=row.path) if in_memory else recording
+    if in_memory:
+        recording = replace(with_place(recording, row.path), name=row.path)
     recording = as_marked(recording, row)
     # EEG channels are picked later, once it is known which all recordings have.
     picks_sound = options.channels and recording.modality == "sound"

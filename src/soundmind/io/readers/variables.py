@@ -202,7 +202,7 @@ def _signal_names(numbers: Shapes) -> list[str]:
         raise Refusal("holds no array of samples. Save the signal as one numeric array.")
     # A vector beside a matrix is its time or its labels, however long it is.
     large = [name for name, size in sizes.items() if size * 10 > largest]
-    large = [name for name in large if max(numbers[name]) < sizes[name]] or large
+    large = [name for name in large if max(numbers[name], default=1) < sizes[name]] or large
     large = [name for name in large if _is(_SIGNAL, name)] or large
     # Runs are numbered alike, and may differ much in length.
     kinds = {_RUN_NUMBER.sub("#", name) for name in large}
