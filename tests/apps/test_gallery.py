@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import identities
@@ -102,7 +103,9 @@ def test_photographs_of_somebody_with_no_recording_are_not_dropped_in_silence(ga
 def test_one_person_under_two_names_is_given_as_the_cause_of_a_shut_gallery(gallery, tmp_path):
     twice = copy_of(gallery, tmp_path)
     twice.enroll(eeg(1), person="p1 again", **READING)
-    assert "may be the same one" in str(twice.thresholds()["eeg"])
+    threshold = twice.thresholds()["eeg"]
+    assert "may be the same one" in str(threshold)
+    assert "may be the same one" in str(replace(threshold, value=0.99))
 
 
 def test_a_video_gives_the_face_and_a_blank_one_says_so(gallery, tmp_path):

@@ -16,6 +16,7 @@ _CONFIDENCE, _CHECKING_FOLDS, _MOST_TOP_AIM = 0.95, 10, 0.5
 _PRIOR_SD, _PRIOR_SD_SHARE, _PRIOR_PEOPLE = 0.08, 1 / 3, 20
 # Look-alikes keep the tail longer than the normal one, however many people are enrolled.
 _DEGREES_OF_FREEDOM = 10
+_OUT_OF_REACH = 0.9
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class Threshold:
     def __str__(self) -> str:
         if self.aim is None:
             return f"{self.value:.3f}, as given; its false accepts are not known"
-        if self.value >= 1:
+        if self.value >= _OUT_OF_REACH:
             return (
-                f"{self.value:.3f}, which nobody can pass. Two enrolled people may be the same "
-                "one: forget either, or else allow more false accepts"
+                f"{self.value:.3f}, which hardly anybody can pass. Two enrolled people may be the "
+                "same one: forget either, or else allow more false accepts"
             )
         return (
             f"{self.value:.3f}, aiming at {100 * self.aim:.2g}% false accepts; {self.accepted:,} "
