@@ -372,8 +372,8 @@ def test_every_command_hands_the_stream_to_the_reader(command, gallery, tmp_path
         streams.append(hints.stream)
         return real(source, hints)
 
-    streams, real = [], formats._open_file
-    monkeypatch.setattr(formats, "_open_file", read_noting)
+    streams, real = [], formats._from_file
+    monkeypatch.setattr(formats, "_from_file", read_noting)
     path, probe = copy_of(gallery, tmp_path).path, write(tmp_path / "probe.edf", 1, 1)
     for words in (("identify",), ("verify", "p1"), ("enroll", "--person", "p1")):
         command(words[0], path, *words[1:], probe, "--stream", "Muse")
