@@ -40,6 +40,11 @@ def test_esc10_folders(clips):
     ]
 
 
+def test_names_that_all_give_one_fold_leave_the_folds_to_be_drawn(clips):
+    folder = clips("001 - Dog bark/1-100032-A.wav", "002 - Rain/1-17367-B.wav")
+    assert column(load(folder), "source", "fold") == [("100032", None), ("17367", None)]
+
+
 def test_esc50_catalogue(clips, write):
     folder = clips("ESC-50-master/audio/2-100032-A-0.wav")
     header = "filename,fold,target,category,esc10,src_file,take\n"

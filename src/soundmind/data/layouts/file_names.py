@@ -99,9 +99,11 @@ def apply_naming_schemes(listing: Listing, *, keep_labels: bool, folds: bool) ->
         regex = re.compile(rf"(?:^|/){scheme.path_end}\.\w+$")
         named = [(row, match) for row in listing.rows if (match := regex.search(row.path))]
         filled: set[str] = set()
+        # The first files of each class, which people take for a trial run, all lie in one fold.
+        has_folds = len({scheme.cells(match).get("fold") for _, match in named}) > 1
         for row, match in named:
             cells = scheme.cells(match)
-            if not folds or len(named) < len(listing.rows):
+            if not (folds and has_folds) or len(named) < len(listing.rows):
                 cells.pop("fold", None)
             in_class_folder = f"/{row.cells.get('label')}{match[0]}" in f"/{row.path}"
             label = cells.get("emotion") or cells.get("category")
