@@ -46,6 +46,14 @@ def test_the_start_of_a_row_can_be_its_event(eeg, write):
     assert column(dataset, "label", "start", "stop") == [("x", 1, 3), ("y", 4, 6)]
 
 
+def test_times_after_a_pause_are_said_to_leave_it_out(write):
+    times_s = [n / 100 for n in range(1000) if not 200 <= n < 500]
+    write("a.csv", "time,C3\n" + "".join(f"{time_s},{time_s}\n" for time_s in times_s))
+    dataset = load(write("t.csv", "path,label,start,stop\na.csv,x,0,1\na.csv,y,3,4\n"))
+    assert dataset.items[1].recording.data[0, 0] == 6
+    assert "before the start of 1 row, in a.csv" in said(dataset, "layout")
+
+
 def test_a_recording_without_events_is_reported(eeg):
     eeg("b.edf")
     dataset = load(eeg("a.edf", events=CUES), epoch=(0, 1))

@@ -1,5 +1,6 @@
 """From clean rows to items: each file is opened once, and each row takes its part of it."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -20,7 +21,7 @@ from soundmind.io import TEXT_SUFFIXES, Reading, read
 from soundmind.io.marks import with_marked_gaps
 from soundmind.io.recent import holding
 from soundmind.io.refusals import with_place
-from soundmind.phrases import examples
+from soundmind.phrases import counted, examples
 from soundmind.progress import in_parallel
 from soundmind.recording import Recording
 
@@ -177,7 +178,27 @@ def cut_recordings(listing: Listing, options: DataOptions) -> list[Recording]:
     except InputError as error:
         raise InputError(f"{error}\n{SKIP_HINT}" if could_skip else str(error)) from None
     cutter.report(listing)
+    _note_times_after_breaks(rows, listing)
     return parts
+
+
+def _note_times_after_breaks(rows: Iterable[Row], listing: Listing) -> None:
+    """A break has no length here, but it has one on the clock that the user may have read."""
+    paths = []
+    for row in rows:
+        recording, start_s = listing.opened[row.path], row.seconds("start")
+        if start_s is not None and not recording.trials:
+            first = next((low for low, high in recording.gaps if low == high), math.inf)
+            paths += [row.path] if first < start_s * recording.rate else []
+    if paths:
+        listing.note(
+            "layout",
+            f"The recording pauses or loses samples before the start of "
+            f"{counted(len(paths), 'row')}, in {examples(dict.fromkeys(paths))}. The columns start "
+            "and stop count only the samples that are there.",
+            paths,
+            "If they are times on a clock or in the file's time column, subtract the time lost.",
+        )
 
 
 def make_item(row: Row, part: Recording) -> Item:
