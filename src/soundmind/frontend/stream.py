@@ -293,8 +293,8 @@ def _cut_stretch(stream: Stream, recording: Recording, start: int, stop: int) ->
     empty, left = True, stop - start
     for block in recording.blocks(start, stop):
         left -= block.shape[-1]
-        # Most recordings are one block, and so take one pass.
-        if not left:
+        # A pass has a fixed cost, so a short end shares the last one.
+        if 2 * left < block.shape[-1]:
             stream.gather(block)
         elif batches := stream.push(block):
             empty = False
