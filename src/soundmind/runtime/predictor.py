@@ -14,7 +14,7 @@ from soundmind.findings import Finding
 from soundmind.frontend.extractor import Extractor
 from soundmind.frontend.faults import Fault
 from soundmind.graphs import Graph
-from soundmind.progress import in_parallel, track
+from soundmind.progress import in_parallel, one_blas_thread, track
 from soundmind.recording import Array
 from soundmind.runtime.model_file import Manifest, ModelFile, damaged
 from soundmind.runtime.parts import Part
@@ -75,7 +75,9 @@ class Predictor:
     ) -> list[tuple[Part, Verdict]]:
         @attempting
         def judge(part: Part) -> tuple[Part, Verdict]:
-            batches = list(self._run(part, show_progress=len(parts) == 1))
+            # On matrices this small, further threads only spin.
+            with one_blas_thread(look_for_libraries=False):
+                batches = list(self._run(part, show_progress=len(parts) == 1))
             return self._noted(part, batches), self._pooled(batches)
 
         def judge_bundle(bundle: Sequence[Part]) -> list[tuple[Part, Verdict] | InputError]:

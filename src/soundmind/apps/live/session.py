@@ -18,6 +18,7 @@ from soundmind.frontend.stream import SHORTEST_STRETCH, Batch, Stream, channel_o
 from soundmind.io.channels import pick_eeg
 from soundmind.io.limits import MAX_RATE_HZ
 from soundmind.phrases import listed
+from soundmind.progress import one_blas_thread
 from soundmind.recording import Array, Recording, channel_rows
 from soundmind.runtime import events
 from soundmind.runtime.model import Model
@@ -224,7 +225,11 @@ class Session:
         if self._stream is None:
             self._stream = Stream(self._front_end, self._source.rate, self._order.tolist())
         self._received += block.shape[1]
-        return self._predict(self._stream.push(block))
+        if self._stream.can_wait(block.shape[1]):
+            self._stream.gather(block)
+            return []
+        with one_blas_thread(look_for_libraries=False):
+            return self._predict(self._stream.push(block))
 
     def _interrupt(self) -> list[Update]:
         updates = self._end_stretch()
