@@ -2,7 +2,7 @@
 
 A step module has:
 
-- `VERSION`. Model files name the version that they were trained with, so a change of numerics
+- `VERSION`. Model files name the version that they were trained with, so a change beyond rounding
   needs a new module, and the old one stays for as long as those files must open.
 - `compute(windows, front_end)`, from (windows, channels, samples) to (windows, ...). It sees each
   window by itself, and gives one shape for windows of any length.
