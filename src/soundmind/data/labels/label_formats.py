@@ -16,7 +16,8 @@ from soundmind.data.options import DataOptions
 from soundmind.errors import InputError, raise_together
 from soundmind.io import TEXT_SUFFIXES, read
 from soundmind.io.marks import annotated_gaps
-from soundmind.io.readers.edf import read_annotations, read_header
+from soundmind.io.readers.edf import read_annotations
+from soundmind.io.readers.edf_header import read_header
 from soundmind.io.refusals import Refusal, naming
 from soundmind.io.tables.delimited import decoding, read_rows
 from soundmind.phrases import examples
