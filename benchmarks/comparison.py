@@ -12,7 +12,8 @@ from itertools import product
 
 import numpy as np
 
-from soundmind.data.splitting.splits import FOLDS, deal_groups
+from soundmind.data.splitting.plan import FOLDS
+from soundmind.data.splitting.splits import deal_groups
 from soundmind.evaluation.comparison import rank
 from soundmind.progress import track
 from soundmind.tasks.intervals import item_weights

@@ -29,7 +29,8 @@ from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
 from soundmind.data.screening.likeness import Likeness
 from soundmind.data.screening.linking import link_files
-from soundmind.data.splitting.splits import FOLDS, deal_groups, make_split, plan_split
+from soundmind.data.splitting.plan import FOLDS, plan_split
+from soundmind.data.splitting.splits import deal_groups, make_split
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.frontend.windows import Windows

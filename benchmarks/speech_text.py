@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 from soundmind.data.loading import load_dataset
-from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.data.splitting.plan import plan_split
+from soundmind.data.splitting.splits import make_split
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.features.text import units

@@ -9,7 +9,8 @@ from soundmind.data.dataset import Dataset, Item
 from soundmind.data.screening.duplicates import find_matches
 from soundmind.data.screening.linking import find_ties
 from soundmind.data.screening.profiles import screen
-from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.data.splitting.plan import plan_split
+from soundmind.data.splitting.splits import make_split
 from soundmind.evaluation.audit import audit_data
 from soundmind.evaluation.audit.shortcuts import shortcuts
 from soundmind.recording import Recording

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from soundmind import InputError, read
 from soundmind.data.dataset import Dataset, Item
-from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.data.splitting.plan import plan_split
+from soundmind.data.splitting.splits import make_split
 from soundmind.errors import SplitError
 
 MINUTE = read(np.zeros((1, 6000)), rate=100)

@@ -5,7 +5,7 @@ import pytest
 from loaded import column, load, refusal, said
 
 from soundmind import inspect
-from soundmind.data.splitting.splits import plan_split
+from soundmind.data.splitting.plan import plan_split
 
 
 def silence(labels):

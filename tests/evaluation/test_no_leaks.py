@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import soundmind
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.data.splitting.plan import plan_split
+from soundmind.data.splitting.splits import make_split
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.folds import cross_validate
 from soundmind.learn.ensemble import RidgeEnsemble, View

@@ -11,7 +11,8 @@ from recipes.quick import auto
 
 import soundmind
 from soundmind.data.loading import load_dataset
-from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.data.splitting.plan import plan_split
+from soundmind.data.splitting.splits import make_split
 from soundmind.errors import InputError
 from soundmind.evaluation.experiment import Experiment
 from soundmind.features.text import token_number

@@ -13,7 +13,8 @@ import spoken
 from loaded import load
 
 import soundmind
-from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.data.splitting.plan import plan_split
+from soundmind.data.splitting.splits import make_split
 from soundmind.errors import InputError
 from soundmind.evaluation.experiment import Experiment
 from soundmind.learn.networks.trainer import Trainer

@@ -16,7 +16,8 @@ from soundmind.apps.live.session import Session
 from soundmind.cli import display
 from soundmind.data.loading import load_dataset
 from soundmind.data.options import DataOptions
-from soundmind.data.splitting.splits import make_split, plan_split
+from soundmind.data.splitting.plan import plan_split
+from soundmind.data.splitting.splits import make_split
 from soundmind.evaluation.experiment import Experiment
 from soundmind.learn.calibration import fit_with_decider
 from soundmind.recipes.registry import build_recipe

@@ -22,7 +22,8 @@ from soundmind.data.soundscapes import (
     plan_background,
     plan_soundscapes,
 )
-from soundmind.data.splitting.splits import FOLDS, FoldAssignment, SplitPlan, deal_groups
+from soundmind.data.splitting.plan import FOLDS, SplitPlan
+from soundmind.data.splitting.splits import FoldAssignment, deal_groups
 from soundmind.errors import InputError
 from soundmind.findings import Finding
 from soundmind.phrases import counted, examples

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from soundmind.data.scenes import Scene, item_folds
-from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
+from soundmind.data.splitting.plan import SplitPlan
+from soundmind.data.splitting.splits import FoldAssignment
 from soundmind.errors import SplitError
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted

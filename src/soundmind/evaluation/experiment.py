@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from soundmind.data.splitting.groups import labels_are_people
-from soundmind.data.splitting.splits import Fold, FoldAssignment, SplitPlan
+from soundmind.data.splitting.plan import SplitPlan
+from soundmind.data.splitting.splits import Fold, FoldAssignment
 from soundmind.errors import InputError
 from soundmind.findings import Finding
 from soundmind.frontend.augmentation import pair_rows

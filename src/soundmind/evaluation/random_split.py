@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from soundmind.data.splitting.splits import FOLDS, deal_groups
+from soundmind.data.splitting.plan import FOLDS
+from soundmind.data.splitting.splits import deal_groups
 from soundmind.evaluation.experiment import Experiment
 from soundmind.evaluation.fit import Fit, Fitted
 from soundmind.rows import rows_by

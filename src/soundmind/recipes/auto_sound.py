@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from soundmind.data.dataset import Dataset
-from soundmind.data.splitting.splits import FOLDS
+from soundmind.data.splitting.plan import FOLDS
 from soundmind.encoders.adapters import OWN_OUTPUT, OwnEncoder
 from soundmind.encoders.convnext import CONVNEXT, SECOND_CONVNEXT
 from soundmind.encoders.encoder import Encoder, Weights, all_encoders, frozen_encoder

@@ -11,7 +11,8 @@ from soundmind.data.labels.targets import as_quantity
 from soundmind.data.screening.linking import Ties, find_ties, has_unnamed_groups
 from soundmind.data.screening.profiles import Profile, screen, screen_readable
 from soundmind.data.splitting.groups import fewest_groups
-from soundmind.data.splitting.splits import FoldAssignment, SplitPlan, make_split, plan_split
+from soundmind.data.splitting.plan import SplitPlan, plan_split
+from soundmind.data.splitting.splits import FoldAssignment, make_split
 from soundmind.errors import SplitError
 from soundmind.evaluation.audit import audit_data
 from soundmind.findings import Finding

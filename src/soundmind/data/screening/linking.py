@@ -16,7 +16,7 @@ from soundmind.data.screening.duplicates import find_matches
 from soundmind.data.screening.likeness import Likeness
 from soundmind.data.screening.profiles import Profile, measure_likeness
 from soundmind.data.splitting.groups import ItemSets, item_sets, linked
-from soundmind.data.splitting.splits import FOLDS
+from soundmind.data.splitting.plan import FOLDS
 from soundmind.io.recent import holding
 from soundmind.progress import in_parallel
 from soundmind.recording import Array, Modality

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from soundmind.data.screening.linking import Ties
 from soundmind.data.screening.profiles import Profile
-from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
+from soundmind.data.splitting.plan import SplitPlan
+from soundmind.data.splitting.splits import FoldAssignment
 from soundmind.evaluation.audit.confounds import confounds, too_few_groups
 from soundmind.evaluation.audit.copies import copies, links
 from soundmind.evaluation.audit.labels import evidence, suspect_labels

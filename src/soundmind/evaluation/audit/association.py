@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from soundmind.data.splitting.groups import labels_are_people, unit
-from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
+from soundmind.data.splitting.plan import SplitPlan
+from soundmind.data.splitting.splits import FoldAssignment
 from soundmind.recording import Array
 from soundmind.rows import rows_by
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from soundmind.data.dataset import Item
 from soundmind.data.splitting.groups import labels_are_people, unit
-from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
+from soundmind.data.splitting.plan import SplitPlan
+from soundmind.data.splitting.splits import FoldAssignment
 from soundmind.evaluation.audit.association import (
     audited_classes,
     by_category,

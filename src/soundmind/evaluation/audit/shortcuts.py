@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from soundmind.data.screening.profiles import Profile
-from soundmind.data.splitting.splits import FoldAssignment, SplitPlan
+from soundmind.data.splitting.plan import SplitPlan
+from soundmind.data.splitting.splits import FoldAssignment
 from soundmind.evaluation.audit.association import (
     Association,
     audited_classes,
